@@ -1,0 +1,99 @@
+// Scanning the cells of a CellIndex. Everything here works on sketches; no original row is read.
+#pragma once
+
+#include <array>
+
+#include "fewlabel/neighbors.hpp"
+#include "linalg/grouping.hpp"
+#include "linalg/panels.hpp"
+#include "linalg/selection.hpp"
+
+namespace fewlabel {
+
+// Sorts sketches into k-means cells. The result's effort is still to be planned.
+CellIndex make_cells(const Projection& projection, const Matrix<const float>& sketches, std::uint64_t seed,
+                     Team& team);
+
+class CellScanner {
+ public:
+  // Throws unless `index` is well formed for that many points and columns.
+  CellScanner(const CellIndex& index, Index points, Index dimensions);
+
+  Index cells() const { return index_.centroids.rows(); }
+  Index depth() const { return index_.centroids.cols(); }
+  Index cell_size(Index cell) const { return index_.starts[cell + 1] - index_.starts[cell]; }
+
+  // The sketches of members[begin] .. members[end - 1].
+  Matrix<float> member_sketches(Index begin, Index end) const;
+
+  // Each query's `probes` nearest cells.
+  Shortlists route(const Matrix<const float>& queries, Index probes) const;
+
+  // Each query's `count` most promising points in the cells that it was routed to.
+  Shortlists shortlist(const Matrix<const float>& queries, const Shortlists& routes, Index count,
+                       Team& team) const;
+
+  // Calls collectors[q].offer(score, point) for the points in query q's cells whose score, the squared
+  // distance between sketches, is within collectors[q].limit(). The query's residual length is first
+  // multiplied by `residual_weight`. Queries that share a cell are multiplied with it together.
+  template <class Collectors>
+  void scan(const Matrix<const float>& queries, const Shortlists& routes, float residual_weight,
+            Collectors& collectors, Team& team) const;
+
+ private:
+  static constexpr Index kBlock = 256;  // points multiplied at a time
+
+  // Visit v is to cell v % cells(). A query's nearest cell comes in the first round, which tightens its
+  // limit before the rest. Members are query numbers.
+  Groups plan_visits(const Shortlists& routes) const;
+
+  // out = query - centroid, so that the product loses no precision in cells far from the origin.
+  float localise(const float* query, Index cell, float residual_weight, float* out) const;
+
+  const CellIndex& index_;
+  Vector<Index> first_panels_;
+  Matrix<float> centroid_panels_;
+};
+
+template <class Collectors>
+void CellScanner::scan(const Matrix<const float>& queries, const Shortlists& routes, float residual_weight,
+                       Collectors& collectors, Team& team) const {
+  const Groups visits = plan_visits(routes);
+  const Matrix<float> rows(kTileRows, depth());
+  const Matrix<float> scores(kTileRows, kBlock);
+  std::array<float, kTileRows> norms{};
+  std::array<Id, kBlock> hits{};
+
+  const auto scan_tile = [&](Index cell, const Id* visitors, Index count) {
+    for (Index r = 0; r < count; ++r)
+      norms[r] = localise(queries.row(visitors[r]), cell, residual_weight, rows.row(r));
+    for (Index first = 0; first < cell_size(cell); first += kBlock) {
+      const Index size = std::min(kBlock, cell_size(cell) - first);
+      const Id* const members = &index_.members[index_.starts[cell] + first];
+      multiply_panels(rows.data(), count, depth(),
+                      index_.panels.row(first_panels_[cell] + (first / kPanelWidth)),
+                      divide_up(size, kPanelWidth), scores.data(), kBlock);
+      for (Index r = 0; r < count; ++r) {
+        auto& collector = collectors[visitors[r]];
+        const float* const row = scores.row(r);
+        const float norm = norms[r];
+        const Index found = positions_at_most(row, size, collector.limit() - norm, hits.data());
+        for (Index h = 0; h < found; ++h) collector.offer(row[hits[h]] + norm, members[hits[h]]);
+      }
+    }
+  };
+
+  Index unchecked = 0;
+  for (Index visit = 0; visit < 2 * cells(); ++visit) {
+    const Index end = visits.starts[visit + 1];
+    for (Index at = visits.starts[visit]; at < end; at += kTileRows) {
+      scan_tile(visit % cells(), &visits.members[at], std::min(kTileRows, end - at));
+      unchecked += cell_size(visit % cells());
+      if (unchecked < 16 * kBlock) continue;
+      unchecked = 0;
+      team.checkpoint();
+    }
+  }
+}
+
+}  // namespace fewlabel

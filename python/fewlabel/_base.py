@@ -1,0 +1,69 @@
+"""The part of the estimator contract that every learner shares."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_consistent_length
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewlabel._typing import Array, Features, Table
+from fewlabel._validation import check_features
+from fewlabel.labels import Labels, read_labels
+
+
+class FewLabelClassifier(ClassifierMixin, BaseEstimator):
+    """A subclass takes `unlabeled`, and writes `fit` and `predict_proba`.
+
+    `fit` sets no attribute until its work is done and it calls `_record_input`, so a fit that fails or is
+    interrupted leaves the estimator as it was.
+    """
+
+    unlabeled: Any
+
+    def predict_proba(self, X: Table) -> Array:
+        raise NotImplementedError
+
+    def predict(self, X: Table) -> Array:
+        """The most probable class of each row."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[probabilities.argmax(axis=1)]
+
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the labelled rows. `y` is read as it was in `fit`."""
+        check_is_fitted(self)
+        labels = read_labels(y, self.unlabeled_)
+        check_consistent_length(X, labels.codes, sample_weight)
+        known = labels.known
+        if not known.any():
+            raise ValueError("y has no labelled row to score. For cross-validation use LabeledKFold.")
+        truth = labels.classes[labels.codes[known]]
+        if isinstance(truth[0], str) != isinstance(self.classes_[0], str):
+            raise ValueError(
+                f"y holds labels like {truth[0]!r}, but the classes are {self.classes_.tolist()}."
+            )
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(np.average(self.predict(X)[known] == truth, weights=weights))
+
+    def _check_training_data(self, X: Table, y: Any) -> tuple[Features, Labels]:
+        features = check_features(X)
+        labels = read_labels(y, self.unlabeled)
+        if features.shape[0] != len(labels.codes):
+            raise ValueError(
+                f"X and y have inconsistent numbers of samples: X has {features.shape[0]} rows and y has "
+                f"{len(labels.codes)}. Give every row an entry in y, leaving unlabelled rows blank."
+            )
+        labels.require_two_classes()
+        return features, labels
+
+    def _record_input(self, X: Table, labels: Labels) -> None:
+        """Set `n_features_in_`, `feature_names_in_`, `classes_` and `unlabeled_`, from X as it was given."""
+        validate_data(self, X, skip_check_array=True)
+        self.classes_ = labels.classes
+        self.unlabeled_ = labels.marker
+
+    def _check_new_rows(self, X: Table) -> Features:
+        check_is_fitted(self)
+        features = check_features(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return features

@@ -1,0 +1,51 @@
+"""Turning scores into probabilities that mean what they say, from very few labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from fewlabel._typing import Array
+
+_MAX_HELD_OUT = 2000  # more would not move two parameters
+# The prior: log(sharpness x the typical lead of a row's best class) is normal, and so is logit(doubt).
+_LEAD, _LEAD_SPREAD = 2.0, 1.0
+_DOUBT, _DOUBT_SPREAD = 0.03, 1.5
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """p = (1 - doubt) softmax(sharpness x logits) + doubt / classes. It never changes a row's best class."""
+
+    sharpness: float
+    doubt: float
+
+    @classmethod
+    def fit(cls, held_out: Array, codes: Array, logits: Array) -> "Calibration":
+        """The posterior mean, given the `held_out` logits of rows whose true classes are `codes`.
+
+        The `logits` of all rows set the scale, so that with no held-out row the prior alone is sensible.
+        """
+        steps = np.linspace(-3, 3, 25)  # in prior standard deviations
+        sharpnesses = _LEAD / typical_lead(logits) * np.exp(_LEAD_SPREAD * steps)
+        doubts = 1 / (1 + (1 / _DOUBT - 1) * np.exp(-_DOUBT_SPREAD * steps))
+
+        rows = np.arange(0, len(codes), len(codes) // _MAX_HELD_OUT + 1)
+        held_out, truth = held_out[rows], (np.arange(len(rows)), codes[rows])
+        log_posterior = -(steps[:, None] ** 2 + steps**2) / 2
+        for i, sharpness in enumerate(sharpnesses if len(rows) else []):
+            hits = softmax(sharpness * held_out, axis=1)[truth][:, None]
+            log_posterior[i] += np.log((1 - doubts) * hits + doubts / logits.shape[1]).sum(axis=0)
+        posterior = softmax(log_posterior)
+        return cls(np.exp(posterior.sum(axis=1) @ np.log(sharpnesses)), posterior.sum(axis=0) @ doubts)
+
+    def apply(self, logits: Array) -> Array:
+        return (1 - self.doubt) * softmax(self.sharpness * logits, axis=1) + self.doubt / logits.shape[1]
+
+
+def typical_lead(logits: Array) -> float:
+    """The median gap between a row's two highest logits; 1 if every row is a tie."""
+    top = np.partition(logits[:: len(logits) // 10_000 + 1], -2, axis=1)
+    leads = top[:, -1] - top[:, -2]
+    leads = leads[leads > 1e-9]
+    return float(np.median(leads)) if len(leads) else 1.0

@@ -1,0 +1,65 @@
+"""Chooses a search for a set of distinct points, and keeps its index."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fewlabel._core import core
+from fewlabel._runtime import Run
+from fewlabel._typing import Array
+from fewlabel._validation import check_choice, check_real
+from fewlabel.graph._points import Points
+
+DEFAULT_RECALL = 0.98
+# method="auto" is exact up to this many points, and up to this many multiply-adds (about 0.2 s of one core).
+_ALWAYS_EXACT_POINTS = 4096
+_ALWAYS_EXACT_WORK = 1e10
+
+
+@dataclass(frozen=True)
+class PointIndex:
+    """Finds up to `n_neighbors` + 1 nearest points, so that a point can be its own first neighbour."""
+
+    points: Points
+    n_neighbors: int
+    cells: Any = None  # the arrays of an approximate dense index
+    inverted: Any = None  # the arrays of a sparse index
+
+    @classmethod
+    def build(
+        cls,
+        points: Points,
+        n_neighbors: int,
+        seed: int,
+        run: Run,
+        method: str = "auto",
+        recall: float = DEFAULT_RECALL,
+    ) -> "PointIndex":
+        check_choice("method", method, ("auto", "exact", "approximate"))
+        recall = check_real("recall", recall, 0, 1, "(]")
+        sparse = isinstance(points.matrix, tuple)
+        count = min(n_neighbors + 1, len(points))
+        work_per_pair = 200 if sparse else points.matrix.shape[1] + 8
+        small = len(points) <= _ALWAYS_EXACT_POINTS or len(points) ** 2 * work_per_pair <= _ALWAYS_EXACT_WORK
+        if method == "exact" or (method == "auto" and small) or count == len(points):
+            recall = 1.0
+        plan = (count, recall, seed)
+        if sparse:
+            return cls(points, count - 1, inverted=core.build_inverted(points.chosen, plan, run))
+        return cls(
+            points, count - 1, cells=core.build_cells(points.chosen, plan, run) if recall < 1 else None
+        )
+
+    @property
+    def exact(self) -> bool:
+        return self.cells is None and (self.inverted is None or self.inverted[-1] == 0)
+
+    def search(self, queries: Points | None, run: Run) -> tuple[Array, Array]:
+        """Point numbers and Euclidean distances, nearest first. Without `queries`, those of the points."""
+        count = self.n_neighbors + 1
+        asked = None if queries is None else queries.chosen
+        if self.cells is not None:
+            return core.search_cells(self.cells, self.points.chosen, asked, count, run)
+        asked = asked or self.points.chosen
+        if self.inverted is not None:
+            return core.search_inverted(self.inverted, self.points.chosen, asked, count, run)
+        return core.search_exact(self.points.chosen, asked, count, run)

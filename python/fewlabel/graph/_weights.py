@@ -1,0 +1,92 @@
+"""Weighted, symmetric graphs: built from neighbours, or checked as given."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from fewlabel._runtime import Run, draw_seed, running
+from fewlabel._typing import Array, Features, Seed, Sparse, Table
+from fewlabel._validation import check_features, check_integer
+from fewlabel.graph._index import DEFAULT_RECALL, PointIndex
+from fewlabel.graph._neighbors import drop_self, require_rows
+from fewlabel.graph._points import Space
+
+
+def knn_graph(
+    X: Table,
+    n_neighbors: int = 10,
+    *,
+    metric: str = "auto",
+    method: str = "auto",
+    recall: float = DEFAULT_RECALL,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> Sparse:
+    """Symmetric CSR weights W = (A + A^T) / 2, with A_ij = exp(-4 d_ij^2 / r_i^2) on i's neighbours.
+
+    r_i is the distance to the furthest of them. Neighbours are distinct rows. Each further copy of a row is
+    linked to the first and repeats its links, at 1 / (number of copies) of the weight, so copies neither cut
+    themselves off nor outweigh their surroundings. See `NeighborIndex` for the options.
+    """
+    features = check_features(X)
+    n_neighbors = check_integer("n_neighbors", n_neighbors, 1)
+    rows = features.shape[0]
+    require_rows(rows, n_neighbors + 1, n_neighbors)
+    with running(n_jobs, verbose) as run:
+        points = Space.of(features, metric).points(features, run, training=True)
+        index = PointIndex.build(points, n_neighbors, draw_seed(random_state), run, method, recall)
+        ids, weights, _ = weighted_neighbors(index, run)
+    first_copy = points.rows[points.of_row]
+    ids = np.column_stack([points.rows[ids[points.of_row]], first_copy])
+    weights = np.column_stack([weights[points.of_row], first_copy != np.arange(rows)])
+    copies = np.bincount(points.of_row)[points.of_row]
+    return sp.csr_matrix(symmetrize(link(ids, weights / copies[:, None], rows)))
+
+
+def weighted_neighbors(index: PointIndex, run: Run) -> tuple[Array, Array, Array]:
+    """Each point's other neighbours, their weights, and the distance to the furthest."""
+    ids, distances = drop_self(*index.search(None, run))
+    return ids, gaussian_weights(distances), distances.max(axis=1, initial=0)
+
+
+def gaussian_weights(distances: Array) -> Array:
+    """exp(-4 d^2 / r^2), with r the largest distance of each row."""
+    radii = distances.max(axis=1, initial=0, keepdims=True)
+    return np.exp(-4 * (distances / np.where(radii > 0, radii, 1)) ** 2)
+
+
+def link(ids: Array, weights: Array, width: int) -> Sparse:
+    """The matrix with weights[i, j] in row i and column ids[i, j]."""
+    starts = np.arange(len(ids) + 1) * ids.shape[1]
+    return sp.csr_array((weights.ravel(), ids.ravel(), starts), shape=(len(ids), width))
+
+
+def symmetrize(directed: Sparse) -> Sparse:
+    weights = sp.csr_array(directed + directed.T)
+    weights.data /= 2
+    weights.sort_indices()
+    return weights
+
+
+def check_weights(X: Features) -> Sparse:
+    """Ready-made weights as float64 CSR, divided by the largest so that their sums stay in range."""
+    weights = sp.csr_array(X, dtype=np.float64, copy=True)
+    bad = np.flatnonzero(~np.isfinite(weights.data) | (weights.data < 0))
+    if len(bad):
+        value = weights.data[bad[0]]
+        fault = "NaN" if np.isnan(value) else "infinite" if np.isinf(value) else "negative"
+        row = np.searchsorted(weights.indptr, bad[0], side="right") - 1
+        raise ValueError(
+            f"The graph has a {fault} weight in row {row}, column {weights.indices[bad[0]]}. "
+            "Negative values in data are not allowed: weights must be finite and at least 0."
+        )
+    weights.data /= weights.data.max(initial=0) or 1
+    return weights
+
+
+def check_graph(X: Features) -> Sparse:
+    """A ready-made adjacency matrix, made symmetric and without self-loops."""
+    if X.shape[0] != X.shape[1]:
+        raise ValueError(f'With graph="precomputed", X must be a square adjacency matrix, not {X.shape}.')
+    weights = check_weights(X)
+    return symmetrize(weights - sp.diags_array(weights.diagonal()))

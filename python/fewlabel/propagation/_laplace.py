@@ -1,0 +1,21 @@
+"""Harmonic label propagation."""
+
+from fewlabel.graph._solver import GraphSolver
+from fewlabel.propagation._base import GraphClassifier
+from fewlabel.propagation._problem import Problem, Spread
+
+
+class LaplaceLearning(GraphClassifier):
+    """Each unlabelled row is the weighted mean of its neighbours, after Zhu et al. (2003).
+
+    Solves L_uu F_u = W_ul Y_l, where L = D - W. It needs many labels: with few, F is nearly constant and one
+    class takes most rows unless `class_prior` is set. Parameters and attributes are those of `LLGC`, without
+    `alpha` and `balance`.
+    """
+
+    def _spread(self, problem: Problem, solver: GraphSolver) -> Spread:
+        free = problem.connected & ~problem.labeled
+        links = problem.weights[free]
+        scores = problem.seeds.copy()
+        scores[free] = solver.solve(links[:, free], problem.degrees[free], links @ problem.seeds)
+        return Spread.from_masses(scores)

@@ -1,0 +1,135 @@
+"""Learning with local and global consistency."""
+
+from typing import Any
+
+import numpy as np
+
+from fewlabel._typing import Seed
+from fewlabel._validation import check_real
+from fewlabel.graph._solver import GraphSolver
+from fewlabel.propagation._base import GraphClassifier
+from fewlabel.propagation._problem import Problem, Spread
+
+# A score is trusted down to this share of the largest in its solve.
+_TRUSTED_SHARE = 1e-5
+# Each solve reaches that much further down. Beyond the last, no label counts as reaching a node.
+_MAX_SOLVES = 12
+
+
+class LLGC(GraphClassifier):
+    """Label spreading, after Zhou et al. (2004): the graph learner to try first.
+
+    Solves (I - alpha S) F = (1 - alpha) Y, where S = D^-1/2 W D^-1/2 and Y holds the labels.
+
+    Parameters
+    ----------
+    alpha : "auto" or float in (0, 1)
+        How far labels spread. "auto" is 1 - sqrt(labelled share of the rows) / 2, kept within 0.8 and
+        0.995: the scarcer the labels, the further each has to go.
+    balance : float in [0, 1]
+        Each class's column of Y is divided by its label count to this power, so that a class does not win
+        by having more labels. 0 is the paper's form; 1 gives every class the same total.
+    n_neighbors : int
+        Links from each row; fewer if there are not that many other distinct rows.
+    graph : "knn" or "precomputed"
+        With "precomputed", `X` is a square matrix of non-negative weights. It is made symmetric, and
+        self-loops are dropped.
+    metric : "auto", "euclidean" or "cosine"
+        "auto" is cosine for a sparse matrix that is under 10% full, and Euclidean otherwise.
+    search : "auto", "exact" or "approximate"
+        The neighbour search; "auto" is exact for small inputs.
+    class_prior : None, "estimate", "uniform", array or mapping
+        The classes' shares among the unlabelled rows, which per-class offsets then enforce. An array
+        follows `classes_`. "estimate" takes them from the labels, which must be a random sample.
+    unlabeled : "auto", None or a value
+        What marks an unlabelled row in `y`, besides blanks.
+    tol, max_iter : float, int
+        The relative residual at which a solve stops, and its most iterations.
+    random_state : int, generator or None
+        Fixes the result, whatever `n_jobs` is.
+    n_jobs : int or None
+        Threads; all cores by default.
+    verbose : bool
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    transduction_ : array of shape (rows,)
+        A label for each training row. Given labels are kept.
+    label_distributions_ : array of shape (rows, classes)
+        Probabilities, calibrated on held-out labels.
+    scores_ : array of shape (rows, classes)
+        The solution F, before priors and calibration.
+    unreached_ : array of shape (rows,)
+        True where no label reaches the row through the graph. Its label is a guess, with low confidence.
+    unlabeled_ : None or a value
+        The marker that `fit` settled on.
+    n_iter_ : int
+        The solver's iterations.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = "auto",
+        balance: float = 0.5,
+        n_neighbors: int = 10,
+        graph: str = "knn",
+        metric: str = "auto",
+        search: str = "auto",
+        class_prior: Any = None,
+        unlabeled: Any = "auto",
+        tol: float = 1e-8,
+        max_iter: int = 10_000,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            n_neighbors=n_neighbors,
+            graph=graph,
+            metric=metric,
+            search=search,
+            class_prior=class_prior,
+            unlabeled=unlabeled,
+            tol=tol,
+            max_iter=max_iter,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
+        self.alpha = alpha
+        self.balance = balance
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.alpha != "auto":
+            check_real('alpha, unless "auto",', self.alpha, 0, 1)
+        check_real("balance", self.balance, 0, 1, "[]")
+
+    def _spread(self, problem: Problem, solver: GraphSolver) -> Spread:
+        automatic = np.clip(1 - np.sqrt(problem.labeled.mean()) / 2, 0.8, 0.995)
+        alpha = automatic if self.alpha == "auto" else float(self.alpha)
+        counts = np.maximum(problem.seeds.sum(axis=0), 1)
+        # With F = D^1/2 U the system becomes (D / alpha - W) U = D^1/2 Y (1 - alpha) / alpha.
+        roots = np.sqrt(problem.degrees)[:, None]
+        inflow = roots * problem.seeds * ((1 - alpha) / alpha / counts**self.balance)
+
+        # Scores decay exponentially with distance from the labels, and far away they sink below the solver's
+        # error. Those nodes are solved again, with the trusted ones as their boundary.
+        scores = np.zeros_like(inflow)
+        nodes, weights = np.arange(len(scores)), problem.weights
+        for _ in range(_MAX_SOLVES):
+            potentials = np.maximum(solver.solve(weights, problem.degrees[nodes] / alpha, inflow), 0)
+            masses = roots[nodes] * potentials
+            totals = masses.sum(axis=1)
+            trusted = totals >= _TRUSTED_SHARE * totals.max()
+            scores[nodes[trusted]] = masses[trusted]
+            left = ~trusted & problem.connected[nodes]
+            if not left.any():
+                break
+            links = weights[left]
+            inflow = inflow[left] + links @ (potentials * trusted[:, None])
+            nodes, weights = nodes[left], links[:, left]
+        return Spread.from_masses(scores)

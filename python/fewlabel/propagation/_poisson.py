@@ -1,0 +1,37 @@
+"""Poisson learning."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from fewlabel.graph._solver import GraphSolver
+from fewlabel.propagation._base import GraphClassifier
+from fewlabel.propagation._problem import Problem, Spread
+
+_ABSENT = 20  # how far below a node's other logits a class without a label in its component lies
+
+
+class PoissonLearning(GraphClassifier):
+    """Labels as sources and sinks of a potential, after Calder et al. (2020): for a label or two a class.
+
+    Solves L F = B in each connected component, where L = D - W, B_i = Y_i - mean(Y) on its labelled rows and
+    0 elsewhere, and sum_i D_ii F_i = 0. Parameters and attributes are those of `LLGC`, without `alpha` and
+    `balance`.
+    """
+
+    def _spread(self, problem: Problem, solver: GraphSolver) -> Spread:
+        components = problem.components
+        size = len(components)
+        members = sp.csr_array((np.ones(size), components, np.arange(size + 1))).T
+        counts = members @ problem.seeds
+        means = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))[components]
+        sources = (problem.seeds - means) * problem.labeled[:, None]
+        sources[np.abs(sources) < 1e-12] = 0  # rounding alone would leave the singular system unsolvable
+        # Started from 0, the iterates stay orthogonal to each component's degrees, as the constraint asks.
+        scores = solver.solve(problem.weights, problem.degrees, sources)
+
+        # Potentials have no natural unit, so each component's are measured by their own typical size.
+        # Where they all vanish, the component's labels agree, and their shares decide.
+        typical = (members @ np.abs(scores).max(axis=1) / np.bincount(components))[components, None]
+        logits = np.divide(scores, typical, out=means.copy(), where=typical > 0)
+        logits = np.where(means > 0, logits, logits.min(axis=1, keepdims=True) - _ABSENT)
+        return Spread(scores, logits, problem.connected)

@@ -1,0 +1,59 @@
+"""What a propagation method is given."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from fewlabel._typing import Array, Sparse
+from fewlabel.labels import Labels
+
+_LEAST_SHARE = 1e-9  # smaller shares of a node's score are within the solver's error
+
+
+@dataclass(frozen=True)
+class Problem:
+    weights: Sparse
+    degrees: Array  # 1 on isolated nodes, which keeps every system's diagonal positive
+    components: Array
+    seeds: Array  # Y: one-hot on labelled nodes (shares where copies of a row disagree), 0 elsewhere
+
+    @classmethod
+    def build(cls, weights: Sparse, nodes: Array, labels: Labels) -> "Problem":
+        seeds = np.zeros((weights.shape[0], len(labels.classes)))
+        np.add.at(seeds, (nodes[labels.known], labels.codes[labels.known]), 1)
+        seeds /= np.maximum(seeds.sum(axis=1, keepdims=True), 1)
+        degrees = weights.sum(axis=1)
+        # On a symmetric graph the strong components are the components, and need no transpose.
+        _, components = connected_components(weights, connection="strong")
+        return cls(weights, np.where(degrees > 0, degrees, 1), components, seeds)
+
+    def without_labels(self, hidden: Array) -> "Problem":
+        return replace(self, seeds=self.seeds * ~hidden[:, None])
+
+    @cached_property
+    def labeled(self) -> Array:
+        return self.seeds.any(axis=1)
+
+    @cached_property
+    def connected(self) -> Array:
+        """Whether each node's component holds a label."""
+        return np.bincount(self.components, self.labeled)[self.components] > 0
+
+
+@dataclass(frozen=True)
+class Spread:
+    """What a propagation method returns."""
+
+    scores: Array  # its closed form's F
+    logits: Array  # the same ranking of classes, on a scale fit for a softmax
+    reached: Array
+
+    @classmethod
+    def from_masses(cls, masses: Array) -> "Spread":
+        """For scores that are amounts of each label. A node that got none is unreached."""
+        masses = np.maximum(masses, 0)
+        totals = masses.sum(axis=1, keepdims=True)
+        shares = masses / np.where(totals > 0, totals, 1)
+        return cls(masses, np.log(np.maximum(shares, _LEAST_SHARE)), totals[:, 0] > 0)
