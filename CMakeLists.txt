@@ -44,7 +44,7 @@ target_compile_definitions(_cpu PRIVATE FEWLABEL_BUILT_LEVELS="${built_levels}")
 foreach(level IN LISTS levels)
   add_library(core_${level} STATIC ${core_sources})
   target_include_directories(core_${level} PUBLIC cpp/include PRIVATE cpp/src)
-  target_compile_options(core_${level} PRIVATE -ffp-contract=fast -fno-math-errno -fopenmp-simd ${flags_${level}})
+  target_compile_options(core_${level} PRIVATE ${kernel_flags} ${flags_${level}})
   target_compile_definitions(core_${level} PRIVATE EIGEN_MPL2_ONLY)
   target_link_libraries(core_${level} PUBLIC Threads::Threads PRIVATE Eigen3::Eigen)
 

@@ -3,6 +3,8 @@
 include(CheckCXXSourceCompiles)
 include(CheckCXXSourceRuns)
 
+# -fopenmp-simd honours `omp simd` hints and links no OpenMP runtime. There is no fast-math.
+set(kernel_flags -ffp-contract=fast -fno-math-errno -fopenmp-simd)
 set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)

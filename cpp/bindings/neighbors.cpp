@@ -58,8 +58,6 @@ void bind_dense(py::module_& module) {
   });
 }
 
-}  // namespace
-
 void bind_neighbors(py::module_& module) {
   bind_dense<float>(module);
   bind_dense<double>(module);
@@ -80,4 +78,7 @@ void bind_neighbors(py::module_& module) {
   });
 }
 
+const Topic kTopic(bind_neighbors);
+
+}  // namespace
 }  // namespace fewlabel::bindings

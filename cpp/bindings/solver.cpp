@@ -12,6 +12,8 @@ struct Fields<Solution> {
   }
 };
 
+namespace {
+
 void bind_solver(py::module_& module) {
   module.def("solve_graph_system", [](const SparseMatrix& weights, const Vector<const double>& diagonal,
                                       const Matrix<const double>& right, double tolerance,
@@ -21,4 +23,7 @@ void bind_solver(py::module_& module) {
   });
 }
 
+const Topic kTopic(bind_solver);
+
+}  // namespace
 }  // namespace fewlabel::bindings

@@ -9,7 +9,7 @@ from fewlabel._typing import Array
 
 _MAX_HELD_OUT = 2000  # more would not move two parameters
 # The prior: log(sharpness x the typical lead of a row's best class) is normal, and so is logit(doubt).
-_LEAD, _LEAD_SPREAD = 2.0, 1.0
+_LEAD, _LEAD_SPREAD = 1.4, 1.0
 _DOUBT, _DOUBT_SPREAD = 0.03, 1.5
 
 

@@ -77,10 +77,6 @@ def _check_structure(X: Sparse) -> None:
 
 def sparse_parts(matrix: Sparse) -> tuple[Array, Array, Array, int]:
     """A CSR array as the core takes it."""
-    layout = ["C_CONTIGUOUS", "ALIGNED"]
-    return (
-        np.require(matrix.indptr, np.int64, layout),  # type: ignore[call-overload]
-        np.require(matrix.indices, np.int32, layout),  # type: ignore[call-overload]
-        np.require(matrix.data, np.float64, layout),  # type: ignore[call-overload]
-        matrix.shape[1],
-    )
+    parts = (matrix.indptr, np.int64), (matrix.indices, np.int32), (matrix.data, np.float64)
+    starts, columns, values = (np.require(part, dtype, ["C", "A"]) for part, dtype in parts)
+    return starts, columns, values, matrix.shape[1]

@@ -50,7 +50,9 @@ def read_labels(y: Any, unlabeled: Any = "auto") -> Labels:
     values = list(distinct)
     present = [value for value in values if not is_blank(value)]
     if isinstance(unlabeled, str) and unlabeled == "auto":
-        marker = _infer_marker(present, has_blanks=len(present) < len(values) or bool(np.any(positions < 0)))
+        marker: Any = _infer_marker(
+            present, has_blanks=len(present) < len(values) or bool(np.any(positions < 0))
+        )
     else:
         marker = None if is_blank(unlabeled) else unlabeled
 

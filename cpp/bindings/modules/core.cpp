@@ -1,7 +1,4 @@
 // The entry point of one CPU level's module.
 #include "../topics.hpp"
 
-PYBIND11_MODULE(FEWLABEL_MODULE, module) {
-  fewlabel::bindings::bind_neighbors(module);
-  fewlabel::bindings::bind_solver(module);
-}
+PYBIND11_MODULE(FEWLABEL_MODULE, module) { fewlabel::bindings::Topic::bind_all(module); }

@@ -137,8 +137,7 @@ class Planner {
     const Matrix<Index> ranks = rank_neighbors([&](const Matrix<const float>& batch, Index first) {
       const Shortlists routes = scanner_.route(batch, probes);
       for (Index query = 0; query < routes.size(); ++query) {
-        for (Index i = 0; i < routes[query].size(); ++i)
-          scanned[first + query] += scanner_.cell_size(routes[query].id(i));
+        scanned[first + query] = scanner_.points_in(routes[query]);
       }
       return [lists = scanner_.shortlist(batch, routes, longest, team_)](Index query, Id point) {
         return lists[query].rank_of(point);

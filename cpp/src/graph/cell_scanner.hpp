@@ -23,6 +23,13 @@ class CellScanner {
   Index depth() const { return index_.centroids.cols(); }
   Index cell_size(Index cell) const { return index_.starts[cell + 1] - index_.starts[cell]; }
 
+  // How many points the cells of a route hold.
+  Index points_in(const Shortlist& route) const {
+    Index points = 0;
+    for (Index i = 0; i < route.size(); ++i) points += cell_size(route.id(i));
+    return points;
+  }
+
   // The sketches of members[begin] .. members[end - 1].
   Matrix<float> member_sketches(Index begin, Index end) const;
 

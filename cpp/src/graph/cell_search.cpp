@@ -1,5 +1,6 @@
 // Approximate search: route each query's sketch to nearby cells, shortlist points by their sketches, and
 // measure the shortlist in the full space.
+#include <array>
 #include <vector>
 
 #include "graph/cell_scanner.hpp"
@@ -9,6 +10,21 @@
 
 namespace fewlabel {
 namespace {
+
+// The true distances to the listed points. Their rows come from far down the memory hierarchy, so several
+// are read at once, and nothing that depends on a distance is done in between.
+template <class T>
+void measure(const T* query, const DensePoints<T>& points, const Shortlist& list, double* distances) {
+  constexpr Index kAtOnce = 4;
+  const Index width = points.dimensions();
+  for (Index first = 0; first < list.size(); first += kAtOnce) {
+    const Index count = std::min(kAtOnce, list.size() - first);
+    std::array<const T*, kAtOnce> rows{};
+    for (Index i = 0; i < kAtOnce; ++i) rows[i] = row_of(points, list.id(first + std::min(i, count - 1)));
+    const std::array<T, kAtOnce> sums = squared_distances(query, rows, width);
+    for (Index i = 0; i < count; ++i) distances[first + i] = in_range(sums[i], query, rows[i], width);
+  }
+}
 
 // Searches exactly for the queries whose cells held too few points.
 template <class T>
@@ -56,13 +72,11 @@ Neighbors search_cells(const CellIndex& index, const DensePoints<T>& points,
         new_queries ? gather_rows(sketches, order.slice(begin, end)) : scanner.member_sketches(begin, end);
     const Shortlists lists = scanner.shortlist(batch, scanner.route(batch, probes), candidates, team);
     Nearest nearest(count);
+    const Vector<double> distances(candidates);
     for (Index i = 0; i < lists.size(); ++i) {
       const Id query = order[begin + i];
-      for (Index c = 0; c < lists[i].size(); ++c) {
-        const Id point = lists[i].id(c);
-        nearest.offer(true_distance(row_of(queries, query), row_of(points, point), points.dimensions()),
-                      point);
-      }
+      measure(row_of(queries, query), points, lists[i], distances.data());
+      for (Index c = 0; c < lists[i].size(); ++c) nearest.offer(distances[c], lists[i].id(c));
       answered[query] = nearest.full();
       nearest.finish(result, query);
       if (i % 16 == 0) team.checkpoint();

@@ -13,7 +13,7 @@ namespace fewlabel {
 namespace {
 
 constexpr Index kGrain = 64;
-constexpr Index kCandidatesPerNeighbor = 8;
+constexpr Index kCandidatesPerNeighbor = 4;
 
 struct SparseRow {
   const Id* columns;
@@ -93,19 +93,24 @@ InvertedIndex invert(const SparsePoints& points, Team& team) {
 class SparseSearcher {
  public:
   SparseSearcher(const InvertedIndex& index, const SparsePoints& points, Index count)
-      : index_(index), points_(points), candidates_(kCandidatesPerNeighbor * count), nearest_(count) {}
+      : index_(index), points_(points), count_(count) {}
 
-  // Returns the work done, in postings read.
+  // Returns the work done, in entries read.
   Index search(const SparseRow& query, const Neighbors& result, Index position) {
     const double norm = squared_norm(query.values, query.size);
-    Index work = add_products(query, index_.cutoff * std::sqrt(norm)) + points_.size();
+    Index work = add_products(query, index_.cutoff * std::sqrt(norm));
     if (index_.cutoff > 0) {
-      work += measure_best(query, norm);
+      // Completing scores gets as much work as summing them did.
+      const Index typical_size = (index_.postings.values.size() / points_.size()) + 16;
+      Shortlists lists(1, std::max(kCandidatesPerNeighbor * count_, work / typical_size));
+      shortlist(norm, lists[0]);
+      work += complete_scores(query, lists[0]);
+      measure(query, norm, lists[0].size(), [&](Index i) { return lists[0].id(i); });
     } else {
-      measure_all(query, norm);
+      measure(query, norm, points_.size(), [](Index i) { return static_cast<Id>(i); });
     }
     nearest_.finish(result, position);
-    return work;
+    return work + (2 * points_.size());
   }
 
  private:
@@ -118,7 +123,9 @@ class SparseSearcher {
       const SparseRow list = row_of(index_.postings, query.columns[i]);
       const double factor = query.values[i];
       const auto large = [&](double value) { return std::abs(factor * value) >= smallest; };
-      const Index size = std::partition_point(list.values, list.values + list.size, large) - list.values;
+      const Index size = smallest > 0
+                             ? std::partition_point(list.values, list.values + list.size, large) - list.values
+                             : list.size;
 #pragma GCC unroll 4
       for (Index j = 0; j < size; ++j) scores[list.columns[j]] -= 2 * factor * list.values[j];
       work += size;
@@ -126,20 +133,7 @@ class SparseSearcher {
     return work;
   }
 
-  // Measures every point that its score, less the largest rounding error, cannot rule out.
-  void measure_all(const SparseRow& query, double norm) {
-    const double error = static_cast<double>((4 * query.size) + 64) * 0x1p-53;
-    double limit = nearest_.limit();
-    for (Id point = 0; point < points_.size(); ++point) {
-      if (scores_[point] - (error * index_.squared_norms[point]) > limit) continue;
-      nearest_.offer(true_distance(query, row_of(points_, point)), point);
-      limit = nearest_.limit() - ((1 - error) * norm);
-    }
-  }
-
-  Index measure_best(const SparseRow& query, double norm) {
-    Shortlists lists(1, candidates_);
-    Shortlist& list = lists[0];
+  void shortlist(double norm, Shortlist& list) const {
     const double unit = norm > 0 ? norm : 1;  // brings the scores into the range of a float
     double limit = std::numeric_limits<double>::infinity();
     for (Id point = 0; point < points_.size(); ++point) {
@@ -148,20 +142,53 @@ class SparseSearcher {
       limit = (list.limit() * unit) - norm;
     }
     list.trim();
+  }
+
+  // Scores the listed points again, with every product.
+  Index complete_scores(const SparseRow& query, const Shortlist& list) {
+    spread_query_.resize(points_.dimensions());
+    double* const spread = spread_query_.data();
+    for (Index i = 0; i < query.size; ++i) spread[query.columns[i]] = query.values[i];
     Index work = 0;
     for (Index i = 0; i < list.size(); ++i) {
       const SparseRow row = row_of(points_, list.id(i));
-      nearest_.offer(true_distance(query, row), list.id(i));
-      work += 4 * (query.size + row.size);
+      double product = 0;
+#pragma omp simd reduction(+ : product)
+      for (Index j = 0; j < row.size; ++j) product += row.values[j] * spread[row.columns[j]];
+      scores_[list.id(i)] = index_.squared_norms[list.id(i)] - (2 * product);
+      work += 2 * (row.size + 16);  // rows are scattered, where postings are read in sequence
     }
+    for (Index i = 0; i < query.size; ++i) spread[query.columns[i]] = 0;
     return work;
+  }
+
+  // Measures those of point_at(0 .. size - 1) that their scores, give or take rounding, cannot rule out.
+  template <class PointAt>
+  void measure(const SparseRow& query, double norm, Index size, const PointAt& point_at) {
+    const double error = static_cast<double>((4 * query.size) + 64) * 0x1p-53;
+    const auto lowest = [&](Id point) { return scores_[point] - (error * index_.squared_norms[point]); };
+    Nearest upper_bounds(count_);
+    double limit = upper_bounds.limit();
+    contenders_.clear();
+    for (Index i = 0; i < size; ++i) {
+      const Id point = point_at(i);
+      if (lowest(point) > limit) continue;
+      contenders_.push_back(point);
+      upper_bounds.offer(scores_[point] + norm + (error * (norm + index_.squared_norms[point])), point);
+      limit = ((1 + 1e-10) * upper_bounds.limit()) - ((1 - error) * norm);  // Nearest rounds to 11 digits
+    }
+    for (const Id point : contenders_) {
+      if (lowest(point) <= limit) nearest_.offer(true_distance(query, row_of(points_, point)), point);
+    }
   }
 
   const InvertedIndex& index_;
   const SparsePoints& points_;
-  Index candidates_;
-  Nearest nearest_;
+  Index count_;
+  Nearest nearest_{count_};
   Vector<double> scores_{points_.size()};
+  std::vector<double> spread_query_;  // zero between queries
+  std::vector<Id> contenders_;
 };
 
 // Returns the work done.
@@ -175,7 +202,8 @@ Index search_into(const Neighbors& result, const InvertedIndex& index, const Spa
       team.checkpoint();
     }
   };
-  team.parallel_for(queries.size(), kGrain, search, stage);
+  // Each range clears an array as long as a row, so very wide rows need long ranges.
+  team.parallel_for(queries.size(), std::max(kGrain, points.dimensions() / 8192), search, stage);
   return std::reduce(work.begin(), work.end());
 }
 
@@ -195,7 +223,7 @@ double recall_of(const Neighbors& found, const Neighbors& truth) {
 
 InvertedIndex build_inverted(const SparsePoints& points, const PlanOptions& options, Team& team) {
   validate(points);
-  const InvertedIndex exact = invert(points, team);
+  InvertedIndex exact = invert(points, team);
   if (options.recall == 1) return exact;
 
   const RecallSample sample = draw_recall_sample(points, options);

@@ -41,10 +41,9 @@ const T* row_of(const DensePoints<T>& points, Index point) {
   return points.matrix.row(points.rows[point]);
 }
 
-// The squared distance, redone in double precision if its terms may have left the range of a float.
+// The squared distance `sum`, redone in double precision if its terms may have left the range of a float.
 template <class T>
-double true_distance(const T* x, const T* y, Index size) {
-  const T sum = squared_distance(x, y, size);
+double in_range(T sum, const T* x, const T* y, Index size) {
   if (std::is_same_v<T, double> || (sum > 1e-28F && sum < 1e38F)) return sum;
   double wide = 0;
 #pragma omp simd reduction(+ : wide)
@@ -53,6 +52,11 @@ double true_distance(const T* x, const T* y, Index size) {
     wide += difference * difference;
   }
   return wide;
+}
+
+template <class T>
+double true_distance(const T* x, const T* y, Index size) {
+  return in_range(squared_distance(x, y, size), x, y, size);
 }
 
 // The `count` nearest points offered so far, as a max-heap.

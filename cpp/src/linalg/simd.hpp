@@ -1,6 +1,7 @@
 // The widest vector of the CPU level being compiled, as a GCC and Clang vector extension.
 #pragma once
 
+#include <array>
 #include <cstring>
 
 #include "fewlabel/arrays.hpp"
@@ -76,6 +77,26 @@ T squared_norm(const T* x, Index size) {
 template <class T>
 T squared_distance(const T* x, const T* y, Index size) {
   return sum_over(x, y, size, [](auto a, auto b) { return (a - b) * (a - b); });
+}
+
+// The squared distances from x to several rows, in one pass over x.
+template <class T, std::size_t kRows>
+std::array<T, kRows> squared_distances(const T* x, const std::array<const T*, kRows>& rows, Index size) {
+  Simd<T> lanes[kRows] = {};
+  Index i = 0;
+#pragma GCC unroll 2
+  for (; i + kLanes<T> <= size; i += kLanes<T>) {
+    for (std::size_t r = 0; r < kRows; ++r) {
+      const Simd<T> difference = load(x + i) - load(rows[r] + i);
+      lanes[r] += difference * difference;
+    }
+  }
+  std::array<T, kRows> sums{};
+  for (std::size_t r = 0; r < kRows; ++r) sums[r] = sum_lanes<T>(lanes[r]);
+  for (; i < size; ++i) {
+    for (std::size_t r = 0; r < kRows; ++r) sums[r] += (x[i] - rows[r][i]) * (x[i] - rows[r][i]);
+  }
+  return sums;
 }
 
 }  // namespace fewlabel

@@ -24,7 +24,7 @@ class LLGC(GraphClassifier):
     Parameters
     ----------
     alpha : "auto" or float in (0, 1)
-        How far labels spread. "auto" is 1 - sqrt(labelled share of the rows) / 2, kept within 0.8 and
+        How far labels spread. "auto" is 1 - sqrt(labelled share of the rows) / 2, kept within 0.9 and
         0.995: the scarcer the labels, the further each has to go.
     balance : float in [0, 1]
         Each class's column of Y is divided by its label count to this power, so that a class does not win
@@ -109,7 +109,7 @@ class LLGC(GraphClassifier):
         check_real("balance", self.balance, 0, 1, "[]")
 
     def _spread(self, problem: Problem, solver: GraphSolver) -> Spread:
-        automatic = np.clip(1 - np.sqrt(problem.labeled.mean()) / 2, 0.8, 0.995)
+        automatic = np.clip(1 - np.sqrt(problem.labeled.mean()) / 2, 0.9, 0.995)
         alpha = automatic if self.alpha == "auto" else float(self.alpha)
         counts = np.maximum(problem.seeds.sum(axis=0), 1)
         # With F = D^1/2 U the system becomes (D / alpha - W) U = D^1/2 Y (1 - alpha) / alpha.

@@ -34,7 +34,7 @@ class Problem:
 
     @cached_property
     def labeled(self) -> Array:
-        return self.seeds.any(axis=1)
+        return self.seeds.sum(axis=1) > 0
 
     @cached_property
     def connected(self) -> Array:
