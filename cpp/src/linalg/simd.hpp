@@ -83,9 +83,9 @@ T squared_distance(const T* x, const T* y, Index size) {
 template <class T, std::size_t kRows>
 std::array<T, kRows> squared_distances(const T* x, const std::array<const T*, kRows>& rows, Index size) {
   Simd<T> lanes[kRows] = {};
-  Index i = 0;
+  const Index whole = size - (size % kLanes<T>);
 #pragma GCC unroll 2
-  for (; i + kLanes<T> <= size; i += kLanes<T>) {
+  for (Index i = 0; i < whole; i += kLanes<T>) {
     for (std::size_t r = 0; r < kRows; ++r) {
       const Simd<T> difference = load(x + i) - load(rows[r] + i);
       lanes[r] += difference * difference;
@@ -93,7 +93,7 @@ std::array<T, kRows> squared_distances(const T* x, const std::array<const T*, kR
   }
   std::array<T, kRows> sums{};
   for (std::size_t r = 0; r < kRows; ++r) sums[r] = sum_lanes<T>(lanes[r]);
-  for (; i < size; ++i) {
+  for (Index i = whole; i < size; ++i) {
     for (std::size_t r = 0; r < kRows; ++r) sums[r] += (x[i] - rows[r][i]) * (x[i] - rows[r][i]);
   }
   return sums;
