@@ -1,0 +1,5 @@
+import sys
+
+from fewlabel.cli import main
+
+sys.exit(main())
