@@ -1,6 +1,7 @@
 """The `fewlabel` command."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
@@ -15,6 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for command in (_label, _demo):
         command.add_to(commands.add_parser)
     options = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
     try:
         options.run(options)
     except (ValueError, OSError) as error:

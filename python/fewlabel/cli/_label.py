@@ -10,7 +10,7 @@ import numpy as np
 from fewlabel._files import check_writable
 from fewlabel._typing import Array
 from fewlabel.propagation import LLGC
-from fewlabel.tables._csv import CsvTable, check_is_text, suggest
+from fewlabel.tables._csv import CsvTable, check_is_text, find_column
 from fewlabel.tables._features import common_scale, read_features
 from fewlabel.tables._numbers import MARKS
 from fewlabel.tables._target import read_target
@@ -63,10 +63,13 @@ def run(options: argparse.Namespace) -> None:
     check_writable(options.output)
     if options.output.exists() and options.output.samefile(options.table):
         raise ValueError("--output is the input table. Name another file.")
-    name = options.target.strip()
+    table = CsvTable.read(options.table, options.target, options.encoding)
+    name = find_column(options.target, table.names)
     results = [f"{name}_predicted", f"{name}_confidence"]
-    table = CsvTable.read(options.table, name, options.encoding)
-    _check_columns(table.names, name, options.ignore, results)
+    skipped = {name, *results, *(find_column(column, table.names) for column in options.ignore)}
+    # Both together are an earlier run's results, and are replaced. One alone is the user's own.
+    if len(present := set(results) & set(table.names)) == 1:
+        raise ValueError(f"The results would overwrite your column {present.pop()!r}. Rename it.")
 
     cells = np.strings.strip(table.cells)
     # Empty rows, and the header repeated where files were joined, pass through without a prediction.
@@ -75,7 +78,6 @@ def run(options: argparse.Namespace) -> None:
     # A row that lacks a field may have its cells in the wrong columns, so its label is not believed.
     given = np.where(short, "", cells[rows, table.names.index(name)])
     target = read_target(name, given.tolist(), options.unlabeled)
-    skipped = {name, *results, *options.ignore}
     columns = [(column, cells[rows, i]) for i, column in enumerate(table.names) if column not in skipped]
     features = read_features(columns, table.lines[rows], options.decimal)
 
@@ -103,18 +105,6 @@ def run(options: argparse.Namespace) -> None:
         lines = _some(table.lines[rows][model.unreached_].tolist())
         print(f"Far from every label, so only guessed: line {lines}. Label one of these and run again.")
     print(f"Wrote {options.output}.")
-
-
-def _check_columns(names: list[str], target: str, ignored: list[str], results: list[str]) -> None:
-    for name in ignored:
-        if name not in names:
-            raise ValueError(f"--ignore: there is no column named {name!r}.{suggest(name, names)}")
-    for name in (target, *results):
-        if names.count(name) > 1:
-            raise ValueError(f"Several columns are named {name!r}. Rename all but one.")
-    # Both together are an earlier run's results, and are replaced. One alone is the user's own.
-    if len(present := set(results) & set(names)) == 1:
-        raise ValueError(f"The results would overwrite your column {present.pop()!r}. Rename it.")
 
 
 def _print_classes(classes: list[str], given: Array, predicted: Array) -> None:

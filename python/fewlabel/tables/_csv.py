@@ -100,11 +100,22 @@ class CsvTable:
                 write_row(fields)
 
 
-def suggest(name: str, names: list[str]) -> str:
-    """The end of a message about a column that was not found."""
-    by_folded = {known.casefold(): known for known in names}
-    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
-    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+def find_column(name: str, names: list[str]) -> str:
+    """The column's name as the file spells it. Letter case matters only where it tells columns apart."""
+    name = name.strip()
+    matches = [known for known in names if known == name] or _alike(name, names)
+    if len(matches) > 1:
+        raise ValueError(f"Several columns are named {name!r}. Rename all but one.")
+    if not matches:
+        close = difflib.get_close_matches(name, names, n=1, cutoff=0.7)
+        raise ValueError(
+            f"There is no column named {name!r}." + (f" Did you mean {close[0]!r}?" if close else "")
+        )
+    return matches[0]
+
+
+def _alike(name: str, names: list[str]) -> list[str]:
+    return [known for known in names if known.casefold() == name.strip().casefold()]
 
 
 def _find_header(path: Path, lines: list[str], column: str) -> tuple[int, str]:
@@ -115,18 +126,18 @@ def _find_header(path: Path, lines: list[str], column: str) -> tuple[int, str]:
         rest = lines[start : start + _HEADER_SEARCH_LINES]  # a quoted name may span lines
         splits = {delimiter: _first_fields(rest, delimiter) for delimiter in _DELIMITERS}
         matches = [
-            delimiter for delimiter, names in splits.items() if column in names and sum(map(bool, names)) > 1
+            delimiter
+            for delimiter, names in splits.items()
+            if _alike(column, names) and sum(map(bool, names)) > 1
         ]
         if matches:
             return start, max(matches, key=lambda delimiter: len(splits[delimiter]))
         seen = seen + max(splits.values(), key=len)
-    if column in seen:
-        raise ValueError(f"{path} has no column besides {column!r}.")
     if "\0" in lines[0]:
         raise ValueError(
             f"{path} is not plain text in this encoding. If it is UTF-16, add --encoding utf-16-le."
         )
-    raise ValueError(f"{path} has no column named {column!r}.{suggest(column, seen)}")
+    raise ValueError(f"{path} has no column besides {find_column(column, seen)!r}.")
 
 
 def _first_fields(lines: list[str], delimiter: str) -> list[str]:

@@ -1,6 +1,7 @@
 """A file's label column: which cells are classes, and which say "no label"."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from fewlabel._typing import Array
 
 _MARKER = re.compile(r"-1([.,]0+)?|#?n/?a|<na>|\?|nan|null", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
-# A spelling that occurs once is a slip if the same word, in other letter case, occurs this often.
+# A spelling that occurs once is a slip if the same word, typed a little differently, occurs this often.
 _ESTABLISHED = 4
 # Beyond this many values that hardly repeat, a column is not taken for classes.
 _MOST_UNREPEATED = 200
@@ -37,7 +38,7 @@ def read_target(name: str, cells: list[str], unlabeled: list[str] | None) -> Tar
     usual: dict[str, str] = {}
     spellings: dict[str, str] = {}
     for value, count in counts.most_common():
-        first = usual.setdefault(_plain(value).casefold(), value)
+        first = usual.setdefault(_folded(value), value)
         same = _plain(first) == _plain(value) or (count == 1 and counts[first] >= _ESTABLISHED)
         spellings[value] = first if same else value
         if first != value:
@@ -60,9 +61,14 @@ def read_target(name: str, cells: list[str], unlabeled: list[str] | None) -> Tar
 
 
 def _plain(value: str) -> str:
-    """Without the ".0" that programs add to whole numbers in a column with blanks."""
+    """Without what programs vary unasked: how accents are encoded, and ".0" after a whole number."""
     whole = _WHOLE_NUMBER.fullmatch(value)
-    return whole[1] if whole else value
+    return whole[1] if whole else unicodedata.normalize("NFC", value)
+
+
+def _folded(value: str) -> str:
+    """Also without what typists vary: letter case and width, spacing, and a closing full stop or comma."""
+    return " ".join(unicodedata.normalize("NFKC", _plain(value)).casefold().rstrip(".,;").split())
 
 
 def _infer_markers(name: str, counts: Counter[str], blanks: int) -> tuple[list[str], list[str]]:

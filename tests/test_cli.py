@@ -1,0 +1,240 @@
+import csv
+import io
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fewlabel._files import replacing
+from fewlabel.cli import main
+from fewlabel.tables._csv import CsvTable
+from fewlabel.tables._numbers import parse
+from samples import blobs, keep_labels
+
+NAMES = ["ash", "elm", "chêne"]
+X, TRUTH = blobs([40] * 3, columns=3, gap=9)
+Y = keep_labels(TRUTH, 5)
+ELM = 1 + np.flatnonzero(Y == 1)[0]  # the place in `rows()` of a row labelled "elm"
+
+
+def rows(labels=(*NAMES, "")):
+    """A table with an identifier, a note and measurements in very different units."""
+    body = [
+        [f"{i:05}", f"{a:.2f}", f"{5000 + 300 * b:.1f}", f"{c / 1000:.6f}", f"note {i}", labels[code]]
+        for i, ((a, b, c), code) in enumerate(zip(X, Y, strict=True))
+    ]
+    return [["id", "height", "mass", "girth", "note", "kind"], *body]
+
+
+def as_text(table, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(table)
+    return text.getvalue()
+
+
+def edited(row, column, value, table=None):
+    table = table or rows()
+    table[row][column] = value
+    return table
+
+
+@pytest.fixture
+def label(tmp_path, capsys):
+    """Runs the command on a table, text or bytes. Gives the output's rows, or None, and the messages."""
+
+    def run(content, *options, output="out.tsv"):
+        content = as_text(content) if isinstance(content, list) else content
+        (tmp_path / "in.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        status = main(
+            [
+                "label",
+                str(tmp_path / "in.csv"),
+                "--target",
+                "kind",
+                "--output",
+                str(tmp_path / output),
+                *options,
+            ]
+        )
+        out, err = capsys.readouterr()
+        if status:
+            assert err.count("\n") == 1
+            assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+            return None, err
+        codec = options[options.index("--encoding") + 1] if "--encoding" in options else "utf-8"
+        return CsvTable.read(tmp_path / output, "kind", codec).cells.tolist(), out
+
+    return run
+
+
+def results(output):
+    return [(row[-2], row[-1].replace(",", ".")) for row in output if row[-1]]
+
+
+def test_labels_every_row_and_keeps_every_cell(label):
+    output, summary = label(rows())
+    assert [row[:-2] for row in output] == rows()[1:]
+    assert [row[-2] for row in output] == [NAMES[code] for code in TRUTH]
+    assert all(0.5 < float(row[-1]) <= 1 for row in output)
+    assert "(identifier): 'id'" in summary
+    assert "(not numeric): 'note'" in summary
+
+
+def european(table):
+    swap = str.maketrans(".,", ",.")
+    grouped = [[*row[:2], f"{float(row[2]):,.1f}", *row[3:]] for row in table[1:]]
+    return as_text([[cell.translate(swap) for cell in row] for row in table[:1] + grouped], delimiter=";")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda table: "\ufeff" + as_text(table, lineterminator="\r\n", quoting=csv.QUOTE_ALL),
+        lambda table: as_text(table, lineterminator="\r"),
+        lambda table: as_text(table, delimiter="\t"),
+        lambda table: "Trees, by kind of wood\n\n" + as_text(table),
+        lambda table: as_text([*table[:9], [], [""] * 6, table[0], *table[9:], []]),
+        lambda table: as_text([[f" {cell} " for cell in row] for row in table]),
+        lambda table: as_text([[*row, ""] for row in table]),
+        lambda table: as_text(table).replace(",\n", "\n"),
+        lambda table: as_text(edited(0, 5, "Kind", table)),
+        lambda table: as_text(edited(ELM, 5, "Elm.", edited(1, 4, 'two\nlines, "quoted"', table))),
+        lambda table: as_text(table).replace("ê", "e\u0302", 1),
+        european,
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_same_result(label, save):
+    assert results(label(save(rows()))[0]) == results(label(rows())[0])
+
+
+def test_the_output_keeps_the_dialect(label, tmp_path):
+    label("\ufeffTitle\r\n" + european(rows()).replace("\n", "\r\n"), output="out.csv")
+    lines = (tmp_path / "out.csv").read_bytes().decode().split("\r\n")
+    assert lines[:2] == ["\ufeffTitle", "id;height;mass;girth;note;kind;kind_predicted;kind_confidence"]
+    assert re.fullmatch(r"00000;.*;[01],\d{3}", lines[2])
+
+
+def test_another_encoding_is_asked_for_and_then_kept(label):
+    content = as_text(rows()).encode("cp1252")
+    assert "--encoding" in label(content)[1]
+    assert results(label(content, "--encoding", "cp1252")[0]) == results(label(rows())[0])
+
+
+@given(
+    st.lists(st.text(' ,;"\r\n\t=aé', max_size=5), min_size=1, max_size=6), st.sampled_from(["\n", "\r\n"])
+)
+def test_any_cell_survives_a_round_trip(tmp_path_factory, cells, newline):
+    path = tmp_path_factory.mktemp("trip") / "table.csv"
+    table = [["a", "kind"], *([cell, "x"] for cell in cells)]
+    path.write_bytes(as_text(table, lineterminator=newline, quoting=csv.QUOTE_ALL).encode())
+    CsvTable.read(path, "kind", "utf-8").write(path, {"new": np.array(cells, dtype=object)})
+    assert CsvTable.read(path, "kind", "utf-8").cells.tolist() == [[cell, "x", cell] for cell in cells]
+
+
+def test_running_again_on_the_output_replaces_the_results(label, tmp_path):
+    first, _ = label(rows(), output="out.csv")
+    assert label((tmp_path / "out.csv").read_bytes())[0] == first
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "classes"),
+    [
+        (("a", "b", "c", "NA"), (), "a b c"),
+        (("0", "1", "2", "-1.0"), (), "0 1 2"),
+        (("EU", "NA", "nan", ""), (), "EU NA nan"),
+        (("-1", "0", "1", ""), (), "-1 0 1"),
+        (("AA", "Aa", "aa", ""), (), "AA Aa aa"),
+        (("a", "b", "c", "todo"), ("--unlabeled", "todo"), "a b c"),
+    ],
+)
+def test_which_values_are_classes(label, labels, options, classes):
+    output, _ = label(rows(labels), *options)
+    assert [row[-2] for row in output] == [classes.split()[code] for code in TRUTH]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (edited(3, 1, ""), (), "Line 4, column 'height'"),
+        (edited(3, 1, "inf"), (), "Line 4, column 'height'"),
+        (edited(3, 1, "1_0"), (), "Line 4, column 'height'"),
+        (edited(0, 5, "kinds"), (), "Did you mean 'kinds'"),
+        (edited(0, 4, "kind"), (), "Several columns"),
+        (edited(0, 4, "kind_confidence"), (), "overwrite"),
+        (edited(ELM, 5, "", rows((*NAMES, "?"))), (), "--unlabeled"),
+        (rows(("a", "a", "a", "")), (), "only one class"),
+        (rows([""] * 4), (), "no label"),
+        (rows(), ("--ignore", "hieght"), "Did you mean 'height'"),
+        (rows(), ("--ignore", "height", "--ignore", "mass", "--ignore", "girth"), "no numeric column"),
+        (as_text(rows()) + "1,2,3,4,5,6,7\n", (), "line 122: 7 fields"),
+        (as_text(rows()).replace("note 5,", '"note 5,'), (), "line 7"),
+        ("x;kind\n1,250;a\n3,500;b\n", (), "--decimal"),
+        ("kind\na\nb\n", (), "no column besides"),
+        ("", (), "empty"),
+    ],
+    ids=range(16),
+)
+def test_a_refusal_names_its_cause_and_writes_nothing(label, content, options, message):
+    output, error = label(content, *options)
+    assert output is None
+    assert message in error
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [("in.csv", "input table"), ("out.xlsx", ".xlsx"), ("no/out.csv", "folder"), (".", "regular")],
+)
+def test_an_unsuitable_output_is_refused(label, tmp_path, output, message):
+    assert message in label(rows(), output=output)[1]
+    assert (tmp_path / "in.csv").read_bytes() == as_text(rows()).encode()
+
+
+def test_a_failed_write_leaves_the_old_file_and_a_good_one_keeps_its_mode(tmp_path):
+    path = tmp_path / "kept.csv"
+    path.write_text("old")
+    path.chmod(0o600)
+    with pytest.raises(UnicodeError), replacing(path) as scratch:
+        scratch.write_text("é", encoding="ascii")
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("kept.csv", "old")]
+    with replacing(path) as scratch:
+        scratch.write_text("new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+@pytest.mark.parametrize(
+    ("cell", "with_point", "with_comma"),
+    [
+        ("1.5", 1.5, np.nan),
+        ("1,5", np.nan, 1.5),
+        ("1,250", 1250, 1.25),
+        ("1.250,5", np.nan, 1250.5),
+        ("0,125", np.nan, 0.125),
+        ("\u22122 000", -2000, -2000),
+        ("1e3", 1000, 1000),
+        ("nan", np.nan, np.nan),
+    ],
+)
+def test_numbers(cell, with_point, with_comma):
+    cells = np.array([cell], np.dtypes.StringDType())
+    np.testing.assert_array_equal([parse(cells, ".")[0], parse(cells, ",")[0]], [with_point, with_comma])
+
+
+def test_a_terminal_that_cannot_show_a_label(tmp_path):
+    (tmp_path / "in.csv").write_bytes(as_text(rows()).encode())
+    command = [sys.executable, "-m", "fewlabel", "label", "in.csv", "--target", "kind", "--output", "out.csv"]
+    result = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+    assert result.returncode == 0
+    assert rb"ch\xeane" in result.stdout
+
+
+def test_the_demo_beats_its_baseline(capsys):
+    assert main(["demo"]) == 0
+    baseline, ours = map(float, re.findall(r"^  ([\d.]+)%", capsys.readouterr().out, re.MULTILINE))
+    assert ours > baseline + 5
