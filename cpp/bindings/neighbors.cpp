@@ -1,14 +1,10 @@
 #include "fewlabel/neighbors.hpp"
 
 #include "convert.hpp"
+#include "points.hpp"
 #include "topics.hpp"
 
 namespace fewlabel::bindings {
-
-template <class Storage>
-struct Fields<Points<Storage>> {
-  static auto of(auto& points) { return std::tie(points.matrix, points.rows); }
-};
 
 template <>
 struct Fields<Neighbors> {
