@@ -16,7 +16,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
-  message(FATAL_ERROR "fewlabel's kernels use vector extensions: build with GCC 11+ or Clang 14+.")
+  message(FATAL_ERROR "fewlabel's kernels use vector extensions: build with GCC 11+ or Clang 16+.")
 endif()
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${FEWLABEL_STRICT}>:-Werror>)
 

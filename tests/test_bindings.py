@@ -31,7 +31,7 @@ def calls():
         ("search_cells", (cells, dense, few, 5)),
         ("build_inverted", (sparse, (3, 0.9, 0))),
         ("search_inverted", (inverted, sparse, sparse, 3)),
-        ("search_inverted", ((*inverted[:2], 0.1), sparse, sparse, 3)),
+        ("search_inverted", ((*inverted[:-1], 0.1), sparse, sparse, 3)),
         ("expand_copies", (ids, distances, np.arange(21) * 2, rows[:40], 4)),
         (
             "solve_graph_system",

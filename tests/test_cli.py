@@ -105,6 +105,10 @@ def european(table):
         lambda table: as_text(edited(0, 5, "Kind", table)),
         lambda table: as_text(edited(ELM, 5, "Elm.", edited(1, 4, 'two\nlines, "quoted"', table))),
         lambda table: as_text(table).replace("ê", "e\u0302", 1),
+        lambda table: "".join(", ".join(f'"{cell}"' for cell in row) + "\n" for row in table),
+        lambda table: as_text(
+            [["Unnamed: 0", *table[0]], *([3 * i, *row] for i, row in enumerate(table[1:]))]
+        ),
         european,
     ],
 )
@@ -174,10 +178,13 @@ def test_which_values_are_classes(label, labels, options, classes):
         (as_text(rows()) + "1,2,3,4,5,6,7\n", (), "line 122: 7 fields"),
         (as_text(rows()).replace("note 5,", '"note 5,'), (), "line 7"),
         ("x;kind\n1,250;a\n3,500;b\n", (), "--decimal"),
+        ("x;kind\n949;a\n1.250;b\n", (), "Line 3"),
+        ("x,tick,kind\n1,1,a\n5,,b\n", (), "column 'tick'"),
+        ('x,note,kind\n1,",a\n2,,b\n3,",b\n', (), "3 rows"),
         ("kind\na\nb\n", (), "no column besides"),
         ("", (), "empty"),
     ],
-    ids=range(16),
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
 def test_a_refusal_names_its_cause_and_writes_nothing(label, content, options, message):
     output, error = label(content, *options)

@@ -61,6 +61,13 @@ def test_exact_search_ranks_tied_and_repeated_rows_by_index(rows, columns, count
         assert_allclose(found[1], expected[1], rtol=1e-10)
 
 
+@given(st.integers(1, 12), seeds)
+def test_very_sparse_rows_whose_neighbours_share_no_column(count, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(-2, 3, (300, 400)) * (rng.random((300, 400)) < 0.008)
+    assert_array_equal(knn(sp.csr_array(X), count)[0], reference.neighbors(X, count)[0])
+
+
 @given(st.integers(12, 200), st.integers(2, 40), dtypes, st.booleans(), seeds)
 def test_cosine_distances(rows, columns, dtype, sparse, seed):
     rng = np.random.default_rng(seed)

@@ -84,7 +84,8 @@ def test_llgc_is_right_where_scores_are_far_below_the_solvers_tolerance():
 
 
 def test_llgc_guesses_from_the_nearest_reached_node_beyond_the_range_of_its_scores():
-    model = LLGC(alpha=0.9, graph="precomputed").fit(path(4000), np.r_[0, np.full(3998, -1), 1])
+    with pytest.warns(UserWarning, match="No label reaches"):
+        model = LLGC(alpha=0.9, graph="precomputed").fit(path(4000), np.r_[0, np.full(3998, -1), 1])
     assert_array_equal(model.transduction_, np.arange(4000) // 2000)
     assert model.unreached_[1000:3000].all()
 
@@ -140,7 +141,64 @@ def test_copies_share_a_label_and_each_keeps_its_own(make):
     y[0] = -1
     model = make().fit(X, y)
     assert_array_equal(model.transduction_[-4:], [0, 1, 1, 1])
-    assert_allclose(model.label_distributions_[-1], [1 / 3, 2 / 3, 0])
+    assert 0.5 < model.label_distributions_[-1, 1] < 0.8
+
+
+@every_learner
+def test_an_unlabelled_copy_of_a_labelled_row_is_not_certain(make):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=3000)
+    X = truth[:, None] ^ (rng.random((3000, 5)) < 0.3)
+    y = keep_labels(truth, 20)
+    model = make().fit(X, y)
+    confidence = model.label_distributions_[y < 0].max(axis=1)
+    assert confidence.max() < 0.99
+    assert confidence.mean() == pytest.approx(accuracy(model.transduction_, truth, y), abs=0.1)
+
+
+@every_learner
+def test_a_table_sorted_by_class_does_not_give_ties_to_the_first(make):
+    rng = np.random.default_rng(0)
+    truth = np.repeat([0, 1], 1000)
+    X = np.eye(30)[rng.integers(20, size=(2000, 4)) + 10 * truth[:, None]].reshape(2000, -1)
+    assert 0.35 < make().fit(X, keep_labels(truth, 100)).transduction_.mean() < 0.65
+
+
+@every_learner
+def test_a_document_with_no_known_word_is_unreached(make):
+    rng = np.random.default_rng(0)
+    truth = np.repeat([0, 1, 2], [30, 60, 30])
+    X = np.zeros((122, 1000))
+    np.put_along_axis(X[:120], 20 * truth[:, None] + rng.integers(20, size=(120, 8)), 1, axis=1)
+    X[121, 500] = 1
+    model = make().fit(sp.csr_array(X), np.r_[keep_labels(truth, 3), -1, -1])
+    assert_array_equal(np.flatnonzero(model.unreached_), [120, 121])
+    for probabilities in (*model.label_distributions_[120:], *model.predict_proba(np.eye(1, 1000, 700))):
+        assert probabilities.argmax() == 1
+        assert probabilities.max() < 0.5
+
+
+@every_learner
+@pytest.mark.parametrize("size", [1, 4])
+def test_outliers_too_few_to_be_their_own_neighbours_are_unreached(make, size):
+    X, truth = blobs()
+    model = make().fit(np.vstack([X, X[:size] + 1000]), np.r_[keep_labels(truth, 5), [-1] * size])
+    assert_array_equal(model.unreached_, np.arange(300 + size) >= 300)
+    assert model.label_distributions_[300:].max() < 0.4
+
+
+@every_learner
+def test_a_labelled_node_with_tiny_weights_does_not_end_the_solve(make):
+    X, truth = blobs(gap=3)
+    y = keep_labels(truth, 5)
+    damping = sp.diags_array(np.where(np.arange(300) == np.argmax(y), 1e-20, 1))
+    model = make(graph="precomputed").fit(damping @ knn_graph(X) @ damping, y)
+    assert accuracy(model.transduction_, truth, y) > 0.9
+
+
+def test_a_mostly_unreached_graph_warns():
+    with pytest.warns(UserWarning, match="No label reaches 90%"):
+        LLGC(graph="precomputed").fit(sp.block_diag([path(2)] * 10), [0, 1] + [-1] * 18)
 
 
 @every_learner

@@ -31,7 +31,9 @@ struct Fields<CellIndex> {
 
 template <>
 struct Fields<InvertedIndex> {
-  static auto of(auto& index) { return std::tie(index.postings, index.squared_norms, index.cutoff); }
+  static auto of(auto& index) {
+    return std::tie(index.postings, index.squared_norms, index.by_norm, index.cutoff);
+  }
 };
 
 namespace {

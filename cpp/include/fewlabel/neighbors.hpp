@@ -94,7 +94,8 @@ Neighbors search_cells(const CellIndex& index, const DensePoints<T>& points,
 struct InvertedIndex {
   SparseMatrix postings;  // per column, the points that use it, the largest magnitude first
   Vector<const double> squared_norms;
-  double cutoff = 0;  // a query q skips products below cutoff |q|; 0 makes the search exact
+  Vector<const Id> by_norm;  // the points, the shortest first
+  double cutoff = 0;         // a query q skips products below cutoff |q|; 0 makes the search exact
 };
 
 // With options.recall = 1 the index is exact, and so it is when skipping would save little.

@@ -7,7 +7,7 @@
 namespace fewlabel {
 
 struct SolverOptions {
-  double tolerance = 1e-8;  // on each column's preconditioned residual, relative to its start
+  double tolerance = 1e-8;  // on each column's plain and preconditioned residuals, relative to their start
   Index max_iterations = 1000;
 };
 

@@ -7,46 +7,12 @@
 
 #include "graph/nearest.hpp"
 #include "graph/recall_sample.hpp"
-#include "linalg/selection.hpp"
+#include "graph/sparse_searcher.hpp"
 
 namespace fewlabel {
 namespace {
 
 constexpr Index kGrain = 64;
-constexpr Index kCandidatesPerNeighbor = 4;
-
-struct SparseRow {
-  const Id* columns;
-  const double* values;
-  Index size;
-};
-
-SparseRow row_of(const SparseMatrix& matrix, Index row) {
-  const Index start = matrix.starts[row];
-  return {.columns = matrix.columns.data() + start,
-          .values = matrix.values.data() + start,
-          .size = matrix.starts[row + 1] - start};
-}
-
-SparseRow row_of(const SparsePoints& points, Index point) {
-  return row_of(points.matrix, points.rows[point]);
-}
-
-double true_distance(const SparseRow& x, const SparseRow& y) {
-  double sum = 0;
-  Index i = 0;
-  Index j = 0;
-  while (i < x.size && j < y.size) {
-    const bool in_x = x.columns[i] <= y.columns[j];
-    const bool in_y = y.columns[j] <= x.columns[i];
-    const double difference =
-        (x.values[i] * static_cast<double>(in_x)) - (y.values[j] * static_cast<double>(in_y));
-    sum += difference * difference;
-    i += static_cast<Index>(in_x);
-    j += static_cast<Index>(in_y);
-  }
-  return sum + squared_norm(x.values + i, x.size - i) + squared_norm(y.values + j, y.size - j);
-}
 
 InvertedIndex invert(const SparsePoints& points, Team& team) {
   const Index width = points.dimensions();
@@ -85,111 +51,13 @@ InvertedIndex invert(const SparsePoints& points, Team& team) {
       }
     }
   });
+  const Vector<Id> by_norm(points.size());
+  std::iota(by_norm.begin(), by_norm.end(), 0);
+  std::ranges::stable_sort(by_norm, {}, [&](Id point) { return rank_bits(norms[point]); });
   return {.postings = {.starts = starts, .columns = owners, .values = values, .width = points.size()},
-          .squared_norms = norms};
+          .squared_norms = norms,
+          .by_norm = by_norm};
 }
-
-// Answers queries one at a time, on one thread.
-class SparseSearcher {
- public:
-  SparseSearcher(const InvertedIndex& index, const SparsePoints& points, Index count)
-      : index_(index), points_(points), count_(count) {}
-
-  // Returns the work done, in entries read.
-  Index search(const SparseRow& query, const Neighbors& result, Index position) {
-    const double norm = squared_norm(query.values, query.size);
-    Index work = add_products(query, index_.cutoff * std::sqrt(norm));
-    if (index_.cutoff > 0) {
-      // Completing scores gets as much work as summing them did.
-      const Index typical_size = (index_.postings.values.size() / points_.size()) + 16;
-      Shortlists lists(1, std::max(kCandidatesPerNeighbor * count_, work / typical_size));
-      shortlist(norm, lists[0]);
-      work += complete_scores(query, lists[0]);
-      measure(query, norm, lists[0].size(), [&](Index i) { return lists[0].id(i); });
-    } else {
-      measure(query, norm, points_.size(), [](Index i) { return static_cast<Id>(i); });
-    }
-    nearest_.finish(result, position);
-    return work + (2 * points_.size());
-  }
-
- private:
-  // scores[y] = |y|^2 - 2 x.y, without the products below `smallest`.
-  Index add_products(const SparseRow& query, double smallest) {
-    std::ranges::copy(index_.squared_norms, scores_.begin());
-    double* const scores = scores_.data();
-    Index work = 0;
-    for (Index i = 0; i < query.size; ++i) {
-      const SparseRow list = row_of(index_.postings, query.columns[i]);
-      const double factor = query.values[i];
-      const auto large = [&](double value) { return std::abs(factor * value) >= smallest; };
-      const Index size = smallest > 0
-                             ? std::partition_point(list.values, list.values + list.size, large) - list.values
-                             : list.size;
-#pragma GCC unroll 4
-      for (Index j = 0; j < size; ++j) scores[list.columns[j]] -= 2 * factor * list.values[j];
-      work += size;
-    }
-    return work;
-  }
-
-  void shortlist(double norm, Shortlist& list) const {
-    const double unit = norm > 0 ? norm : 1;  // brings the scores into the range of a float
-    double limit = std::numeric_limits<double>::infinity();
-    for (Id point = 0; point < points_.size(); ++point) {
-      if (scores_[point] >= limit) continue;
-      list.offer(float_above((scores_[point] + norm) / unit), point);
-      limit = (list.limit() * unit) - norm;
-    }
-    list.trim();
-  }
-
-  // Scores the listed points again, with every product.
-  Index complete_scores(const SparseRow& query, const Shortlist& list) {
-    spread_query_.resize(points_.dimensions());
-    double* const spread = spread_query_.data();
-    for (Index i = 0; i < query.size; ++i) spread[query.columns[i]] = query.values[i];
-    Index work = 0;
-    for (Index i = 0; i < list.size(); ++i) {
-      const SparseRow row = row_of(points_, list.id(i));
-      double product = 0;
-#pragma omp simd reduction(+ : product)
-      for (Index j = 0; j < row.size; ++j) product += row.values[j] * spread[row.columns[j]];
-      scores_[list.id(i)] = index_.squared_norms[list.id(i)] - (2 * product);
-      work += 2 * (row.size + 16);  // rows are scattered, where postings are read in sequence
-    }
-    for (Index i = 0; i < query.size; ++i) spread[query.columns[i]] = 0;
-    return work;
-  }
-
-  // Measures those of point_at(0 .. size - 1) that their scores, give or take rounding, cannot rule out.
-  template <class PointAt>
-  void measure(const SparseRow& query, double norm, Index size, const PointAt& point_at) {
-    const double error = static_cast<double>((4 * query.size) + 64) * 0x1p-53;
-    const auto lowest = [&](Id point) { return scores_[point] - (error * index_.squared_norms[point]); };
-    Nearest upper_bounds(count_);
-    double limit = upper_bounds.limit();
-    contenders_.clear();
-    for (Index i = 0; i < size; ++i) {
-      const Id point = point_at(i);
-      if (lowest(point) > limit) continue;
-      contenders_.push_back(point);
-      upper_bounds.offer(scores_[point] + norm + (error * (norm + index_.squared_norms[point])), point);
-      limit = ((1 + 1e-10) * upper_bounds.limit()) - ((1 - error) * norm);  // Nearest rounds to 11 digits
-    }
-    for (const Id point : contenders_) {
-      if (lowest(point) <= limit) nearest_.offer(true_distance(query, row_of(points_, point)), point);
-    }
-  }
-
-  const InvertedIndex& index_;
-  const SparsePoints& points_;
-  Index count_;
-  Nearest nearest_{count_};
-  Vector<double> scores_{points_.size()};
-  std::vector<double> spread_query_;  // zero between queries
-  std::vector<Id> contenders_;
-};
 
 // Returns the work done.
 Index search_into(const Neighbors& result, const InvertedIndex& index, const SparsePoints& points,
@@ -202,8 +70,9 @@ Index search_into(const Neighbors& result, const InvertedIndex& index, const Spa
       team.checkpoint();
     }
   };
-  // Each range clears an array as long as a row, so very wide rows need long ranges.
-  team.parallel_for(queries.size(), std::max(kGrain, points.dimensions() / 8192), search, stage);
+  // Each range sets up arrays as long as a row and a column, so large matrices need long ranges.
+  team.parallel_for(queries.size(), std::max(kGrain, (points.size() + points.dimensions()) / 1024), search,
+                    stage);
   return std::reduce(work.begin(), work.end());
 }
 
@@ -251,6 +120,7 @@ Neighbors search_inverted(const InvertedIndex& index, const SparsePoints& points
   require(index.postings.rows() == points.dimensions() && index.postings.cols() == points.size() &&
               index.squared_norms.size() == points.size(),
           "the index does not belong to these points");
+  require_ids(index.by_norm, 0, points.size(), "the index does not belong to these points");
   search_into(result, index, points, queries, kSearchStage, team);
   return result;
 }

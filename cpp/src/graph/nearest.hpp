@@ -59,6 +59,12 @@ double true_distance(const T* x, const T* y, Index size) {
   return in_range(squared_distance(x, y, size), x, y, size);
 }
 
+// What distances are ranked by. Rounding to 11 digits restores ties that rounding errors broke, so rescaled
+// data ranks the same.
+inline std::uint64_t rank_bits(double squared_distance) {
+  return (std::bit_cast<std::uint64_t>(std::abs(squared_distance)) + 0x8000U) & ~std::uint64_t{0xffff};
+}
+
 // The `count` nearest points offered so far, as a max-heap.
 class Nearest {
  public:
@@ -69,9 +75,7 @@ class Nearest {
   bool full() const { return heap_[0].bits != kEmpty; }
 
   void offer(double squared_distance, Id id) {
-    // Rounding to 11 digits restores ties that rounding errors broke, so rescaled data ranks the same.
-    const std::uint64_t bits = std::bit_cast<std::uint64_t>(std::abs(squared_distance));
-    const Entry entry{.bits = (bits + 0x8000U) & ~std::uint64_t{0xffff}, .id = id};
+    const Entry entry{.bits = rank_bits(squared_distance), .id = id};
     if (!(entry < heap_[0])) return;
     const auto size = static_cast<Index>(heap_.size());
     Index hole = 0;

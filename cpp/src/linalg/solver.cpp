@@ -78,7 +78,8 @@ class ColumnBlock {
              Solution& solution) {
     const Row magnitudes = start(right, first, count);
     Row squares = sum_rows([&](Index i) -> Row { return residual_[i].square(); });
-    const Row targets = squares * options.tolerance * options.tolerance;
+    Row targets = squares * options.tolerance * options.tolerance;
+    const Row plain_targets = plain_squares() * options.tolerance * options.tolerance;
     Index iteration = 0;
     for (; iteration < options.max_iterations && (squares > targets).any(); ++iteration) {
       const Row curvatures = multiply();
@@ -96,6 +97,12 @@ class ColumnBlock {
         direction_[i] = residual_[i] + (turns * direction_[i]);
       });
       squares = new_squares;
+      // A node of tiny degree can make up the whole scaled residual, so the plain one must be small too.
+      if ((active && (squares <= targets)).any()) {
+        const Row plain = plain_squares();
+        targets = (active && (plain > plain_targets))
+                      .select(targets.min(0.5 * squares * plain_targets / plain), targets);
+      }
       const double excess = (squares > targets).select(squares / targets, 1).maxCoeff();
       const double done = std::max(0.0, 1 + (std::log(excess) / (2 * std::log(options.tolerance))));
       team_.report("Spreading labels", (static_cast<double>(first) + (done * static_cast<double>(count))) /
@@ -127,6 +134,11 @@ class ColumnBlock {
     Row total = Row::Zero();
     for (const Row& sum : partial_sums_) total += sum;
     return total;
+  }
+
+  // The squared residuals of the system as it was given.
+  Row plain_squares() {
+    return sum_rows([&](Index i) -> Row { return (residual_[i] / system_.scale[i]).square(); });
   }
 
   // Starts from 0, with each column divided by its magnitude so that squares cannot overflow or vanish.

@@ -3,6 +3,7 @@
 import argparse
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 
 import fewlabel
@@ -19,7 +20,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
     try:
-        options.run(options)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"fewlabel: {message}", file=sys.stderr)
+            options.run(options)
     except (ValueError, OSError) as error:
         print(f"fewlabel: {error}", file=sys.stderr)
         return 1

@@ -79,7 +79,7 @@ def run(options: argparse.Namespace) -> None:
     given = np.where(short, "", cells[rows, table.names.index(name)])
     target = read_target(name, given.tolist(), options.unlabeled)
     columns = [(column, cells[rows, i]) for i, column in enumerate(table.names) if column not in skipped]
-    features = read_features(columns, table.lines[rows], options.decimal)
+    features = read_features(columns, table.lines[rows], options.decimal, table.delimiter)
 
     model = LLGC(random_state=options.seed, n_jobs=options.jobs, verbose=sys.stderr.isatty())
     model.fit(common_scale(features.values), target.codes)
@@ -90,8 +90,8 @@ def run(options: argparse.Namespace) -> None:
     table.write(options.output, dict(zip(results, added, strict=True)))
 
     unknown = target.codes < 0
-    used = features.values.shape[1]
-    print(f"Read {len(rows):,} rows, {np.sum(~unknown):,} of them labelled. Columns used: {used}.")
+    print(f"Read {len(rows):,} rows, {np.sum(~unknown):,} of them labelled.")
+    print(f"Learned from: {_some([repr(column) for column in features.names])}.")
     for reason, names in features.set_aside.items():
         print(f"Set aside ({reason}): {_some([repr(column) for column in names])}.")
     if short.any():
@@ -101,6 +101,8 @@ def run(options: argparse.Namespace) -> None:
     _print_classes(target.classes, target.codes, model.transduction_)
     if unknown.any():
         print(f"Mean confidence of the {np.sum(unknown):,} new labels: {confidence[unknown].mean():.0%}.")
+    else:
+        print("No row was unlabelled. If one of these classes means 'unknown', name it with --unlabeled.")
     if model.unreached_.any():
         lines = _some(table.lines[rows][model.unreached_].tolist())
         print(f"Far from every label, so only guessed: line {lines}. Label one of these and run again.")

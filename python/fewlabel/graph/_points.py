@@ -19,7 +19,7 @@ _DENSE_ENOUGH = 0.1
 
 @dataclass(frozen=True)
 class Points:
-    """The distinct rows of a matrix. Equal rows are one point, numbered in order of first appearance."""
+    """The distinct rows of a matrix. Equal rows are one point."""
 
     matrix: Any  # a dense array, or `sparse_parts`
     rows: Array  # each point's first row
@@ -32,6 +32,14 @@ class Points:
     def chosen(self) -> tuple[Any, Array]:
         """The points as the core takes them."""
         return self.matrix, self.rows
+
+    def shuffled(self, seed: int) -> "Points":
+        """Renumbered at random. Searches give ties to the lower number, which in a table sorted by class
+        would favour the first class."""
+        order = np.random.default_rng(seed).permutation(len(self))
+        numbers = np.empty(len(self), np.int32)
+        numbers[order] = np.arange(len(self))
+        return Points(self.matrix, self.rows[order], numbers[self.of_row])
 
     def subset(self, points: Array) -> "Points":
         return Points(self.matrix, self.rows[points], np.arange(len(points), dtype=np.int32))
@@ -54,6 +62,7 @@ class Space:
         return cls(metric, X.shape[1], sparse, np.dtype(np.float64) if sparse else X.dtype)
 
     def points(self, X: Features, run: Run, training: bool = False) -> Points:
+        """Numbered in order of first appearance."""
         if X.shape[1] != self.width:
             raise ValueError(f"X has {X.shape[1]} columns, but the indexed rows have {self.width}.")
         with np.errstate(over="ignore"):  # reported below, with the row
@@ -71,6 +80,11 @@ class Space:
         is_first = first_copy == np.arange(len(first_copy))
         numbers = np.cumsum(is_first, dtype=np.int32) - 1
         return Points(matrix, np.flatnonzero(is_first).astype(np.int32), numbers[first_copy])
+
+    @property
+    def horizon(self) -> float:
+        """From this distance on, points have nothing in common: unit rows at a right angle."""
+        return np.sqrt(2) - 1e-6 if self.metric == "cosine" else np.inf
 
     def reported(self, distances: Array) -> Array:
         """Euclidean distances between points, in the user's metric: 1 - cos = |x - y|^2 / 2 on unit rows."""

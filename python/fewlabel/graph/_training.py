@@ -8,13 +8,16 @@ from scipy.sparse.csgraph import dijkstra
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Features, Sparse
 from fewlabel.graph._index import PointIndex
-from fewlabel.graph._points import Points, Space
-from fewlabel.graph._weights import check_graph, check_weights, link, symmetrize, weighted_neighbors
+from fewlabel.graph._neighbors import drop_self
+from fewlabel.graph._points import Space
+from fewlabel.graph._weights import check_graph, check_weights, gaussian_weights, link, symmetrize
 
 # A row that no label reaches keeps at most this share of its best guess; the rest is spread evenly.
 _UNREACHED_TRUST = 0.5
 # Even the remotest row keeps enough of its guess to decide its class.
 _LEAST_TRUST = 1e-6
+# A link is remote beyond this many radii of its far end, and of nine nodes in ten.
+_REMOTE = 5
 # Up to this many unreached nodes, searching exactly is quicker than building an index.
 _FEW_QUERIES = 1000
 
@@ -32,26 +35,50 @@ class FeatureGraph:
 
     @classmethod
     def build(
-        cls, X: Features, n_neighbors: int, metric: str, method: str, seed: int, run: Run
+        cls, X: Features, known: Array, n_neighbors: int, metric: str, method: str, seed: int, run: Run
     ) -> "FeatureGraph":
+        """`known` marks the labelled rows, which keep their links however remote they are."""
         space = Space.of(X, metric)
-        points = space.points(X, run, training=True)
+        points = space.points(X, run, training=True).shuffled(seed)
         index = PointIndex.build(points, n_neighbors, seed, run, method)
-        ids, weights, radii = weighted_neighbors(index, run)
-        return cls(symmetrize(link(ids, weights, len(points))), points.of_row, space, index, radii, seed)
+        ids, distances = drop_self(*index.search(None, run))
+        radii = distances.max(axis=1, initial=0)
+        # Outliers, and clumps too small to fill each other's neighbours, would borrow the confidence of
+        # whatever lies nearest. Cut off, they are reported as unreached.
+        remote = distances > _REMOTE * np.maximum(radii, np.quantile(radii, 0.9))[ids]
+        remote[points.of_row[known]] = False
+        weights = symmetrize(link(ids, gaussian_weights(distances, space) * ~remote, len(points)))
+        return cls(weights, points.of_row, space, index, radii, seed)
 
     def extend(self, distributions: Array, X: Features, run: Run) -> Array:
         """Distributions for new rows, from those of the nodes."""
         queries = self.space.points(X, run)
-        return _interpolate(self.index, self.radii, distributions, queries, run)[queries.of_row]
+        return self._interpolate(*self.index.search(queries, run), distributions, slice(None))[queries.of_row]
 
     def guess_unreached(self, distributions: Array, reached: Array, run: Run) -> Array:
         """Distributions for the nodes outside `reached`, from the nearest nodes inside it."""
         sources, queries = (self.index.points.subset(np.flatnonzero(part)) for part in (reached, ~reached))
         method = "exact" if self.index.exact or len(queries) <= _FEW_QUERIES else "auto"
         index = PointIndex.build(sources, self.index.n_neighbors, self.seed, run, method)
-        guesses = _interpolate(index, self.radii[reached], distributions[reached], queries, run)
-        return _temper(guesses, _UNREACHED_TRUST)
+        return _temper(
+            self._interpolate(*index.search(queries, run), distributions, reached), _UNREACHED_TRUST
+        )
+
+    def _interpolate(self, ids: Array, distances: Array, distributions: Array, among: Array | slice) -> Array:
+        """The mean over neighbours `ids` of the nodes `among`, weighted by 1 / d^2.
+
+        A row equal to a node gets that node's result. Trust falls once a row is further from its nearest node
+        than twice those neighbours' own reach.
+        """
+        radii, distributions = self.radii[among], distributions[among]
+        nearest = distances[:, :1]
+        weights = np.divide(nearest, distances, out=np.ones_like(distances), where=distances > nearest) ** 2
+        means = _weighted_means(
+            link(ids, weights * (distances < self.space.horizon), len(radii)), distributions
+        )
+        reach = 2 * radii[ids].max(axis=1, keepdims=True)
+        trust = np.divide(reach, nearest, out=np.ones_like(reach), where=nearest > reach)
+        return _temper(means, np.maximum(trust, _LEAST_TRUST))
 
 
 @dataclass(frozen=True)
@@ -66,9 +93,7 @@ class GivenGraph:
         return cls(check_graph(X), np.arange(X.shape[0]))
 
     def extend(self, distributions: Array, X: Features, run: Run) -> Array:
-        sums = check_weights(X) @ distributions
-        sums[~sums.any(axis=1)] = _temper(distributions.mean(axis=0), _UNREACHED_TRUST)
-        return sums / sums.sum(axis=1, keepdims=True)
+        return _weighted_means(check_weights(X), distributions)
 
     def guess_unreached(self, distributions: Array, reached: Array, run: Run) -> Array:
         """From the reached node fewest links away; without one, the overall class shares."""
@@ -85,18 +110,12 @@ class GivenGraph:
         return _temper(guesses, _UNREACHED_TRUST)
 
 
-def _interpolate(index: PointIndex, radii: Array, distributions: Array, queries: Points, run: Run) -> Array:
-    """The neighbours' mean, weighted by 1 / d^2, so that a row equal to a node gets that node's result.
-
-    Trust falls once a row is further from its nearest node than twice those neighbours' own reach.
-    """
-    ids, distances = index.search(queries, run)
-    nearest = distances[:, :1]
-    weights = np.divide(nearest, distances, out=np.ones_like(distances), where=distances > nearest) ** 2
-    means = link(ids, weights / weights.sum(axis=1, keepdims=True), len(radii)) @ distributions
-    reach = 2 * radii[ids].max(axis=1, keepdims=True)
-    trust = np.divide(reach, nearest, out=np.ones_like(reach), where=nearest > reach)
-    return _temper(means, np.maximum(trust, _LEAST_TRUST))
+def _weighted_means(weights: Sparse, distributions: Array) -> Array:
+    """A row without any weight gets the overall class shares, with little trust."""
+    sums = weights @ distributions
+    if (unlinked := ~sums.any(axis=1)).any():
+        sums[unlinked] = _temper(distributions.mean(axis=0), _UNREACHED_TRUST)
+    return sums / sums.sum(axis=1, keepdims=True)
 
 
 def _temper(distributions: Array, trust: Array | float) -> Array:

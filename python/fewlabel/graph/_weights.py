@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._runtime import Run, draw_seed, running
+from fewlabel._runtime import draw_seed, running
 from fewlabel._typing import Array, Features, Seed, Sparse, Table
 from fewlabel._validation import check_features, check_integer
 from fewlabel.graph._index import DEFAULT_RECALL, PointIndex
@@ -24,18 +24,21 @@ def knn_graph(
 ) -> Sparse:
     """Symmetric CSR weights W = (A + A^T) / 2, with A_ij = exp(-4 d_ij^2 / r_i^2) on i's neighbours.
 
-    r_i is the distance to the furthest of them. Neighbours are distinct rows. Each further copy of a row is
-    linked to the first and repeats its links, at 1 / (number of copies) of the weight, so copies neither cut
-    themselves off nor outweigh their surroundings. See `NeighborIndex` for the options.
+    r_i is the distance to the furthest of them. Ties are broken at random, and under cosine, rows with
+    nothing in common are not linked. Neighbours are distinct rows: each further copy of a row is linked to
+    the first and repeats its links, at 1 / (number of copies) of the weight, so copies neither cut themselves
+    off nor outweigh their surroundings. See `NeighborIndex` for the options.
     """
     features = check_features(X)
     n_neighbors = check_integer("n_neighbors", n_neighbors, 1)
     rows = features.shape[0]
     require_rows(rows, n_neighbors + 1, n_neighbors)
     with running(n_jobs, verbose) as run:
-        points = Space.of(features, metric).points(features, run, training=True)
-        index = PointIndex.build(points, n_neighbors, draw_seed(random_state), run, method, recall)
-        ids, weights, _ = weighted_neighbors(index, run)
+        space, seed = Space.of(features, metric), draw_seed(random_state)
+        points = space.points(features, run, training=True).shuffled(seed)
+        index = PointIndex.build(points, n_neighbors, seed, run, method, recall)
+        ids, distances = drop_self(*index.search(None, run))
+    weights = gaussian_weights(distances, space)
     first_copy = points.rows[points.of_row]
     ids = np.column_stack([points.rows[ids[points.of_row]], first_copy])
     weights = np.column_stack([weights[points.of_row], first_copy != np.arange(rows)])
@@ -43,16 +46,10 @@ def knn_graph(
     return sp.csr_matrix(symmetrize(link(ids, weights / copies[:, None], rows)))
 
 
-def weighted_neighbors(index: PointIndex, run: Run) -> tuple[Array, Array, Array]:
-    """Each point's other neighbours, their weights, and the distance to the furthest."""
-    ids, distances = drop_self(*index.search(None, run))
-    return ids, gaussian_weights(distances), distances.max(axis=1, initial=0)
-
-
-def gaussian_weights(distances: Array) -> Array:
-    """exp(-4 d^2 / r^2), with r the largest distance of each row."""
+def gaussian_weights(distances: Array, space: Space) -> Array:
+    """exp(-4 d^2 / r^2), with r the largest distance of each row; 0 between unrelated rows."""
     radii = distances.max(axis=1, initial=0, keepdims=True)
-    return np.exp(-4 * (distances / np.where(radii > 0, radii, 1)) ** 2)
+    return np.exp(-4 * (distances / np.where(radii > 0, radii, 1)) ** 2) * (distances < space.horizon)
 
 
 def link(ids: Array, weights: Array, width: int) -> Sparse:
@@ -62,8 +59,10 @@ def link(ids: Array, weights: Array, width: int) -> Sparse:
 
 
 def symmetrize(directed: Sparse) -> Sparse:
-    weights = sp.csr_array(directed + directed.T)
-    weights.data /= 2
+    total = sp.csr_array(directed + directed.T)
+    # csr_matrix narrows the indices to 32 bits, which older versions of scipy.sparse.csgraph require.
+    weights = sp.csr_array(sp.csr_matrix((total.data / 2, total.indices, total.indptr), shape=total.shape))
+    weights.eliminate_zeros()
     weights.sort_indices()
     return weights
 

@@ -22,6 +22,7 @@ from fewlabel.propagation._problem import Problem, Spread
 _FOLDS = 4
 _ENOUGH_HELD_OUT = 200
 _FOLD_TOLERANCE = 1e-3
+_NEIGHBOURS_VOTE = 0.9  # less than one label, so that they never overrule it
 
 
 class GraphClassifier(FewLabelClassifier):
@@ -71,7 +72,7 @@ class GraphClassifier(FewLabelClassifier):
         prior = resolve_prior(self.class_prior, labels)
         seed = draw_seed(self.random_state)
         with running(self.n_jobs, self.verbose) as run:
-            graph = self._build_graph(features, seed, run)
+            graph = self._build_graph(features, labels.known, seed, run)
             problem = Problem.build(graph.weights, graph.nodes, labels)
             copies = np.bincount(graph.nodes)
             solver = GraphSolver(run, self.tol, self.max_iter)
@@ -79,17 +80,11 @@ class GraphClassifier(FewLabelClassifier):
             logits = _with_shares(spread, problem, prior, copies)
             held_out = self._predict_hidden_labels(problem, prior, copies, seed, run)
             distributions = Calibration.fit(*held_out, logits[spread.reached]).apply(logits)
-            distributions[problem.labeled] = problem.seeds[problem.labeled]
+            distributions[problem.labeled] = _at_labeled_nodes(problem, distributions)
             reached = spread.reached | problem.labeled
             if not reached.all():
                 distributions[~reached] = graph.guess_unreached(distributions, reached, run)
-        if not solver.converged:
-            warnings.warn(
-                f"The solver did not reach tol={self.tol} in max_iter={self.max_iter} iterations, so some "
-                "labels may be off. Raise max_iter or n_neighbors.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        self._warn_of_trouble(solver, reached)
         row_distributions = distributions[graph.nodes]
         row_distributions[labels.known] = labels.codes[labels.known, None] == np.arange(len(labels.classes))
 
@@ -111,10 +106,26 @@ class GraphClassifier(FewLabelClassifier):
         with running(self.n_jobs, self.verbose) as run:
             return self._graph.extend(self._node_distributions, features, run)
 
-    def _build_graph(self, X: Features, seed: int, run: Run) -> FeatureGraph | GivenGraph:
+    def _warn_of_trouble(self, solver: GraphSolver, reached: Array) -> None:
+        if not solver.converged:
+            cure = "narrow the range of the weights" if self.graph == "precomputed" else "n_neighbors"
+            warnings.warn(
+                f"The solver did not reach tol={self.tol} in max_iter={self.max_iter} iterations, so labels "
+                f"may be wrong. Raise max_iter, or {cure}.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        if reached.mean() < 0.5:
+            warnings.warn(
+                f"No label reaches {1 - reached.mean():.0%} of the graph, so those rows (see unreached_) are "
+                "only guessed. Label some of them, or link more rows, as with a higher n_neighbors.",
+                stacklevel=3,
+            )
+
+    def _build_graph(self, X: Features, known: Array, seed: int, run: Run) -> FeatureGraph | GivenGraph:
         if self.graph == "precomputed":
             return GivenGraph.build(X)
-        return FeatureGraph.build(X, int(self.n_neighbors), self.metric, self.search, seed, run)
+        return FeatureGraph.build(X, known, int(self.n_neighbors), self.metric, self.search, seed, run)
 
     def _predict_hidden_labels(
         self, problem: Problem, prior: Array | None, copies: Array, seed: int, run: Run
@@ -140,6 +151,14 @@ class GraphClassifier(FewLabelClassifier):
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.graph == "precomputed"
         return tags
+
+
+def _at_labeled_nodes(problem: Problem, distributions: Array) -> Array:
+    """What to expect of another row at a labelled node: its labels vote, and so do its neighbours."""
+    labeled = problem.labeled
+    around = problem.weights[labeled] @ distributions / problem.degrees[labeled, None]
+    votes = problem.votes[labeled] + _NEIGHBOURS_VOTE * around
+    return votes / votes.sum(axis=1, keepdims=True)
 
 
 def _with_shares(spread: Spread, problem: Problem, prior: Array | None, copies: Array) -> Array:

@@ -1,6 +1,7 @@
 """Poisson learning."""
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from fewlabel.graph._solver import GraphSolver
@@ -31,7 +32,9 @@ class PoissonLearning(GraphClassifier):
 
         # Potentials have no natural unit, so each component's are measured by their own typical size.
         # Where they all vanish, the component's labels agree, and their shares decide.
-        typical = (members @ np.abs(scores).max(axis=1) / np.bincount(components))[components, None]
+        typical = (
+            pd.Series(np.abs(scores).max(axis=1)).groupby(components).median().to_numpy()[components, None]
+        )
         logits = np.divide(scores, typical, out=means.copy(), where=typical > 0)
         logits = np.where(means > 0, logits, logits.min(axis=1, keepdims=True) - _ABSENT)
         return Spread(scores, logits, problem.connected)

@@ -17,24 +17,28 @@ class Problem:
     weights: Sparse
     degrees: Array  # 1 on isolated nodes, which keeps every system's diagonal positive
     components: Array
-    seeds: Array  # Y: one-hot on labelled nodes (shares where copies of a row disagree), 0 elsewhere
+    votes: Array  # how many of each node's rows carry each label
 
     @classmethod
     def build(cls, weights: Sparse, nodes: Array, labels: Labels) -> "Problem":
-        seeds = np.zeros((weights.shape[0], len(labels.classes)))
-        np.add.at(seeds, (nodes[labels.known], labels.codes[labels.known]), 1)
-        seeds /= np.maximum(seeds.sum(axis=1, keepdims=True), 1)
+        votes = np.zeros((weights.shape[0], len(labels.classes)))
+        np.add.at(votes, (nodes[labels.known], labels.codes[labels.known]), 1)
         degrees = weights.sum(axis=1)
         # On a symmetric graph the strong components are the components, and need no transpose.
         _, components = connected_components(weights, connection="strong")
-        return cls(weights, np.where(degrees > 0, degrees, 1), components, seeds)
+        return cls(weights, np.where(degrees > 0, degrees, 1), components, votes)
 
     def without_labels(self, hidden: Array) -> "Problem":
-        return replace(self, seeds=self.seeds * ~hidden[:, None])
+        return replace(self, votes=self.votes * ~hidden[:, None])
+
+    @cached_property
+    def seeds(self) -> Array:
+        """Y: one-hot on labelled nodes (shares where copies of a row disagree), and 0 elsewhere."""
+        return self.votes / np.maximum(self.votes.sum(axis=1, keepdims=True), 1)
 
     @cached_property
     def labeled(self) -> Array:
-        return self.seeds.sum(axis=1) > 0
+        return self.votes.sum(axis=1) > 0
 
     @cached_property
     def connected(self) -> Array:

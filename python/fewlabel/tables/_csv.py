@@ -54,7 +54,9 @@ class CsvTable:
             ) from error
         lines = list(io.StringIO(text.removeprefix(_BYTE_ORDER_MARK), newline=""))
         start, delimiter = _find_header(path, lines, column)
-        records = _records(path, lines, start, delimiter)
+        # Spaces after delimiters are layout if the header has them, and must not hide a quotation mark.
+        spaced = f"{delimiter} " in lines[start] and f'{delimiter} "' in text
+        records = _records(path, lines, start, delimiter, spaced)
         _, header = next(records)
         blocks: list[Array] = [np.empty((0, len(header)), _TEXT)]
         numbers, sizes = [], []
@@ -149,15 +151,24 @@ def _first_fields(lines: list[str], delimiter: str) -> list[str]:
         return []
 
 
-def _records(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(islice(lines, start, None), delimiter=delimiter, strict=True)
-    number = start + 1
+def _records(
+    path: Path, lines: list[str], start: int, delimiter: str, spaced: bool
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(islice(lines, start, None), delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    first = start
     try:
         for fields in reader:
-            yield number, fields
-            number = start + reader.line_num + 1
+            own = lines[first : start + reader.line_num]
+            if (
+                len(own) > 1
+                and len(fields) > 2
+                and all(line.count(delimiter) == len(fields) - 1 for line in own)
+            ):
+                raise csv.Error(f"one quoted field swallows what look like {len(own)} rows")
+            yield first + 1, fields
+            first += len(own)
     except csv.Error as error:
-        raise ValueError(f"{path}, line {number}: {error}. Check that row's quotation marks.") from error
+        raise ValueError(f"{path}, line {first + 1}: {error}. Check that row's quotation marks.") from error
 
 
 def _fit(path: Path, number: int, fields: list[str], width: int) -> list[str]:
