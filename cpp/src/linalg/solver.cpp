@@ -9,6 +9,7 @@ namespace fewlabel {
 namespace {
 
 constexpr Index kGrain = 2048;
+constexpr Index kLookAhead = 24;   // links between prefetching a node and reading it
 constexpr Index kMaxColumns = 16;  // per pass over the graph: their sums stay in registers
 
 // The system as (I - S) Z = D^-1/2 B, with S = D^-1/2 W D^-1/2 and X = D^-1/2 Z. Conjugate gradients on it
@@ -16,7 +17,7 @@ constexpr Index kMaxColumns = 16;  // per pass over the graph: their sums stay i
 struct ScaledSystem {
   Vector<Id> nodes;      // the original number of each node
   Vector<double> scale;  // D^-1/2
-  SparseMatrix weights;  // S
+  SparseMatrix weights;  // S, with kLookAhead spare columns after the last
 };
 
 Vector<Id> breadth_first_order(const SparseMatrix& graph, Team& team) {
@@ -50,7 +51,8 @@ ScaledSystem scale_system(const SparseMatrix& graph, const Vector<const double>&
     scale[i] = 1 / std::sqrt(diagonal[nodes[i]]);
     starts[i + 1] = starts[i] + graph.starts[nodes[i] + 1] - graph.starts[nodes[i]];
   }
-  const Vector<Id> columns(graph.columns.size());
+  const Vector<Id> columns(graph.columns.size() + kLookAhead);
+  std::fill_n(columns.end() - kLookAhead, kLookAhead, 0);
   const Vector<double> values(graph.values.size());
   team.parallel_for(size, kGrain, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
@@ -69,6 +71,9 @@ ScaledSystem scale_system(const SparseMatrix& graph, const Vector<const double>&
 template <int kWidth>
 class ColumnBlock {
   using Row = Eigen::Array<double, kWidth, 1>;
+  // Each column's squared residual, scaled and as given. A node of tiny degree can make up the whole of the
+  // first, so both must be small.
+  using Norms = Eigen::Array<double, kWidth, 2>;
 
  public:
   ColumnBlock(const ScaledSystem& system, Team& team) : system_(system), team_(team) {}
@@ -77,32 +82,25 @@ class ColumnBlock {
   void solve(const Matrix<const double>& right, Index first, Index count, const SolverOptions& options,
              Solution& solution) {
     const Row magnitudes = start(right, first, count);
-    Row squares = sum_rows([&](Index i) -> Row { return residual_[i].square(); });
-    Row targets = squares * options.tolerance * options.tolerance;
-    const Row plain_targets = plain_squares() * options.tolerance * options.tolerance;
+    Norms squares = sum_rows<Norms>([&](Index i) { return squares_of(i); });
+    const Norms targets = squares * options.tolerance * options.tolerance;
     Index iteration = 0;
     for (; iteration < options.max_iterations && (squares > targets).any(); ++iteration) {
       const Row curvatures = multiply();
       // A finished column takes steps of length 0, so it does not depend on the columns beside it.
-      const auto active = ((squares > targets) && (curvatures > 0)).eval();
+      const auto active = ((squares > targets).rowwise().any() && (curvatures > 0)).eval();
       if (!active.any()) break;
-      const Row steps = active.select(squares / curvatures, 0);
-      const Row new_squares = sum_rows([&](Index i) -> Row {
+      const Row steps = active.select(squares.col(0) / curvatures, 0);
+      const Norms new_squares = sum_rows<Norms>([&](Index i) {
         residual_[i] -= steps * product_[i];
-        return residual_[i].square();
+        return squares_of(i);
       });
-      const Row turns = active.select(new_squares / squares, 0);
+      const Row turns = active.select(new_squares.col(0) / squares.col(0), 0);
       for_rows([&](Index i) {
         values_[i] += steps * direction_[i];
         direction_[i] = residual_[i] + (turns * direction_[i]);
       });
       squares = new_squares;
-      // A node of tiny degree can make up the whole scaled residual, so the plain one must be small too.
-      if ((active && (squares <= targets)).any()) {
-        const Row plain = plain_squares();
-        targets = (active && (plain > plain_targets))
-                      .select(targets.min(0.5 * squares * plain_targets / plain), targets);
-      }
       const double excess = (squares > targets).select(squares / targets, 1).maxCoeff();
       const double done = std::max(0.0, 1 + (std::log(excess) / (2 * std::log(options.tolerance))));
       team_.report("Spreading labels", (static_cast<double>(first) + (done * static_cast<double>(count))) /
@@ -124,21 +122,24 @@ class ColumnBlock {
     });
   }
 
-  template <class Term>
-  Row sum_rows(const Term& term) {
+  template <class Sum, class Term>
+  Sum sum_rows(const Term& term) {
+    const Vector<Sum> partial_sums(divide_up(size_, kGrain));
     team_.parallel_for(size_, kGrain, [&](Index begin, Index end) {
-      Row sum = Row::Zero();
+      Sum sum = Sum::Zero();
       for (Index i = begin; i < end; ++i) sum += term(i);
-      partial_sums_[begin / kGrain] = sum;
+      partial_sums[begin / kGrain] = sum;
     });
-    Row total = Row::Zero();
-    for (const Row& sum : partial_sums_) total += sum;
+    Sum total = Sum::Zero();
+    for (const Sum& sum : partial_sums) total += sum;
     return total;
   }
 
-  // The squared residuals of the system as it was given.
-  Row plain_squares() {
-    return sum_rows([&](Index i) -> Row { return (residual_[i] / system_.scale[i]).square(); });
+  Norms squares_of(Index i) const {
+    Norms squares;
+    squares.col(0) = residual_[i].square();
+    squares.col(1) = squares.col(0) * (1 / (system_.scale[i] * system_.scale[i]));
+    return squares;
   }
 
   // Starts from 0, with each column divided by its magnitude so that squares cannot overflow or vanish.
@@ -164,9 +165,13 @@ class ColumnBlock {
     const double* const weights = system_.weights.values.data();
     const Row* const direction = direction_.data();
     Row* const product = product_.data();
-    return sum_rows([=](Index i) -> Row {
+    return sum_rows<Row>([=](Index i) -> Row {
       Row sum = direction[i];
-      for (Index at = starts[i]; at < starts[i + 1]; ++at) sum -= weights[at] * direction[columns[at]];
+      for (Index at = starts[i]; at < starts[i + 1]; ++at) {
+        const double* const upcoming = direction[columns[at + kLookAhead]].data();
+        for (int column = 0; column < kWidth; column += 8) __builtin_prefetch(upcoming + column);
+        sum -= weights[at] * direction[columns[at]];
+      }
       product[i] = sum;
       return sum * direction[i];
     });
@@ -179,7 +184,6 @@ class ColumnBlock {
   Vector<Row> residual_{size_};
   Vector<Row> direction_{size_};
   Vector<Row> product_{size_};
-  Vector<Row> partial_sums_{divide_up(size_, kGrain)};
 };
 
 }  // namespace

@@ -25,7 +25,9 @@ struct Cancelled : std::exception {};
 template <class Condition>
 void spin_until(const Condition& done) {
   const auto deadline = Clock::now() + kSpinTime;
-  while (!done() && Clock::now() < deadline) std::this_thread::yield();
+  // No yield: on a busy machine that would give the core away for a whole time slice.
+  while (!done() && Clock::now() < deadline) {
+  }
 }
 
 struct Loop {
