@@ -41,7 +41,14 @@ class FeatureGraph:
         space = Space.of(X, metric)
         points = space.points(X, run, training=True).shuffled(seed)
         index = PointIndex.build(points, n_neighbors, seed, run, method)
-        ids, distances = drop_self(*index.search(None, run))
+        return cls.from_neighbors(*drop_self(*index.search(None, run)), known, space, index, seed)
+
+    @classmethod
+    def from_neighbors(
+        cls, ids: Array, distances: Array, known: Array, space: Space, index: PointIndex, seed: int
+    ) -> "FeatureGraph":
+        """From each indexed point's other neighbours, for a learner that also uses them itself."""
+        points = index.points
         radii = distances.max(axis=1, initial=0)
         # Outliers, and clumps too small to fill each other's neighbours, would borrow the confidence of
         # whatever lies nearest. Cut off, they are reported as unreached.
