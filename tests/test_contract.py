@@ -25,8 +25,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fewlabel
+import samples
 from fewlabel.model_selection import LabeledKFold
-from samples import accuracy, blobs, keep_labels
+from samples import accuracy, keep_labels
 
 
 def discover():
@@ -59,6 +60,10 @@ def takes_sparse(make):
     return get_tags(make()).input_tags.sparse
 
 
+def takes_negatives(make):
+    return not get_tags(make()).input_tags.positive_only
+
+
 def labels_of(model, X):
     return model.predict(X) if streams(model) else model.transduction_
 
@@ -69,7 +74,18 @@ def assert_distributions(probabilities):
 
 
 @pytest.fixture
-def data():
+def blobs(make):
+    """`samples.blobs`, with negative values raised to 0 for a model of counts."""
+
+    def draw(*arguments, **options):
+        X, truth = samples.blobs(*arguments, **options)
+        return (X if takes_negatives(make) else np.maximum(X, 0)), truth
+
+    return draw
+
+
+@pytest.fixture
+def data(blobs):
     X, truth = blobs()
     return X, keep_labels(truth, 8), truth
 
@@ -91,7 +107,7 @@ def test_scikit_learn_checks(estimator, check):
 
 @each()
 @pytest.mark.parametrize("classes", [2, 3, 5])
-def test_finds_every_class(make, classes):
+def test_finds_every_class(make, blobs, classes):
     X, truth = blobs([80] * classes)
     y = keep_labels(truth, 8)
     model = make().fit(X, y)
@@ -110,21 +126,21 @@ def test_transduction_follows_the_distributions_and_predict_follows_both(make):
 
 
 @each()
-def test_one_label_a_class(make):
+def test_one_label_a_class(make, blobs):
     X, truth = blobs()
     y = keep_labels(truth, 1)
     assert accuracy(labels_of(make().fit(X, y), X), truth, y) > 0.9
 
 
 @each()
-def test_small_classes_are_found(make):
+def test_small_classes_are_found(make, blobs):
     X, truth = blobs((270, 15, 15))
     predicted = labels_of(make().fit(X, keep_labels(truth, 3)), X)
     assert min(np.mean(predicted[truth == label] == label) for label in range(3)) > 0.85
 
 
 @each(takes("class_prior"))
-def test_class_prior_moves_sizes_its_way(make):
+def test_class_prior_moves_sizes_its_way(make, blobs):
     X, truth = blobs(gap=2)
     y = keep_labels(truth, 5)
     priors = [[0.1, 0.45, 0.45], [1 / 3] * 3, [0.7, 0.15, 0.15]]
@@ -162,7 +178,7 @@ def test_identical_rows_give_valid_probabilities(make):
 
 @each()
 def test_fewer_rows_than_neighbours(make):
-    X = np.array([[0.0], [0.1], [5.0], [5.1]])
+    X = np.array([[0.0, 5.0], [0.1, 5.1], [5.0, 0.0], [5.1, 0.1]])
     assert_array_equal(labels_of(make().fit(X, [0, -1, 1, -1]), X), [0, 0, 1, 1])
 
 
@@ -185,7 +201,7 @@ def test_a_remote_new_row_gets_finite_probabilities(make, data, distance):
 
 
 @each(takes("graph"))
-def test_a_label_that_is_nobodys_neighbour_still_spreads(make):
+def test_a_label_that_is_nobodys_neighbour_still_spreads(make, blobs):
     X, truth = blobs((100, 100), gap=12)
     model = make().fit(np.vstack([X, 20 * np.eye(2, 6)]), np.r_[np.full(200, -1), 0, 1])
     assert_array_equal(model.transduction_[:200], truth)
@@ -193,7 +209,7 @@ def test_a_label_that_is_nobodys_neighbour_still_spreads(make):
 
 
 @each()
-def test_memory_is_linear_in_the_rows(make):
+def test_memory_is_linear_in_the_rows(make, blobs):
     X, truth = blobs([10_000] * 3)
     y = keep_labels(truth, 20)
     tracemalloc.start()
@@ -233,7 +249,7 @@ def test_the_spelling_of_labels_changes_nothing(make, data, spell):
 
 
 @each()
-def test_boolean_labels_stay_boolean(make):
+def test_boolean_labels_stay_boolean(make, blobs):
     X, truth = blobs((100, 100))
     predicted = make().fit(X, [[False, True, None][code] for code in keep_labels(truth, 8)]).predict(X)
     assert predicted.dtype == bool
@@ -241,7 +257,7 @@ def test_boolean_labels_stay_boolean(make):
 
 
 @each(sees_all_rows)
-def test_signs_with_blanks_are_two_classes(make):
+def test_signs_with_blanks_are_two_classes(make, blobs):
     X, truth = blobs((100, 100))
     model = make().fit(X, np.array([-1, 1, np.nan])[keep_labels(truth, 8)])
     assert model.unlabeled_ is None
@@ -268,10 +284,10 @@ def test_a_named_marker(make, data):
 
 
 @each()
-def test_grid_search_scores_labelled_rows_only(make):
+def test_grid_search_scores_labelled_rows_only(make, blobs):
     X, truth = blobs(gap=2.5)
     y = keep_labels(truth, 15)
-    pipeline = make_pipeline(StandardScaler(), make())
+    pipeline = make_pipeline(StandardScaler(with_mean=takes_negatives(make)), make())
     search = GridSearchCV(pipeline, {"standardscaler__with_std": [True, False]}, cv=LabeledKFold(3)).fit(X, y)
     assert search.best_score_ == pytest.approx(accuracy(search.predict(X), truth, y), abs=0.15)
     assert search.best_score_ > 0.7
@@ -392,7 +408,7 @@ def test_bad_labels_name_their_cause(make, data):
 
 @pytest.mark.kernel
 @each(takes("n_jobs"))
-def test_threads_change_no_bit(make):
+def test_threads_change_no_bit(make, blobs):
     X, truth = blobs([2000] * 3, gap=3)
     y = keep_labels(truth, 10)
     one, three = (make(n_jobs=n_jobs).fit(X, y).predict_proba(X + 0.1) for n_jobs in (1, 3))
