@@ -1,6 +1,6 @@
 """What "unlabelled" means. Every estimator, score and splitter asks this module."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -62,6 +62,72 @@ def read_labels(y: Any, unlabeled: Any = "auto") -> Labels:
     codes = np.full(len(values) + 1, UNLABELED, dtype=np.int32)  # the extra entry serves position -1
     codes[np.array(kept, dtype=np.intp)[order]] = np.arange(len(kept))
     return Labels(classes[order], codes[positions], marker)
+
+
+@dataclass(frozen=True)
+class StreamLabels:
+    """The labels of a stream so far.
+
+    A stream cannot be read ahead, so nothing is inferred from it: with "auto", -1 is unlabelled unless it is
+    declared to be a class.
+    """
+
+    marker: Any
+    automatic: bool  # whether the marker was assumed, not named
+    classes: Array  # seen or declared, sorted
+    seen: tuple[Any, ...] = ()  # in order of first appearance; a class's code is its position here
+    skipped: bool = False  # whether a row has held the marker
+
+    @classmethod
+    def start(cls, unlabeled: Any) -> "StreamLabels":
+        nothing = read_labels([], unlabeled)
+        return cls(nothing.marker, isinstance(unlabeled, str) and unlabeled == "auto", nothing.classes)
+
+    @property
+    def doubt(self) -> str | None:
+        """Why predictions would mislead, if -1 may have been meant as the second of two classes."""
+        if not (self.automatic and self.skipped and len(self.seen) == 1 and _is_marker(self.seen[0], 1)):
+            return None
+        return (
+            "The stream has held only -1 and +1, and the -1 rows were taken as unlabelled. If -1 is a class, "
+            "start again with unlabeled=None or classes=[-1, 1]; if not, pass unlabeled=-1."
+        )
+
+    def declare(self, classes: Any) -> "StreamLabels":
+        """With `classes` added to the known ones."""
+        listed = read_labels(classes, None if self.automatic else self.marker).classes
+        marker = self.marker
+        if any(_is_marker(value, marker) for value in listed):
+            if self.skipped:
+                raise ValueError(
+                    "classes lists -1, but earlier rows with -1 were taken as unlabelled. "
+                    "Pass classes in the first call, or start again with unlabeled=None."
+                )
+            marker = None
+        return replace(self, marker=marker, classes=_merge_classes(self.classes, listed))
+
+    def read(self, y: Any) -> tuple["StreamLabels", Array]:
+        """The labels once `y` has been read, and its rows' codes."""
+        column = _as_column(y)
+        batch = read_labels(column, self.marker)
+        classes = _merge_classes(self.classes, batch.classes)
+        values = batch.classes.tolist()
+        code_of = {value: code for code, value in enumerate(self.seen)}
+        for position in pd.unique(batch.codes[batch.known]):
+            code_of.setdefault(values[position], len(code_of))
+        codes = np.array([*map(code_of.get, values), UNLABELED], dtype=np.int32)[batch.codes]
+        skipped = self.skipped or not all(map(is_blank, pd.unique(column[~batch.known])))
+        return replace(self, classes=classes, seen=tuple(code_of), skipped=skipped), codes
+
+    def familiar_code(self, value: Any) -> int | None:
+        """The code of one label, or None if it brings news and has to go through `read`."""
+        if value is None:
+            return UNLABELED
+        if not isinstance(value, str | int | float | np.generic):
+            return None
+        if value in self.seen:
+            return self.seen.index(value)
+        return UNLABELED if (self.skipped and value == self.marker) or is_blank(value) else None
 
 
 def is_blank(value: Any) -> bool:
@@ -137,3 +203,12 @@ def _as_classes(values: list[Any], dtype: Any) -> Array:
                 "booleans or text."
             )
     return classes
+
+
+def _merge_classes(known: Array, added: Array) -> Array:
+    if set(added.tolist()) <= set(known.tolist()):
+        return known
+    if len(known) == 0:
+        return added
+    _as_classes([known.tolist()[0], added.tolist()[0]], None)  # refuses text beside numbers
+    return np.union1d(known, added)

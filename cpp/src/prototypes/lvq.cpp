@@ -1,0 +1,243 @@
+// Online semi-supervised LVQ, after Shen et al. (2020). docs/prototypes.md gives the equations.
+#include <cmath>
+#include <vector>
+
+#include "linalg/selection.hpp"
+#include "prototypes/softmax.hpp"
+#include "prototypes/space.hpp"
+
+namespace fewlabel::prototypes {
+namespace {
+
+constexpr double kWindow = 1000;  // rows, for running means
+constexpr double kGasRange = 0.3;
+constexpr Index kGasRanks = 4;
+
+float sharpness_of(const Lvq& model, double temperature) {
+  return static_cast<float>(1 / std::max(temperature * model.totals[Lvq::kGap], 1e-12));
+}
+
+void validate(const Lvq& model, const Rows& rows) {
+  validate(model.store, rows);
+  require(model.owners.size() == model.store.capacity() && model.tallies.rows() == model.store.capacity() &&
+              model.tallies.cols() == Lvq::kTallyFields && model.totals.size() == Lvq::kTotalFields,
+          "malformed state: the learner's arrays do not match");
+}
+
+class Learner {
+ public:
+  Learner(const Lvq& model, const LvqOptions& options, Space& space)
+      : model_(model),
+        options_(options),
+        space_(space),
+        totals_(model.totals.data()),
+        owners_(round_up(model.store.capacity() + 1, kPadding), -1),
+        members_(model.store.capacity() / options.per_class),
+        pulls_(owners_.size()),
+        steps_(owners_.size()),
+        moving_(owners_.size()) {
+    std::copy_n(model.owners.data(), space.size(), owners_.data());
+    require_ids({owners_.data(), space.size()}, 0, std::ssize(members_), "malformed state: unknown class");
+    for (Index j = 0; j < space.size(); ++j) classes_ += static_cast<Index>(members_[owners_[j]]++ == 0);
+  }
+
+  void learn(Id code, const float* distances) {
+    if (options_.retention < 1) forget();
+    totals_[code < 0 ? Lvq::kUnlabeled : Lvq::kLabeled] += 1;
+    if (code >= 0) {
+      learn_labeled(code, distances);
+    } else if (classes_ >= 2) {
+      learn_unlabeled(distances);
+    }
+  }
+
+ private:
+  void forget() {
+    const auto fade = [&](double& value) { value = value > 1e-30 ? value * options_.retention : 0; };
+    for (Index j = 0; j < space_.size(); ++j) fade(model_.tallies(j, Lvq::kMass));
+    fade(totals_[Lvq::kLabeled]);
+    fade(totals_[Lvq::kUnlabeled]);
+  }
+
+  // Follows the typical distance to the winner, and the typical lead of its class.
+  void measure(Nearest winner) {
+    const double count = totals_[Lvq::kMeasured] += 1;
+    track(totals_[Lvq::kGap], winner.rival - winner.own, count, kWindow);
+    track(totals_[Lvq::kDistance], winner.own, count, kWindow);
+  }
+
+  void learn_labeled(Id code, const float* distances) {
+    const Index size = space_.size();
+    const Nearest nearest = nearest_by_class(distances, owners_.data(), size, code);
+    if (classes_ >= 2) {
+      measure(nearest.own <= nearest.rival ? nearest
+                                           : nearest_by_class(distances, owners_.data(), size,
+                                                              owners_[position_of_minimum(distances, size)]));
+    }
+    if (members_[code] < options_.per_class && size < model_.store.capacity() && nearest.own > kSamePoint) {
+      classes_ += static_cast<Index>(members_[code]++ == 0);
+      place(size, code);
+      return;
+    }
+    if (options_.retention < 1 && nearest.rival < nearest.own && recycle(code)) return;
+    likelihood_pulls(distances, owners_.data(), size, code, nearest, sharpness_of(model_, k_temp),
+                     static_cast<float>(options_.attraction), pulls_.data());
+    const Index count = choose_moving();
+    if (options_.modulation == Modulation::kGradients) {
+      track(totals_[Lvq::kLabeledGradient], gradient_size(distances, count), totals_[Lvq::kLabeled], kWindow);
+    }
+    step(distances, count, 1);
+  }
+
+  // Moves the class's most forgotten prototype, if it has one, to a row that the model got wrong.
+  bool recycle(Id code) {
+    Index weakest = -1;
+    double least = k_recycle;
+    for (Index j = 0; j < space_.size(); ++j) {
+      if (owners_[j] != code || model_.tallies(j, Lvq::kMass) >= least) continue;
+      weakest = j;
+      least = model_.tallies(j, Lvq::kMass);
+    }
+    if (weakest >= 0) place(weakest, code);
+    return weakest >= 0;
+  }
+
+  void place(Index prototype, Id code) {
+    space_.place(prototype);
+    owners_[prototype] = model_.owners[prototype] = code;
+    std::fill_n(model_.tallies.row(prototype), Lvq::kTallyFields, 0);
+    model_.tallies(prototype, Lvq::kMass) = 1;
+  }
+
+  void learn_unlabeled(const float* distances) {
+    const Index size = space_.size();
+    const Index winner = position_of_minimum(distances, size);
+    const Nearest nearest = nearest_by_class(distances, owners_.data(), size, owners_[winner]);
+    measure(nearest);
+    double* const tally = model_.tallies.row(winner);
+    track(tally[Lvq::kReach], nearest.own, tally[Lvq::kWins] += 1, 100);
+    if (options_.modulation == Modulation::kAdaptive &&
+        (nearest.rival - nearest.own < k_gap * totals_[Lvq::kGap] || nearest.own > k_reach * tally[Lvq::kReach] ||
+         totals_[Lvq::kLabeled] < k_wait * static_cast<double>(classes_))) {
+      return;
+    }
+    if (options_.criterion == Criterion::kMixture) {
+      soften(distances, size, nearest.own, sharpness_of(model_, k_tempu), pulls_.data());
+    } else {
+      rank_pulls(distances);
+    }
+    const Index count = choose_moving();
+    step(distances, count, modulate(distances, count, winner));
+  }
+
+  // Neural gas: pulls in proportion to exp(-rank / range).
+  void rank_pulls(const float* distances) {
+    const Index size = space_.size();
+    const Index ranks = std::min(kGasRanks, size);
+    const double ratio = std::exp(-1 / kGasRange);
+    double pull = (1 - ratio) / (1 - std::pow(ratio, ranks));
+    std::fill(pulls_.begin(), pulls_.end(), 0);
+    std::copy_n(distances, size, steps_.data());
+    for (Index rank = 0; rank < ranks; ++rank, pull *= ratio) {
+      const Index next = position_of_minimum(steps_.data(), size);
+      pulls_[next] = static_cast<float>(pull);
+      steps_[next] = kFar;
+    }
+  }
+
+  // The weight of an unlabelled row, beside 1 for a labelled one.
+  double modulate(const float* distances, Index count, Index winner) {
+    double weight = options_.unlabeled_weight * totals_[Lvq::kLabeled] / totals_[Lvq::kUnlabeled];
+    if (options_.modulation == Modulation::kGradients) {
+      double& unlabeled = totals_[Lvq::kUnlabeledGradient];
+      track(unlabeled, gradient_size(distances, count), unlabeled > 0 ? totals_[Lvq::kUnlabeled] : 1, kWindow);
+      weight *= totals_[Lvq::kLabeledGradient] / std::max(unlabeled, 1e-12);
+    } else if (options_.modulation == Modulation::kAdaptive) {
+      weight *= std::pow(k_budget * classes_ / totals_[Lvq::kLabeled], k_bpow);
+      if (k_fair > 0) { double all = 0; for (Index j = 0; j < space_.size(); ++j) all += model_.tallies(j, Lvq::kWins);
+        weight *= std::pow(all / space_.size() / model_.tallies(winner, Lvq::kWins), k_fair); }
+    }
+    return std::min(weight, k_cap);
+  }
+
+  double gradient_size(const float* distances, Index count) const {
+    double squared = 0;
+    for (Index i = 0; i < count; ++i) squared += pulls_[moving_[i]] * pulls_[moving_[i]] * distances[moving_[i]];
+    return std::sqrt(squared);
+  }
+
+  // Lists the prototypes whose pull is worth a move.
+  Index choose_moving() {
+    const Index size = space_.size();
+    for (Index j = 0; j < size; j += kLanes<float>) store(&steps_[j], -load(&pulls_[j]) * load(&pulls_[j]));
+    return positions_at_most(steps_.data(), size, -k_min * k_min, moving_.data());
+  }
+
+  void step(const float* distances, Index count, double weight) {
+    const double remote = 25 * totals_[Lvq::kDistance];
+    for (Index i = 0; i < count; ++i) {
+      const Id j = moving_[i];
+      const double pull = weight * pulls_[j];
+      const double mass = model_.tallies(j, Lvq::kMass) += std::abs(pull);
+      double size = std::clamp(options_.learning_rate * pull / std::pow(std::max(mass, 1.0), k_pow), -0.5, 0.5);
+      // A remote row moves a prototype no further than one at five typical distances would.
+      if (distances[j] > remote && remote > kSamePoint) size *= std::sqrt(remote / distances[j]);
+      steps_[i] = static_cast<float>(size);
+    }
+    space_.move(moving_.data(), steps_.data(), count);
+  }
+
+  double k_temp = KNOB("TEMP", 0.25), k_tempu = KNOB("TEMPU", 0.1), k_recycle = KNOB("RECYCLE", 0.5), k_gap = KNOB("GAP", 0.5),
+    k_reach = KNOB("REACH", 1), k_wait = KNOB("WAIT", 3), k_budget = KNOB("BUDGET", 10), k_bpow = KNOB("BPOW", 0), k_fair = KNOB("FAIR", 0),
+    k_cap = KNOB("CAP", 1), k_min = KNOB("MIN", 1e-3), k_pow = KNOB("POW", 0.5);
+  const Lvq& model_;
+  const LvqOptions& options_;
+  Space& space_;
+  double* totals_;
+  std::vector<Id> owners_;      // padded with -1
+  std::vector<Index> members_;  // each class's prototype count
+  Index classes_ = 0;
+  std::vector<float> pulls_;
+  std::vector<float> steps_;
+  std::vector<Id> moving_;
+};
+
+}  // namespace
+
+void learn(const Lvq& model, const LvqOptions& options, const Rows& rows, const Vector<const Id>& codes,
+           Team& team) {
+  validate(model, rows);
+  require(options.per_class > 0 && codes.size() == count_rows(rows), "each row needs one code");
+  require_ids(codes, -1, model.store.capacity() / options.per_class, "the state has no room for a class");
+  const auto space = Space::open(model.store, rows);
+  Learner learner(model, options, *space);
+  learn_rows(
+      *space, model.store, codes.size(), team,
+      [&](Index row) { return codes[row] >= 0 || options.criterion != Criterion::kNone; },
+      [&](Index row, const float* distances) { learner.learn(codes[row], distances); });
+}
+
+Matrix<double> probabilities(const Lvq& model, Index classes, const Rows& rows, Team& team) {
+  validate(model, rows);
+  const Index size = stored_count(model.store.totals[Store::kSize], model.store.capacity());
+  require(size > 0 && classes <= size, "each class needs a prototype");
+  require_ids(model.owners.slice(0, size), 0, classes, "malformed state: unknown class");
+  const auto result = Matrix<double>::filled(count_rows(rows), classes, 0);
+  const float sharpness = sharpness_of(model, KNOB("TEMPP", KNOB("TEMP", 0.25)));
+  const auto predict_range = [&](Index begin, Index end) {
+    std::vector<float> weights(round_up(size, kPadding));
+    measure_rows(*Space::open(model.store, rows), begin, end, [&](Index row, const float* distances) {
+      soften(distances, size, distances[position_of_minimum(distances, size)], sharpness, weights.data());
+      double sum = 0;
+      for (Index j = 0; j < size; ++j) {
+        result(row, model.owners[j]) += weights[j];
+        sum += weights[j];
+      }
+      for (Index c = 0; c < classes; ++c) result(row, c) /= sum;
+    });
+  };
+  team.parallel_for(result.rows(), rows_per_range(model.store), predict_range, "Predicting");
+  return result;
+}
+
+}  // namespace fewlabel::prototypes

@@ -1,0 +1,124 @@
+// A column's spread is sum d^2 / sum |d| over its deviations d from the running mean. That is 1.25 standard
+// deviations for a Gaussian; but for a column that is rarely non-zero, such as a pixel near the border, it is
+// about half of the non-zero size however rare that is. Dividing by it therefore does not inflate rare columns.
+#include "prototypes/scaling.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <vector>
+
+#include "fewlabel/random.hpp"
+#include "prototypes/space.hpp"
+
+namespace fewlabel::prototypes {
+namespace {
+
+constexpr Index kAlwaysSampled = 1024;
+constexpr std::uint64_t kLongestInterval = 1024;
+constexpr double kLargestDeviation = 20;  // in spreads; an outlier counts as no more
+constexpr double kTiny = 1e-290;
+
+std::uint64_t next_row(const Store& store) {
+  return stored_count(store.totals[Store::kRows], Index{1} << 53U) + 1;
+}
+
+// 0 if the columns seem to share a unit, 1 if they clearly do not.
+double evidence_of_mixed_units(const Store& store, double widest) {
+  const double count = store.totals[Store::kSampled];
+  double narrowest = widest;
+  double off_centre = 0;
+  double varying = 0;
+  for (Index f = 0; f < store.width(); ++f) {
+    const double spread = store.columns(Store::kSpread, f);
+    if (spread <= kTiny) continue;
+    varying += 1;
+    off_centre += std::min(std::abs(store.columns(Store::kMean, f)) / spread, 1.0);
+    // A column that seldom varies says little about its unit.
+    if (store.columns(Store::kDeviations, f) / count >= KNOB("RARE", 0.2) * spread) narrowest = std::min(narrowest, spread);
+  }
+  // Centred columns, such as principal components, have been prepared, and their spreads are meant.
+  const bool centred = off_centre / varying < 1.5 / std::sqrt(count) + 0.05;
+  const double tolerated = centred ? 25 : KNOB("TOL", 5);
+  return std::clamp(std::log2(widest / narrowest / tolerated), 0.0, 1.0);
+}
+
+}  // namespace
+
+bool samples_next_row(const Store& store) {
+  const std::uint64_t row = next_row(store);
+  return row <= kAlwaysSampled || mix_bits(row) % 8 == 0 || store.totals[Store::kVaries] == 0;
+}
+
+void add_to_statistics(const Store& store, const double* row) {
+  double* const means = store.columns.row(Store::kMean);
+  double* const deviations = store.columns.row(Store::kDeviations);
+  double* const spreads = store.columns.row(Store::kSpread);
+  const Index width = store.width();
+  const double count = store.totals[Store::kSampled] += 1;
+  if (count == 1) {
+    std::copy_n(row, width, means);
+    return;
+  }
+  const double share = 1 / count;
+#pragma omp simd
+  for (Index f = 0; f < width; ++f) {
+    const double spread = spreads[f];
+    const double deviation = row[f] - means[f];
+    const double limit = (kLargestDeviation * spread) + (spread > 0 ? 0 : 1e300);
+    const double size = std::abs(deviation) < limit ? std::abs(deviation) : limit;
+    means[f] += share * std::copysign(size, deviation);
+    deviations[f] += size;
+    spreads[f] = spread + (size / (deviations[f] + kTiny) * (size - spread));
+  }
+}
+
+bool rescales_at_next_row(const Store& store) {
+  const std::uint64_t row = next_row(store);
+  const std::uint64_t interval = std::clamp<std::uint64_t>(std::bit_floor(row) / 8, 1, kLongestInterval);
+  return (row & (interval - 1)) == 0 || store.totals[Store::kVaries] == 0;
+}
+
+void rescale(const Store& store, Index size) {
+  const Index width = store.width();
+  const double* const spreads = store.columns.row(Store::kSpread);
+  const double widest = *std::max_element(spreads, spreads + width);
+  std::vector<double> scales(width, 1);
+  if (widest > kTiny) {
+    store.totals[Store::kVaries] = 1;
+    const double power = store.geometry == Geometry::kAdaptive       ? evidence_of_mixed_units(store, widest)
+                         : store.geometry == Geometry::kStandardized ? 1
+                                                                     : 0;
+    double variance = 0;
+    for (Index f = 0; f < width; ++f) {
+      const double ratio = spreads[f] > kTiny ? std::min(widest / spreads[f], 1e100) : 1;
+      scales[f] = (power == 1 ? ratio : std::pow(ratio, power)) / widest;
+      variance += (scales[f] * spreads[f]) * (scales[f] * store.columns(Store::kDeviations, f));
+    }
+    const double norm = std::sqrt(store.totals[Store::kSampled] / variance);
+    for (double& scale : scales) scale *= norm;
+  }
+
+  std::vector<float> factors(width);
+  std::vector<float> shifts(width);
+  const auto bounded = [](double value) {
+    return static_cast<float>(std::clamp<double>(value, -kLargestCoordinate, kLargestCoordinate));
+  };
+  for (Index f = 0; f < width; ++f) {
+    double& origin = store.columns(Store::kOrigin, f);
+    double& scale = store.columns(Store::kScale, f);
+    factors[f] = scale > 0 ? bounded(scales[f] / scale) : 0;
+    shifts[f] = bounded((origin - store.columns(Store::kMean, f)) * scales[f]);
+    origin = store.columns(Store::kMean, f);
+    scale = scales[f];
+  }
+  for (Index j = 0; j < size; ++j) {
+    float* const point = store.coordinates.row(j);
+    for (Index f = 0; f < width; ++f) {
+      const float moved = (point[f] * factors[f]) + shifts[f];
+      point[f] = std::copysign(std::abs(moved) < kLargestCoordinate ? moved : kLargestCoordinate, moved);
+    }
+  }
+}
+
+}  // namespace fewlabel::prototypes

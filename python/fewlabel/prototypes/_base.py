@@ -1,0 +1,226 @@
+"""What the stream learners share: batches, single rows, labels and columns."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewlabel._base import FewLabelClassifier
+from fewlabel._core import core
+from fewlabel._runtime import Run, running
+from fewlabel._typing import Array, Features, Table
+from fewlabel._validation import check_choice, check_features, check_real
+from fewlabel.labels import Labels, StreamLabels
+from fewlabel.prototypes._rows import core_rows, keys_of, read_row
+from fewlabel.prototypes._state import ADAPTIVE, COSINE, EUCLIDEAN, STANDARDIZED, Store, copy_state
+
+_WIDE = 1000  # columns; sparse rows wider than this are taken to be text
+_ONE_THREAD = Run(1)
+
+
+class StreamClassifier(FewLabelClassifier):
+    """A subclass holds its state in `_state`, a tuple of arrays that the core updates in place.
+
+    The core checks a batch before it changes anything, and attributes are set only after it has.
+    """
+
+    metric: str
+    standardize: bool | str
+    half_life: float | None
+    n_jobs: int | None
+    verbose: bool
+    _state: Any
+    _labels: StreamLabels
+    _keys: tuple[Any, ...] | None
+    _fixed: dict[str, Any]
+    _FIXED_PARAMETERS: tuple[str, ...] = ("metric", "standardize", "unlabeled")
+
+    def _parameters(self) -> tuple[Any, ...]:
+        """The parameters that bear on learning, unchecked."""
+        raise NotImplementedError
+
+    def _check_options(self) -> tuple[Any, ...]:
+        """Check the parameters, and return the core's options."""
+        raise NotImplementedError
+
+    def _new_state(self, store: Store) -> Any:
+        raise NotImplementedError
+
+    def _with_classes(self, state: Any, classes: int) -> Any:
+        raise NotImplementedError
+
+    def _learn(self, state: Any, options: tuple[Any, ...], rows: Any, codes: Array, run: Run) -> None:
+        raise NotImplementedError
+
+    def _probabilities(self, rows: Any, run: Run) -> Array:
+        """A column for each class seen, in order of first appearance."""
+        raise NotImplementedError
+
+    def fit(self, X: Table, y: Any, classes: Any = None) -> Self:
+        """Start afresh, and make one pass over the rows in their order. `partial_fit` continues it."""
+        features = check_features(X)
+        labels, codes = _read_labels(StreamLabels.start(self.unlabeled), y, classes, features.shape[0])
+        if labels.doubt is None:
+            Labels(np.array(labels.seen), codes, labels.marker).require_two_classes()
+        self._begin(X, features, labels, codes)
+        return self
+
+    def partial_fit(self, X: Table, y: Any = None, classes: Any = None) -> Self:
+        """Learn from the next rows of the stream. Without `y`, none has a label.
+
+        `classes` is optional: it adds classes to `classes_` before they appear, and can make -1 one of them.
+        A batch that is refused changes nothing. After Ctrl-C in a first batch nothing is kept; in a later
+        one, the rows before the interruption stay learned.
+        """
+        if getattr(X, "shape", (1,))[:1] == (0,) and (y is None or len(y) == 0):
+            return self
+        features = check_features(X)
+        started = hasattr(self, "_state")
+        if started:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        labels = self._labels if started else StreamLabels.start(self.unlabeled)
+        rows = features.shape[0]
+        labels, codes = _read_labels(labels, np.full(rows, np.nan) if y is None else y, classes, rows)
+        if started:
+            with running(1, self.verbose) as run:
+                self._continue(features, labels, codes, run)
+        else:
+            self._begin(X, features, labels, codes)
+        return self
+
+    def learn_one(self, x: Any, y: Any = None) -> None:
+        """Learn from one row: an array, a list, a sparse row, or a dict with the same keys each time."""
+        if not hasattr(self, "_state"):
+            keys = keys_of(x)
+            row = read_row(x, keys)
+            self._begin(row, row, *_read_labels(StreamLabels.start(self.unlabeled), [y], None, 1))
+            self._keys = keys
+            if keys and all(isinstance(key, str) for key in keys):
+                self.feature_names_in_ = np.array(keys, dtype=object)
+            return
+        row = self._read_row(x)
+        code = self._labels.familiar_code(y)
+        if code is None:
+            self._continue(row, *_read_labels(self._labels, [y], None, 1), _ONE_THREAD)
+        else:
+            self._learn(self._state, self._options(), core_rows(row), np.array([code], np.int32), _ONE_THREAD)
+
+    def predict_proba(self, X: Table) -> Array:
+        """Each class's share of each row. A class that was declared but has not appeared gets 0."""
+        check_is_fitted(self)
+        if not self._labels.seen:
+            raise NotFittedError("The stream has had no labelled row yet, so there is nothing to predict.")
+        if self._labels.doubt:
+            raise ValueError(self._labels.doubt)
+        features = self._check_new_rows(X)
+        with running(self.n_jobs, self.verbose) as run:
+            return self._by_class(self._probabilities(core_rows(features), run))
+
+    def predict_proba_one(self, x: Any) -> dict[Any, float]:
+        """One row's probabilities by class; empty while there is nothing to predict."""
+        if not self._can_predict():
+            return {}
+        shares = self._by_class(self._probabilities(core_rows(self._read_row(x)), _ONE_THREAD))
+        return dict(zip(self.classes_.tolist(), shares[0].tolist(), strict=True))
+
+    def predict_one(self, x: Any) -> Any:
+        """One row's most probable class; None while there is nothing to predict."""
+        shares = self.predict_proba_one(x)
+        return max(shares, key=shares.__getitem__, default=None)
+
+    def _can_predict(self) -> bool:
+        return hasattr(self, "_state") and bool(self._labels.seen) and self._labels.doubt is None
+
+    def _by_class(self, shares: Array) -> Array:
+        result = np.zeros((len(shares), len(self.classes_)))
+        result[:, self._class_positions] = shares
+        return result
+
+    def _read_row(self, x: Any) -> Features:
+        row = read_row(x, self._keys)
+        if row.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"x has {row.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return row
+
+    def _begin(self, X: Table, features: Features, labels: StreamLabels, codes: Array) -> None:
+        options = self._check_options()
+        state = self._new_state(Store.empty(self._geometry(features), features.shape[1]))
+        state = self._with_classes(state, len(labels.seen))
+        with running(1, self.verbose) as run:
+            self._learn(state, options, core_rows(features), codes, run)
+        validate_data(self, X, skip_check_array=True)
+        self._keys = tuple(X.columns) if hasattr(X, "columns") else None
+        self._fixed = {name: getattr(self, name) for name in self._FIXED_PARAMETERS}
+        self._checked = self._parameters(), options
+        self._keep(state, labels)
+
+    def _continue(self, features: Features, labels: StreamLabels, codes: Array, run: Run) -> None:
+        options = self._options()
+        state = self._with_classes(self._state, len(labels.seen))
+        if len(labels.seen) > len(self._labels.seen):
+            state = copy_state(state)  # an interruption must not leave a half-known class behind
+        self._learn(state, options, core_rows(features), codes, run)
+        self._keep(state, labels)
+
+    def _keep(self, state: Any, labels: StreamLabels) -> None:
+        self._state, self._labels = state, labels
+        self.classes_, self.unlabeled_ = labels.classes, labels.marker
+        self._class_positions = np.searchsorted(labels.classes, np.array(labels.seen, labels.classes.dtype))
+
+    def _options(self) -> tuple[Any, ...]:
+        """The core's options, checked again only if a parameter has been set since."""
+        parameters = self._parameters()
+        if parameters != self._checked[0]:
+            for name, value in self._fixed.items():
+                if repr(getattr(self, name)) != repr(value):
+                    raise ValueError(f"{name} was {value!r} when the stream began. To change it, call fit.")
+            self._checked = parameters, self._check_options()
+        return self._checked[1]
+
+    def _geometry(self, features: Features) -> int:
+        metric = check_choice("metric", self.metric, ("auto", "euclidean", "cosine"))
+        automatic = isinstance(self.standardize, str) and self.standardize == "auto"
+        if not automatic and not isinstance(self.standardize, bool | np.bool_):
+            raise ValueError(f'standardize must be "auto", True or False, not {self.standardize!r}.')
+        if not automatic and self.standardize:
+            if metric == "cosine":
+                raise ValueError('standardize=True needs the Euclidean metric, not metric="cosine".')
+            return STANDARDIZED
+        if metric == "cosine" or (metric == "auto" and sp.issparse(features) and features.shape[1] > _WIDE):
+            return COSINE
+        return ADAPTIVE if automatic else EUCLIDEAN
+
+    def _retention(self) -> float:
+        if self.half_life is None:
+            return 1.0
+        return 0.5 ** (1 / check_real("half_life, unless None,", self.half_life, 1, ends="[)"))
+
+    def _positions(self) -> Array:
+        check_is_fitted(self)
+        return core.prototype_positions(self._state.store)
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        super().__setstate__(attributes)
+        if hasattr(self, "_state"):
+            self._state = copy_state(self._state)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _read_labels(labels: StreamLabels, y: Any, classes: Any, rows: int) -> tuple[StreamLabels, Array]:
+    labels, codes = (labels if classes is None else labels.declare(classes)).read(y)
+    if len(codes) != rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: X has {rows} rows and y has {len(codes)}. "
+            "Give every row an entry in y, leaving unlabelled rows blank."
+        )
+    return labels, codes

@@ -1,0 +1,94 @@
+"""A class-free codebook of the stream, with labels spread over it."""
+
+from typing import Any
+
+from fewlabel._core import core
+from fewlabel._runtime import Run
+from fewlabel._typing import Array, Features, Table
+from fewlabel._validation import check_integer, check_real
+from fewlabel.labels import StreamLabels
+from fewlabel.prototypes._base import StreamClassifier
+from fewlabel.prototypes._state import CodebookState, Store
+
+MAX_ANCHORS = 8192  # the two anchors x anchors sums then take 1 GiB
+MAX_NEIGHBORS = 64
+
+
+class OnlineCodebook(StreamClassifier):
+    """DOC"""
+
+    _FIXED_PARAMETERS = (*StreamClassifier._FIXED_PARAMETERS, "n_anchors", "n_neighbors")
+    _solved: dict[tuple[float, float], Array]  # the anchors' latest scores, by revision and smoothing
+
+    def __init__(
+        self,
+        n_anchors: int = 500,
+        *,
+        n_neighbors: int = 5,
+        smoothing: float = 0.3,
+        half_life: float | None = None,
+        metric: str = "auto",
+        standardize: bool | str = "auto",
+        unlabeled: Any = "auto",
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_anchors = n_anchors
+        self.n_neighbors = n_neighbors
+        self.smoothing = smoothing
+        self.half_life = half_life
+        self.metric = metric
+        self.standardize = standardize
+        self.unlabeled = unlabeled
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def anchors_(self) -> Array:
+        return self._positions()
+
+    def _parameters(self) -> tuple[Any, ...]:
+        return (
+            self.n_anchors,
+            self.n_neighbors,
+            self.half_life,
+            self.metric,
+            self.standardize,
+            str(self.unlabeled),
+        )
+
+    def _check_options(self) -> tuple[Any, ...]:
+        for name, lowest, highest in ("n_anchors", 2, MAX_ANCHORS), ("n_neighbors", 1, MAX_NEIGHBORS):
+            if check_integer(name, getattr(self, name), lowest) > highest:
+                raise ValueError(f"{name} must be at most {highest}, not {getattr(self, name)}.")
+        self._smoothing()
+        return (self._retention(),)
+
+    def _smoothing(self) -> float:
+        return check_real("smoothing", self.smoothing, 1e-6, 1e6, "[]")
+
+    def _new_state(self, store: Store) -> CodebookState:
+        return CodebookState.empty(store, int(self.n_anchors), int(self.n_neighbors))
+
+    def _with_classes(self, state: CodebookState, classes: int) -> CodebookState:
+        return state.with_classes(classes)
+
+    def _learn(self, state: Any, options: tuple[Any, ...], rows: Any, codes: Array, run: Run) -> None:
+        core.codebook_learn(state, options, rows, codes, run)
+
+    def _begin(self, X: Table, features: Features, labels: StreamLabels, codes: Array) -> None:
+        super()._begin(X, features, labels, codes)
+        self._solved = {}
+
+    def _probabilities(self, rows: Any, run: Run) -> Array:
+        key = self._state.revision, self._smoothing()
+        scores = self._solved.get(key)
+        if scores is None:
+            scores = core.codebook_scores(self._state, key[1], run)
+            self._solved.clear()
+            self._solved[key] = scores
+        return core.codebook_probabilities(self._state, scores, rows, run)
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = super().__getstate__()
+        return attributes | {"_solved": {}} if "_solved" in attributes else attributes

@@ -1,0 +1,53 @@
+"""Test-then-train evaluation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_consistent_length
+
+from fewlabel._typing import Array, Table
+from fewlabel._validation import check_features
+from fewlabel.labels import StreamLabels, read_labels
+from fewlabel.prototypes._base import StreamClassifier
+
+
+@dataclass(frozen=True)
+class StreamEvaluation:
+    predictions: Array  # of each row, before it was learned; None while the model had nothing to say
+    correct: Array  # 1 or 0 for each row, and NaN where its class is unknown
+
+    @property
+    def accuracy(self) -> float:
+        """The share of the rows of known class that were predicted correctly."""
+        return float(np.nanmean(self.correct))
+
+    def rolling_accuracy(self, window: int = 1000) -> Array:
+        """For each row, the accuracy over the `window` rows that end with it."""
+        return pd.Series(self.correct).rolling(window, min_periods=1).mean().to_numpy()
+
+
+def evaluate_stream(model: StreamClassifier, X: Table, y: Any, truth: Any = None) -> StreamEvaluation:
+    """Predict each row in turn and then learn from it. `model` is trained in place.
+
+    The model is shown the labels in `y`. Predictions are scored against `truth`, or else against `y`, on the
+    rows that have a label there. A row that gets no prediction counts as wrong.
+    """
+    features = check_features(X)
+    truth = y if truth is None else truth
+    check_consistent_length(features, y, truth)
+    marker = getattr(model, "unlabeled_", StreamLabels.start(model.unlabeled).marker)
+    answers = read_labels(truth, marker)
+    if not answers.known.any():
+        raise ValueError("There is no labelled row to score the predictions against.")
+    names = list(X.columns) if hasattr(X, "columns") else None
+    predictions = np.full(features.shape[0], None)
+    for position, label in enumerate(y):
+        row = features[position : position + 1] if hasattr(features, "tocsr") else features[position]
+        if names is not None and isinstance(row, np.ndarray):
+            row = dict(zip(names, row.tolist(), strict=True))
+        predictions[position] = model.predict_one(row)
+        model.learn_one(row, label)
+    right = predictions == answers.classes.astype(object)[answers.codes]
+    return StreamEvaluation(predictions, np.where(answers.known, right, np.nan))
