@@ -10,7 +10,7 @@ using namespace prototypes;
 template <>
 struct Fields<Store> {
   static auto of(auto& store) {
-    return std::tie(store.geometry, store.coordinates, store.columns, store.lengths, store.totals);
+    return std::tie(store.geometry, store.coordinates, store.columns, store.centers, store.lengths, store.totals);
   }
 };
 

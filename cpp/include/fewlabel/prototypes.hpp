@@ -27,12 +27,13 @@ struct Store {
   Geometry geometry = Geometry::kEuclidean;
   Matrix<float> coordinates;  // capacity x (width padded to 16); for kCosine, width x capacity
   Matrix<double> columns;     // kColumnFields x width
+  Matrix<double> centers;     // classes x (width + 1): each class's mean, then its count; no rows for kCosine
   Matrix<double> lengths;     // capacity x kLengthFields, for kCosine
   Vector<double> totals;      // kTotalFields
 
-  enum ColumnField : std::uint8_t { kMean, kDeviations, kSpread, kOrigin, kScale, kColumnFields };
+  enum ColumnField : std::uint8_t { kMean, kDeviations, kSpread, kWithin, kOverall, kOrigin, kScale, kColumnFields };
   enum LengthField : std::uint8_t { kFactor, kSquaredLength, kAlongMean, kLengthFields };
-  enum TotalField : std::uint8_t { kSize, kRows, kSampled, kVaries, kMeanSquared, kTotalFields };
+  enum TotalField : std::uint8_t { kSize, kRows, kSampled, kLabeled, kVaries, kMeanSquared, kTotalFields };
 
   Index width() const { return columns.cols(); }
   Index capacity() const { return lengths.rows(); }
@@ -68,6 +69,8 @@ struct Lvq {
     kUnlabeled,
     kMeasured,
     kGap,
+    kWarmth,
+    kSteps,
     kDistance,
     kLabeledGradient,
     kUnlabeledGradient,

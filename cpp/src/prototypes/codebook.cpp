@@ -12,6 +12,10 @@ namespace fewlabel::prototypes {
 namespace {
 
 constexpr double kRidge = 0.01;
+// A row takes over the least used anchor if its squared distance is this many times the usual one, or if its
+// winner is used this many times as often as the average. Without that, late classes would share one anchor.
+constexpr double kNovel = 9;
+constexpr double kCrowded = 4;
 constexpr double kQueuedShare = 0.01;  // of the rows, and of the labels, that may be waiting
 
 void validate(const Codebook& model) {
@@ -45,7 +49,7 @@ class Code {
     const double least = distances[anchors[0]];
     const double width = distances[candidates_[ranked - 1]] - least;
     weights.clear();
-    for (const Id j : anchors) weights.push_back(width > 0 ? std::exp(-k_sharp * (distances[j] - least) / width) : 1);
+    for (const Id j : anchors) weights.push_back(width > 0 ? std::exp(-3 * (distances[j] - least) / width) : 1);
     const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
     for (double& weight : weights) weight /= sum;
   }
@@ -54,7 +58,6 @@ class Code {
   std::vector<double> weights;
 
  private:
-  double k_sharp = KNOB("SHARP", 3);
   Index neighbors_;
   std::vector<Id> candidates_;
 };
@@ -92,9 +95,9 @@ class Learner {
 
     if (distinct && size < model_.store.capacity()) {
       found(size, label, 1, distance);
-    } else if (distinct && size > std::ssize(code_.anchors) && distance > k_novel * reach) {
+    } else if (distinct && size > std::ssize(code_.anchors) && distance > kNovel * reach) {
       found(vacate(), label, mean_usage / 2, 0);
-    } else if (distinct && size > std::ssize(code_.anchors) && tally[Codebook::kUsage] > k_split * std::max(mean_usage, 1.0)) {
+    } else if (distinct && size > std::ssize(code_.anchors) && tally[Codebook::kUsage] > kCrowded * std::max(mean_usage, 1.0)) {
       tally[Codebook::kUsage] /= 2;
       tally[Codebook::kMass] /= 2;
       found(vacate(), label, tally[Codebook::kUsage], distance);
@@ -102,14 +105,14 @@ class Learner {
       tally[Codebook::kUsage] += 1;
       tally[Codebook::kMass] = std::max(tally[Codebook::kMass], 1.0) + 1;
       track(tally[Codebook::kReach], distance, tally[Codebook::kMass], 100);
-      const auto step = static_cast<float>(std::pow(tally[Codebook::kMass], -k_pow));
+      const auto step = static_cast<float>(1 / tally[Codebook::kMass]);
       space_.move(&winner, &step, 1);
       enqueue(label);
     }
   }
 
  private:
-  // Makes the row an anchor, linked to those that were nearest. Its label stays on it alone.
+  // Makes the row an anchor, linked to those that were nearest. It takes half of its own code.
   void found(Index anchor, Id label, double usage, double reach) {
     space_.place(anchor);
     model_.tallies(anchor, Codebook::kMass) = 1;
@@ -193,7 +196,7 @@ class Learner {
       }
     };
     // Later rows count more, because the anchors have settled.
-    add_outer(model_.links, growth * std::pow(totals_[Codebook::kAdded] += 1, k_tpow));
+    add_outer(model_.links, growth * (totals_[Codebook::kAdded] += 1));
     if (label < 0) return;
     add_outer(model_.labeled_links, growth);
     for (Index a = 0; a < length; ++a) model_.votes(anchors[a], label) += growth * weights[a];
@@ -207,7 +210,6 @@ class Learner {
     }
   }
 
-  double k_novel = KNOB("NOVEL", 9), k_split = KNOB("SPLIT", 4), k_pow = KNOB("CPOW", 1), k_tpow = KNOB("TPOW", 1);
   const Codebook& model_;
   double retention_;
   Space& space_;
@@ -227,7 +229,7 @@ void learn(const Codebook& model, const CodebookOptions& options, const Rows& ro
   const auto space = Space::open(model.store, rows);
   Learner learner(model, options, *space);
   learn_rows(
-      *space, model.store, codes.size(), team, [](Index /*row*/) { return true; },
+      *space, model.store, codes, team, [](Index /*row*/) { return true; },
       [&](Index row, const float* distances) { learner.learn(codes[row], distances); });
 }
 
@@ -257,12 +259,11 @@ Matrix<double> anchor_scores(const Codebook& model, double smoothing, Team& team
   }
   const double trace = std::accumulate(diagonal.begin(), diagonal.end(), 0.0);
   const double link_weight = trace > 0 ? smoothing * static_cast<double>(size) / trace : 0;
-  const double ridge = KNOB("RIDGE", kRidge);
   for (Index i = 0; i < size; ++i) {
     for (Index at = starts[i]; at < starts[i + 1]; ++at) {
       weights[at] = (link_weight * weights[at]) - (label_weight * model.labeled_links(i, columns[at]));
     }
-    diagonal[i] = (link_weight * diagonal[i]) + (label_weight * model.labeled_links(i, i)) + (smoothing * ridge);
+    diagonal[i] = (link_weight * diagonal[i]) + (label_weight * model.labeled_links(i, i)) + (smoothing * kRidge);
   }
   const SparseMatrix system{.starts = {starts.data(), size + 1},
                             .columns = {columns.data(), std::ssize(columns)},

@@ -21,12 +21,12 @@ class CosineSpace final : public Space {
         products_(store.capacity()),
         distances_(round_up(store.capacity() + 1, kPadding), kFar) {}
 
-  Index take(const Index* rows, Index /*count*/, bool observe) override {
+  Index take(const Index* rows, Index /*count*/, const Id* codes) override {
     entries_.clear();
     std::visit([&](const auto& matrix) { read(matrix, rows[0]); }, rows_);
     normalize();
     multiply();
-    if (observe) add_to_mean();
+    if (codes != nullptr) add_to_mean();
     return 1;
   }
 

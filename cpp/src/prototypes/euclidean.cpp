@@ -74,13 +74,15 @@ class EuclideanSpace final : public Space {
         is_stale_(store.capacity()),
         stale_(store.capacity() + 4) {}
 
-  Index take(const Index* rows, Index count, bool observe) override {
+  Index take(const Index* rows, Index count, const Id* codes) override {
     Index taken = 0;
     for (; taken < count; ++taken) {
-      if (observe) {
+      if (codes != nullptr) {
         const bool rescales = rescales_at_next_row(store_);
         if (rescales && taken > 0) break;
         if (samples_next_row(store_)) add_to_statistics(store_, as_doubles(rows[taken]));
+        const Id code = codes[rows[taken]];
+        if (samples_label(store_, code)) add_to_class(store_, as_doubles(rows[taken]), code);
         if (rescales) rescale(store_, size_);
         store_.totals[Store::kRows] += 1;
       }

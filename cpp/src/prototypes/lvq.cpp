@@ -10,11 +10,27 @@ namespace fewlabel::prototypes {
 namespace {
 
 constexpr double kWindow = 1000;  // rows, for running means
+
+// Temperatures, as shares of the typical gap. The labelled one is where the learned temperature starts.
+constexpr double kLabeledTemperature = 0.25;
+constexpr double kMixtureTemperature = 0.1;
 constexpr double kGasRange = 0.3;
 constexpr Index kGasRanks = 4;
 
-float sharpness_of(const Lvq& model, double temperature) {
+// The adaptive modulation.
+constexpr double kBudget = 6;          // labels a class that the unlabelled rows so far are worth
+constexpr double kLeastGap = 0.5;      // of the typical gap
+constexpr double kLabelsToStart = 2;  // a class
+
+constexpr float kLeastPull = 0.02F;  // smaller ones cost time and gain nothing
+constexpr double kForgottenMass = 0.25;
+
+float sharpness_at(const Lvq& model, double temperature) {
   return static_cast<float>(1 / std::max(temperature * model.totals[Lvq::kGap], 1e-12));
+}
+
+float learned_sharpness(const Lvq& model) {
+  return sharpness_at(model, kLabeledTemperature * (1 + model.totals[Lvq::kWarmth]));
 }
 
 void validate(const Lvq& model, const Rows& rows) {
@@ -55,8 +71,6 @@ class Learner {
   void forget() {
     const auto fade = [&](double& value) { value = value > 1e-30 ? value * options_.retention : 0; };
     for (Index j = 0; j < space_.size(); ++j) fade(model_.tallies(j, Lvq::kMass));
-    fade(totals_[Lvq::kLabeled]);
-    fade(totals_[Lvq::kUnlabeled]);
   }
 
   // Follows the typical distance to the winner, and the typical lead of its class.
@@ -80,8 +94,9 @@ class Learner {
       return;
     }
     if (options_.retention < 1 && nearest.rival < nearest.own && recycle(code)) return;
-    likelihood_pulls(distances, owners_.data(), size, code, nearest, sharpness_of(model_, k_temp),
-                     static_cast<float>(options_.attraction), pulls_.data());
+    const float slope = likelihood_pulls(distances, owners_.data(), size, code, nearest, learned_sharpness(model_),
+                                         static_cast<float>(options_.attraction), pulls_.data());
+    if (classes_ >= 2) tune_temperature(slope);
     const Index count = choose_moving();
     if (options_.modulation == Modulation::kGradients) {
       track(totals_[Lvq::kLabeledGradient], gradient_size(distances, count), totals_[Lvq::kLabeled], kWindow);
@@ -89,10 +104,19 @@ class Learner {
     step(distances, count, 1);
   }
 
+  // A gradient step on the loss of a row that the prototypes have not learned yet, which keeps the
+  // probabilities calibrated.
+  void tune_temperature(double slope) {
+    const double rate = 0.35 / std::sqrt(std::min(totals_[Lvq::kSteps] += 1, 1e4) + 10);
+    const double change = rate * std::clamp(slope, -4.0, 4.0);
+    const double ratio = (1 + totals_[Lvq::kWarmth]) * (1 + change + (change * change / 2));
+    totals_[Lvq::kWarmth] = std::clamp(ratio, 0.2, 8.0) - 1;
+  }
+
   // Moves the class's most forgotten prototype, if it has one, to a row that the model got wrong.
   bool recycle(Id code) {
     Index weakest = -1;
-    double least = k_recycle;
+    double least = kForgottenMass;
     for (Index j = 0; j < space_.size(); ++j) {
       if (owners_[j] != code || model_.tallies(j, Lvq::kMass) >= least) continue;
       weakest = j;
@@ -117,17 +141,17 @@ class Learner {
     double* const tally = model_.tallies.row(winner);
     track(tally[Lvq::kReach], nearest.own, tally[Lvq::kWins] += 1, 100);
     if (options_.modulation == Modulation::kAdaptive &&
-        (nearest.rival - nearest.own < k_gap * totals_[Lvq::kGap] || nearest.own > k_reach * tally[Lvq::kReach] ||
-         totals_[Lvq::kLabeled] < k_wait * static_cast<double>(classes_))) {
+        (nearest.rival - nearest.own < kLeastGap * totals_[Lvq::kGap] || nearest.own > tally[Lvq::kReach] ||
+         totals_[Lvq::kLabeled] < kLabelsToStart * static_cast<double>(classes_))) {
       return;
     }
     if (options_.criterion == Criterion::kMixture) {
-      soften(distances, size, nearest.own, sharpness_of(model_, k_tempu), pulls_.data());
+      soften(distances, size, nearest.own, sharpness_at(model_, kMixtureTemperature), pulls_.data());
     } else {
       rank_pulls(distances);
     }
     const Index count = choose_moving();
-    step(distances, count, modulate(distances, count, winner));
+    step(distances, count, modulate(distances, count));
   }
 
   // Neural gas: pulls in proportion to exp(-rank / range).
@@ -146,18 +170,18 @@ class Learner {
   }
 
   // The weight of an unlabelled row, beside 1 for a labelled one.
-  double modulate(const float* distances, Index count, Index winner) {
-    double weight = options_.unlabeled_weight * totals_[Lvq::kLabeled] / totals_[Lvq::kUnlabeled];
+  double modulate(const float* distances, Index count) {
+    double worth = totals_[Lvq::kLabeled];  // of all the unlabelled rows, in labels
     if (options_.modulation == Modulation::kGradients) {
       double& unlabeled = totals_[Lvq::kUnlabeledGradient];
       track(unlabeled, gradient_size(distances, count), unlabeled > 0 ? totals_[Lvq::kUnlabeled] : 1, kWindow);
-      weight *= totals_[Lvq::kLabeledGradient] / std::max(unlabeled, 1e-12);
+      worth *= totals_[Lvq::kLabeledGradient] / std::max(unlabeled, 1e-12);
     } else if (options_.modulation == Modulation::kAdaptive) {
-      weight *= std::pow(k_budget * classes_ / totals_[Lvq::kLabeled], k_bpow);
-      if (k_fair > 0) { double all = 0; for (Index j = 0; j < space_.size(); ++j) all += model_.tallies(j, Lvq::kWins);
-        weight *= std::pow(all / space_.size() / model_.tallies(winner, Lvq::kWins), k_fair); }
+      // Cluster centres are a biased estimate of good prototypes, and more rows do not shrink the bias. So they
+      // are worth a fixed number of labels, however many labels there are.
+      worth = kBudget * static_cast<double>(classes_);
     }
-    return std::min(weight, k_cap);
+    return std::min(options_.unlabeled_weight * worth / totals_[Lvq::kUnlabeled], 1.0);
   }
 
   double gradient_size(const float* distances, Index count) const {
@@ -170,26 +194,24 @@ class Learner {
   Index choose_moving() {
     const Index size = space_.size();
     for (Index j = 0; j < size; j += kLanes<float>) store(&steps_[j], -load(&pulls_[j]) * load(&pulls_[j]));
-    return positions_at_most(steps_.data(), size, -k_min * k_min, moving_.data());
+    return positions_at_most(steps_.data(), size, -kLeastPull * kLeastPull, moving_.data());
   }
 
+  // w += rate pull / mass^(3/4) (x - w), where a prototype's mass is the sum of its pulls so far.
   void step(const float* distances, Index count, double weight) {
     const double remote = 25 * totals_[Lvq::kDistance];
+    const auto rate = static_cast<float>(options_.learning_rate * weight);
     for (Index i = 0; i < count; ++i) {
       const Id j = moving_[i];
-      const double pull = weight * pulls_[j];
-      const double mass = model_.tallies(j, Lvq::kMass) += std::abs(pull);
-      double size = std::clamp(options_.learning_rate * pull / std::pow(std::max(mass, 1.0), k_pow), -0.5, 0.5);
+      const double mass = model_.tallies(j, Lvq::kMass) += weight * std::abs(pulls_[j]);
+      const float root = std::sqrt(static_cast<float>(std::max(mass, 1.0)));
+      steps_[i] = std::clamp(rate * pulls_[j] / (root * std::sqrt(root)), -0.5F, 0.5F);
       // A remote row moves a prototype no further than one at five typical distances would.
-      if (distances[j] > remote && remote > kSamePoint) size *= std::sqrt(remote / distances[j]);
-      steps_[i] = static_cast<float>(size);
+      if (distances[j] > remote && remote > kSamePoint) steps_[i] *= static_cast<float>(std::sqrt(remote / distances[j]));
     }
     space_.move(moving_.data(), steps_.data(), count);
   }
 
-  double k_temp = KNOB("TEMP", 0.25), k_tempu = KNOB("TEMPU", 0.1), k_recycle = KNOB("RECYCLE", 0.5), k_gap = KNOB("GAP", 0.5),
-    k_reach = KNOB("REACH", 1), k_wait = KNOB("WAIT", 3), k_budget = KNOB("BUDGET", 10), k_bpow = KNOB("BPOW", 0), k_fair = KNOB("FAIR", 0),
-    k_cap = KNOB("CAP", 1), k_min = KNOB("MIN", 1e-3), k_pow = KNOB("POW", 0.5);
   const Lvq& model_;
   const LvqOptions& options_;
   Space& space_;
@@ -212,7 +234,7 @@ void learn(const Lvq& model, const LvqOptions& options, const Rows& rows, const 
   const auto space = Space::open(model.store, rows);
   Learner learner(model, options, *space);
   learn_rows(
-      *space, model.store, codes.size(), team,
+      *space, model.store, codes, team,
       [&](Index row) { return codes[row] >= 0 || options.criterion != Criterion::kNone; },
       [&](Index row, const float* distances) { learner.learn(codes[row], distances); });
 }
@@ -223,7 +245,7 @@ Matrix<double> probabilities(const Lvq& model, Index classes, const Rows& rows, 
   require(size > 0 && classes <= size, "each class needs a prototype");
   require_ids(model.owners.slice(0, size), 0, classes, "malformed state: unknown class");
   const auto result = Matrix<double>::filled(count_rows(rows), classes, 0);
-  const float sharpness = sharpness_of(model, KNOB("TEMPP", KNOB("TEMP", 0.25)));
+  const float sharpness = learned_sharpness(model);
   const auto predict_range = [&](Index begin, Index end) {
     std::vector<float> weights(round_up(size, kPadding));
     measure_rows(*Space::open(model.store, rows), begin, end, [&](Index row, const float* distances) {

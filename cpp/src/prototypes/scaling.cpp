@@ -39,8 +39,23 @@ double evidence_of_mixed_units(const Store& store, double widest) {
   }
   // Centred columns, such as principal components, have been prepared, and their spreads are meant.
   const bool centred = off_centre / varying < 1.5 / std::sqrt(count) + 0.05;
-  const double tolerated = centred ? 25 : KNOB("TOL", 5);
+  const double tolerated = centred ? 25 : KNOB("TOL", 3);
   return std::clamp(std::log2(widest / narrowest / tolerated), 0.0, 1.0);
+}
+
+// For each column, a weight that grows with the share of its variance that the classes explain. The weights
+// are nearly equal while labels are few, and never so small that a column is lost.
+std::vector<double> relevances(const Store& store) {
+  std::vector<double> weights(store.width());
+  double sum = 0;
+  for (Index f = 0; f < store.width(); ++f) {
+    const double overall = store.columns(Store::kOverall, f);
+    const double left = overall > kTiny ? std::min(store.columns(Store::kWithin, f) / overall, 1.0) : 1;
+    sum += weights[f] = 1 - (left * left);
+  }
+  const double floor = (KNOB("FLOOR", 0.25) * sum / static_cast<double>(store.width())) + (KNOB("NOISE", 2) / (store.totals[Store::kLabeled] + 1));
+  for (double& weight : weights) weight = std::sqrt(weight + floor);
+  return weights;
 }
 
 }  // namespace
@@ -73,6 +88,36 @@ void add_to_statistics(const Store& store, const double* row) {
   }
 }
 
+bool samples_label(const Store& store, Id code) {
+  return code >= 0 && code < store.centers.rows() &&
+         (store.totals[Store::kLabeled] < kAlwaysSampled || samples_next_row(store));
+}
+
+void add_to_class(const Store& store, const double* row, Id code) {
+  const Index width = store.width();
+  double* const center = store.centers.row(code);
+  const double count = center[width] += 1;
+  const double* const means = store.columns.row(Store::kMean);
+  const double* const spreads = store.columns.row(Store::kSpread);
+  double* const within = store.columns.row(Store::kWithin);
+  double* const overall = store.columns.row(Store::kOverall);
+  // A class's first row has no centre to be compared with, and later ones have a noisy one.
+  const double counts = count > 1 ? 1 : 0;
+  const double correction = std::sqrt((count - 1) / count);
+  const double share = 1 / count;
+  store.totals[Store::kLabeled] += counts;
+#pragma omp simd
+  for (Index f = 0; f < width; ++f) {
+    const double limit = kLargestDeviation * spreads[f];
+    const double deviation = row[f] - means[f];
+    const double size = std::abs(deviation) < limit ? std::abs(deviation) : limit;
+    const double offset = means[f] + std::copysign(size, deviation) - center[f];
+    overall[f] += counts * size;
+    within[f] += correction * std::abs(offset);
+    center[f] += share * offset;
+  }
+}
+
 bool rescales_at_next_row(const Store& store) {
   const std::uint64_t row = next_row(store);
   const std::uint64_t interval = std::clamp<std::uint64_t>(std::bit_floor(row) / 8, 1, kLongestInterval);
@@ -89,9 +134,13 @@ void rescale(const Store& store, Index size) {
     const double power = store.geometry == Geometry::kAdaptive       ? evidence_of_mixed_units(store, widest)
                          : store.geometry == Geometry::kStandardized ? 1
                                                                      : 0;
+    const std::vector<double> weights = power > 0 ? relevances(store) : std::vector<double>(width, 1);
     double variance = 0;
+    const double cap = KNOB("UNIT", 4);
     for (Index f = 0; f < width; ++f) {
-      const double ratio = spreads[f] > kTiny ? std::min(widest / spreads[f], 1e100) : 1;
+      const double usual = store.columns(Store::kDeviations, f) / store.totals[Store::kSampled];
+      const double unit = spreads[f] * std::max(std::sqrt(usual / spreads[f]), 1 / cap);
+      const double ratio = weights[f] * (spreads[f] > kTiny ? std::min(widest / unit, 1e100) : 1);
       scales[f] = (power == 1 ? ratio : std::pow(ratio, power)) / widest;
       variance += (scales[f] * spreads[f]) * (scales[f] * store.columns(Store::kDeviations, f));
     }

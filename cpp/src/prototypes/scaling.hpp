@@ -13,6 +13,10 @@ inline constexpr float kLargestCoordinate = 1e12F;
 bool samples_next_row(const Store& store);
 void add_to_statistics(const Store& store, const double* row);
 
+// The same for the statistics by class.
+bool samples_label(const Store& store, Id code);
+void add_to_class(const Store& store, const double* row, Id code);
+
 // Whether the scales are renewed once the next row has been counted.
 bool rescales_at_next_row(const Store& store);
 // Takes origins and scales from the statistics, and rewrites the first `size` prototypes in them.

@@ -69,11 +69,14 @@ inline void soften(const float* distances, Index size, float least, float sharpn
 
 // pulls = (1 + attraction) Q - P, where P is the softmax over all prototypes and Q that over class `code`.
 // Each side is measured from its own least distance, so Q is defined however far away the class is.
-inline void likelihood_pulls(const float* distances, const Id* owners, Index size, Id code, Nearest nearest,
+// Returns the derivative of the loss -log P(class) by log(sharpness).
+inline float likelihood_pulls(const float* distances, const Id* owners, Index size, Id code, Nearest nearest,
                              float sharpness, float attraction, float* pulls) {
   const Floats zero{};
   Floats own_sums{};
   Floats rival_sums{};
+  Floats own_moments{};
+  Floats rival_moments{};
   for (Index j = 0; j < size; j += kLanes<float>) {
     const auto is_own = load(owners + j) == code;
     const Floats least = is_own ? zero + nearest.own : zero + nearest.rival;
@@ -81,17 +84,22 @@ inline void likelihood_pulls(const float* distances, const Id* owners, Index siz
     store(pulls + j, terms);
     own_sums += is_own ? terms : zero;
     rival_sums += is_own ? zero : terms;
+    const Floats moments = terms * (load(distances + j) < kFar ? load(distances + j) : zero);
+    own_moments += is_own ? moments : zero;
+    rival_moments += is_own ? zero : moments;
   }
   const float lag = exp_minus(zero + (std::abs(nearest.own - nearest.rival) * sharpness))[0];
   const float own_level = nearest.own <= nearest.rival ? 1 : lag;
   const float rival_level = nearest.own <= nearest.rival ? lag : 1;
   const float own_sum = sum_lanes<float>(own_sums);
-  const float share = 1 / ((own_level * own_sum) + (rival_level * sum_lanes<float>(rival_sums)));
+  const float rival_sum = sum_lanes<float>(rival_sums);
+  const float share = 1 / ((own_level * own_sum) + (rival_level * rival_sum));
   const Floats own_factor = zero + (((1 + attraction) / own_sum) - (own_level * share));
   const Floats rival_factor = zero - (rival_level * share);
   for (Index j = 0; j < size; j += kLanes<float>) {
     store(pulls + j, load(pulls + j) * (load(owners + j) == code ? own_factor : rival_factor));
   }
+  return sharpness * rival_level * share * ((rival_sum * sum_lanes<float>(own_moments) / own_sum) - sum_lanes<float>(rival_moments));
 }
 
 }  // namespace fewlabel::prototypes

@@ -53,7 +53,7 @@ Index rows_per_range(const Store& store) {
 void validate(const Store& store) {
   const bool cosine = store.geometry == Geometry::kCosine;
   require(store.columns.rows() == Store::kColumnFields && store.lengths.cols() == Store::kLengthFields &&
-              store.totals.size() == Store::kTotalFields && store.width() > 0 && store.width() <= kMaxId &&
+              store.centers.cols() == store.width() + 1 && store.totals.size() == Store::kTotalFields && store.width() > 0 && store.width() <= kMaxId &&
               store.capacity() <= kMaxId - kPadding &&
               store.coordinates.rows() == (cosine ? store.width() : store.capacity()) &&
               store.coordinates.cols() == (cosine ? store.capacity() : round_up(store.width(), kPadding)),

@@ -28,9 +28,9 @@ class Space {
 
   Index size() const { return size_; }
 
-  // Prepares the first of `count` <= kBlock rows and as many more as it can, and returns how many. With
-  // `observe`, they also enter the running statistics.
-  virtual Index take(const Index* rows, Index count, bool observe) = 0;
+  // Prepares the first of `count` <= kBlock rows and as many more as it can, and returns how many. Given
+  // the `codes` of all rows, they also enter the running statistics.
+  virtual Index take(const Index* rows, Index count, const Id* codes) = 0;
 
   // Makes a row of the block the current one; they must be visited in order. Returns its squared distances to
   // the prototypes as they are now, followed by kFar up to a multiple of kPadding.
@@ -69,8 +69,9 @@ void validate(const Store& store, const Rows& rows);
 
 // Calls learn_row(row, distances) for each row that is `wanted`, in order.
 template <class Wanted, class Learn>
-void learn_rows(Space& space, const Store& store, Index rows, Team& team, const Wanted& wanted,
+void learn_rows(Space& space, const Store& store, const Vector<const Id>& codes, Team& team, const Wanted& wanted,
                 const Learn& learn_row) {
+  const Index rows = codes.size();
   const Index range = rows_per_range(store);
   std::array<Index, Space::kBlock> block{};
   for (Index next = 0, checked = 0; next < rows;) {
@@ -84,7 +85,7 @@ void learn_rows(Space& space, const Store& store, Index rows, Team& team, const 
       if (wanted(next)) block[count++] = next;
     }
     if (count == 0) break;
-    const Index taken = space.take(block.data(), count, true);
+    const Index taken = space.take(block.data(), count, codes.data());
     if (taken < count) next = block[taken];
     for (Index position = 0; position < taken; ++position) learn_row(block[position], space.visit(position));
   }
@@ -96,7 +97,7 @@ void measure_rows(Space& space, Index begin, Index end, const Use& use) {
   std::array<Index, Space::kBlock> block{};
   while (begin < end) {
     for (Index position = 0; position < Space::kBlock; ++position) block[position] = begin + position;
-    const Index taken = space.take(block.data(), std::min(end - begin, Space::kBlock), false);
+    const Index taken = space.take(block.data(), std::min(end - begin, Space::kBlock), nullptr);
     for (Index position = 0; position < taken; ++position) use(begin++, space.visit(position));
   }
 }

@@ -28,7 +28,7 @@ class OnlineLVQ(StreamClassifier):
         *,
         modulation: str = "adaptive",
         unlabeled_weight: float = 1.0,
-        learning_rate: float = 0.5,
+        learning_rate: float = 0.9,
         alpha: float = 0.2,
         half_life: float | None = None,
         metric: str = "auto",
@@ -88,7 +88,7 @@ class OnlineLVQ(StreamClassifier):
         return LvqState.empty(store)
 
     def _with_classes(self, state: LvqState, classes: int) -> LvqState:
-        return state.with_capacity(classes * int(self.prototypes_per_class))
+        return state.with_classes(classes, int(self.prototypes_per_class))
 
     def _learn(self, state: LvqState, options: tuple[Any, ...], rows: Any, codes: Array, run: Run) -> None:
         core.lvq_learn(state, options, rows, codes, run)

@@ -18,18 +18,24 @@ class Store(NamedTuple):
     geometry: int
     coordinates: Array
     columns: Array
+    centers: Array
     lengths: Array
     totals: Array
 
     @classmethod
     def empty(cls, geometry: int, width: int) -> Self:
         coordinates = _zeros(_coordinate_shape(geometry, 0, width), np.float32)
-        return cls(geometry, coordinates, _zeros((5, width)), _zeros((0, 3)), _zeros((5,)))
+        return cls(geometry, coordinates, _zeros((7, width)), _zeros((0, width + 1)), _zeros((0, 3)), _zeros((6,)))
 
     @property
     def size(self) -> int:
         """How many prototypes have been placed."""
         return int(self.totals[0])
+
+    def with_classes(self, classes: int) -> Self:
+        if self.geometry in (EUCLIDEAN, COSINE):
+            return self
+        return self._replace(centers=_grown(self.centers, (classes, self.centers.shape[1])))
 
     def with_capacity(self, capacity: int, parameter: str) -> Self:
         width = self.columns.shape[1]
@@ -52,13 +58,14 @@ class LvqState(NamedTuple):
 
     @classmethod
     def empty(cls, store: Store) -> Self:
-        return cls(store, _zeros((0,), np.int32), _zeros((0, 3)), _zeros((7,)))
+        return cls(store, _zeros((0,), np.int32), _zeros((0, 3)), _zeros((9,)))
 
-    def with_capacity(self, capacity: int) -> Self:
+    def with_classes(self, classes: int, per_class: int) -> Self:
+        capacity = classes * per_class
         if capacity == len(self.owners):
             return self
         return self._replace(
-            store=self.store.with_capacity(capacity, "prototypes_per_class"),
+            store=self.store.with_capacity(capacity, "prototypes_per_class").with_classes(classes),
             owners=_grown(self.owners, (capacity,)),
             tallies=_grown(self.tallies, (capacity, 3)),
         )
@@ -95,7 +102,7 @@ class CodebookState(NamedTuple):
         return float(self.totals[0])
 
     def with_classes(self, classes: int) -> Self:
-        return self._replace(votes=_grown(self.votes, (len(self.votes), classes)))
+        return self._replace(store=self.store.with_classes(classes), votes=_grown(self.votes, (len(self.votes), classes)))
 
 
 def copy_state(state: Any) -> Any:
