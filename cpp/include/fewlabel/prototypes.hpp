@@ -51,7 +51,7 @@ struct LvqOptions {
   Index per_class = 10;
   Criterion criterion = Criterion::kMixture;
   Modulation modulation = Modulation::kAdaptive;
-  double learning_rate = 0.5;
+  double learning_rate = 0.9;
   double attraction = 0.2;        // alpha, the weight of the pull towards a row's own class
   double unlabeled_weight = 1;    // rho
   double retention = 1;           // the share of the past that each row keeps
@@ -68,8 +68,8 @@ struct Lvq {
     kLabeled,
     kUnlabeled,
     kMeasured,
-    kGap,
-    kWarmth,
+    kGap,  // how much further a row's second class typically is than its first
+    kWarmth,  // the temperature over its starting value, less 1
     kSteps,
     kDistance,
     kLabeledGradient,

@@ -1,6 +1,6 @@
 // A column's spread is sum d^2 / sum |d| over its deviations d from the running mean. That is 1.25 standard
 // deviations for a Gaussian; but for a column that is rarely non-zero, such as a pixel near the border, it is
-// about half of the non-zero size however rare that is. Dividing by it therefore does not inflate rare columns.
+// about half of the non-zero size however rare that is. So it tells a column's unit even when its variance does not.
 #include "prototypes/scaling.hpp"
 
 #include <algorithm>
@@ -35,11 +35,11 @@ double evidence_of_mixed_units(const Store& store, double widest) {
     varying += 1;
     off_centre += std::min(std::abs(store.columns(Store::kMean, f)) / spread, 1.0);
     // A column that seldom varies says little about its unit.
-    if (store.columns(Store::kDeviations, f) / count >= KNOB("RARE", 0.2) * spread) narrowest = std::min(narrowest, spread);
+    if (store.columns(Store::kDeviations, f) / count >= 0.2 * spread) narrowest = std::min(narrowest, spread);
   }
   // Centred columns, such as principal components, have been prepared, and their spreads are meant.
   const bool centred = off_centre / varying < 1.5 / std::sqrt(count) + 0.05;
-  const double tolerated = centred ? 25 : KNOB("TOL", 3);
+  const double tolerated = centred ? 25 : 3;
   return std::clamp(std::log2(widest / narrowest / tolerated), 0.0, 1.0);
 }
 
@@ -53,7 +53,7 @@ std::vector<double> relevances(const Store& store) {
     const double left = overall > kTiny ? std::min(store.columns(Store::kWithin, f) / overall, 1.0) : 1;
     sum += weights[f] = 1 - (left * left);
   }
-  const double floor = (KNOB("FLOOR", 0.25) * sum / static_cast<double>(store.width())) + (KNOB("NOISE", 2) / (store.totals[Store::kLabeled] + 1));
+  const double floor = (0.25 * sum / static_cast<double>(store.width())) + (2 / (store.totals[Store::kLabeled] + 1));
   for (double& weight : weights) weight = std::sqrt(weight + floor);
   return weights;
 }
@@ -136,10 +136,10 @@ void rescale(const Store& store, Index size) {
                                                                      : 0;
     const std::vector<double> weights = power > 0 ? relevances(store) : std::vector<double>(width, 1);
     double variance = 0;
-    const double cap = KNOB("UNIT", 4);
     for (Index f = 0; f < width; ++f) {
       const double usual = store.columns(Store::kDeviations, f) / store.totals[Store::kSampled];
-      const double unit = spreads[f] * std::max(std::sqrt(usual / spreads[f]), 1 / cap);
+      // About the standard deviation, but no less than a quarter of the spread.
+      const double unit = spreads[f] * std::max(std::sqrt(usual / (spreads[f] + kTiny)), 0.25);
       const double ratio = weights[f] * (spreads[f] > kTiny ? std::min(widest / unit, 1e100) : 1);
       scales[f] = (power == 1 ? ratio : std::pow(ratio, power)) / widest;
       variance += (scales[f] * spreads[f]) * (scales[f] * store.columns(Store::kDeviations, f));

@@ -3,13 +3,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <memory>
 
 #include "fewlabel/prototypes.hpp"
 
 namespace fewlabel::prototypes {
-#define KNOB(name, value) ([] { const char* t = std::getenv(name); return t ? std::atof(t) : (value); }())
 
 inline constexpr Index kPadding = 16;     // floats in the widest vector of any CPU level
 inline constexpr float kFar = 1e37F;      // beyond any distance
