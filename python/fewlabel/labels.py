@@ -113,10 +113,12 @@ class StreamLabels:
         classes = _merge_classes(self.classes, batch.classes)
         values = batch.classes.tolist()
         code_of = {value: code for code, value in enumerate(self.seen)}
-        for position in pd.unique(batch.codes[batch.known]):
-            code_of.setdefault(values[position], len(code_of))
+        if not code_of.keys() >= set(values):
+            for position in pd.unique(batch.codes[batch.known]):
+                code_of.setdefault(values[position], len(code_of))
         codes = np.array([*map(code_of.get, values), UNLABELED], dtype=np.int32)[batch.codes]
-        skipped = self.skipped or not all(map(is_blank, pd.unique(column[~batch.known])))
+        unknown = [] if self.skipped or batch.known.all() else pd.unique(column[~batch.known])
+        skipped = self.skipped or not all(map(is_blank, unknown))
         return replace(self, classes=classes, seen=tuple(code_of), skipped=skipped), codes
 
     def familiar_code(self, value: Any) -> int | None:

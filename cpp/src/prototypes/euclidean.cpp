@@ -47,10 +47,7 @@ template <Index kFew>
   for (Index at = 0; at < length; at += kWide) {
 #pragma GCC unroll 4
     for (Index j = 0; j < 4; ++j) {
-      Floats other = load(four[j] + at);
-#ifdef __x86_64__
-      asm("" : "+v"(other));  // one load, not one for each use
-#endif
+      const Floats other = load(four[j] + at);
 #pragma GCC unroll 4
       for (Index i = 0; i < kFew; ++i) {
         const Floats difference = other - load(few[i] + at);
@@ -94,7 +91,11 @@ class EuclideanSpace final : public Space {
     }
     for (Index at = 0; at < stale_count_; ++at) is_stale_[stale_[at]] = 0;
     stale_count_ = 0;
-    measure_block(taken);
+    if (taken == kBlock) {
+      measure_all<kBlock>(0);
+    } else {
+      for (Index position = 0; position < taken; ++position) measure_all<1>(position);
+    }
     return taken;
   }
 
@@ -164,22 +165,29 @@ class EuclideanSpace final : public Space {
     }
   }
 
-  void measure_block(Index rows) {
-    const Index last = size_ - 1;
-    for (Index j = 0; j <= last; j += 4) {
-      const std::array<const float*, 4> four{point(j), point(std::min(j + 1, last)), point(std::min(j + 2, last)),
-                                             point(std::min(j + 3, last))};
-      Index row = 0;
-      for (; row + 2 <= rows; row += 2) {
-        const auto pair = measure_tile<2>({block_.row(row), block_.row(row + 1)}, four, length_);
-        std::memcpy(&distances_(row, j), pair.data(), sizeof(Four));
-        std::memcpy(&distances_(row + 1, j), &pair[1], sizeof(Four));
-      }
-      if (row < rows) {
-        std::memcpy(&distances_(row, j), measure_tile<1>({block_.row(row)}, four, length_).data(), sizeof(Four));
-      }
+  // The distances from kFew rows of the block to every prototype.
+  template <Index kFew>
+  void measure_all(Index position) {
+    const Index size = size_;
+    const Index length = length_;
+    const Index stride = block_.cols();
+    std::array<const float*, kFew> few{};
+    std::array<float*, kFew> distances{};
+    for (Index i = 0; i < kFew; ++i) {
+      few[i] = block_.row(position + i);
+      distances[i] = distances_.row(position + i);
     }
-    for (Index row = 0; row < rows; ++row) std::fill_n(&distances_(row, size_), round_up(size_, 4) - size_, kFar);
+    const auto keep = [&](Index j, const std::array<Four, kFew>& tile) {
+      for (Index i = 0; i < kFew; ++i) std::memcpy(distances[i] + j, &tile[i], sizeof(Four));
+    };
+    Index j = 0;
+    for (const float* w = point(0); j + 4 <= size; j += 4, w += 4 * stride) {
+      keep(j, measure_tile<kFew>(few, {w, w + stride, w + (2 * stride), w + (3 * stride)}, length));
+    }
+    if (j == size) return;
+    const float* const last = point(size - 1);
+    keep(j, measure_tile<kFew>(few, {point(j), point(std::min(j + 1, size - 1)), last, last}, length));
+    for (float* const row : distances) std::fill(row + size, row + j + 4, kFar);
   }
 
   Index length_;  // the width, in whole vectors

@@ -23,6 +23,7 @@ constexpr double kLeastGap = 0.5;      // of the typical gap
 constexpr double kLabelsToStart = 2;  // a class
 
 constexpr float kLeastPull = 0.02F;  // smaller ones cost time and gain nothing
+constexpr double kSettledLabels = 4096;
 constexpr double kForgottenMass = 0.25;
 
 float sharpness_at(const Lvq& model, double temperature) {
@@ -83,7 +84,9 @@ class Learner {
   void learn_labeled(Id code, const float* distances) {
     const Index size = space_.size();
     const Nearest nearest = nearest_by_class(distances, owners_.data(), size, code);
-    if (classes_ >= 2) {
+    // Once the scale and the temperature have settled, one label in seven is enough to follow them.
+    const bool tunes = classes_ >= 2 && (totals_[Lvq::kLabeled] < kSettledLabels || stored_count(totals_[Lvq::kLabeled]) % 7 == 0);
+    if (tunes) {
       measure(nearest.own <= nearest.rival ? nearest
                                            : nearest_by_class(distances, owners_.data(), size,
                                                               owners_[position_of_minimum(distances, size)]));
@@ -96,7 +99,7 @@ class Learner {
     if (options_.retention < 1 && nearest.rival < nearest.own && recycle(code)) return;
     const float slope = likelihood_pulls(distances, owners_.data(), size, code, nearest, learned_sharpness(model_),
                                          static_cast<float>(options_.attraction), pulls_.data());
-    if (classes_ >= 2) tune_temperature(slope);
+    if (tunes) tune_temperature(slope);
     const Index count = choose_moving();
     if (options_.modulation == Modulation::kGradients) {
       track(totals_[Lvq::kLabeledGradient], gradient_size(distances, count), totals_[Lvq::kLabeled], kWindow);

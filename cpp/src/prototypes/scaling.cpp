@@ -20,7 +20,7 @@ constexpr double kLargestDeviation = 20;  // in spreads; an outlier counts as no
 constexpr double kTiny = 1e-290;
 
 std::uint64_t next_row(const Store& store) {
-  return stored_count(store.totals[Store::kRows], Index{1} << 53U) + 1;
+  return stored_count(store.totals[Store::kRows]) + 1;
 }
 
 // 0 if the columns seem to share a unit, 1 if they clearly do not.

@@ -10,17 +10,22 @@ namespace fewlabel::prototypes {
 
 using Floats = Simd<float>;
 
-// exp(-x) for x >= 0, to a relative error of 1e-5. It levels off near 1e-17, so products stay normal numbers.
-inline Floats exp_minus(Floats x) {
+inline constexpr float kLog2E = 1.44269504F;
+
+// Exponents level off here, so that products of the powers stay normal numbers.
+inline Floats capped(Floats exponents) {
+  const Floats limit = Floats{} + 56.0F;
+  return exponents < limit ? exponents : limit;
+}
+
+// 2^-x for a capped x >= 0, to a relative error of 6e-5.
+inline Floats power_of_half(Floats x) {
   constexpr float kRounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
-  const Floats limit = Floats{} + 40.0F;
-  const Floats power = (x < limit ? x : limit) * -1.44269504F;
-  const Floats rounded = power + kRounder;
-  const Floats rest = (power - (rounded - kRounder)) * 0.69314718F;
-  const Floats square = rest * rest;
+  const Floats rounded = kRounder - x;
+  const Floats rest = (kRounder - rounded) - x;
+  // The Taylor series of 2^rest, for |rest| <= 1/2.
   const Floats series =
-      (1.0F + rest) +
-      (square * ((0.5F + (rest * (1.0F / 6))) + (square * ((1.0F / 24) + (rest * (1.0F / 120))))));
+      1.0F + (rest * (0.69314718F + (rest * (0.24022651F + (rest * (0.05550411F + (rest * 0.00961813F)))))));
   using Bits = Simd<std::uint32_t>;
   return std::bit_cast<Floats>(std::bit_cast<Bits>(series) + (std::bit_cast<Bits>(rounded) << 23U));
 }
@@ -59,7 +64,7 @@ inline Nearest nearest_by_class(const float* distances, const Id* owners, Index 
 inline void soften(const float* distances, Index size, float least, float sharpness, float* weights) {
   Floats sums{};
   for (Index j = 0; j < size; j += kLanes<float>) {
-    const Floats terms = exp_minus((load(distances + j) - least) * sharpness);
+    const Floats terms = power_of_half(capped((load(distances + j) - least) * (sharpness * kLog2E)));
     store(weights + j, terms);
     sums += terms;
   }
@@ -73,33 +78,38 @@ inline void soften(const float* distances, Index size, float least, float sharpn
 inline float likelihood_pulls(const float* distances, const Id* owners, Index size, Id code, Nearest nearest,
                              float sharpness, float attraction, float* pulls) {
   const Floats zero{};
+  const float rate = sharpness * kLog2E;
+  const Floats own_least = zero + nearest.own;
+  const Floats rival_least = zero + nearest.rival;
+  Floats sums{};
   Floats own_sums{};
-  Floats rival_sums{};
+  Floats moments{};
   Floats own_moments{};
-  Floats rival_moments{};
   for (Index j = 0; j < size; j += kLanes<float>) {
     const auto is_own = load(owners + j) == code;
-    const Floats least = is_own ? zero + nearest.own : zero + nearest.rival;
-    const Floats terms = exp_minus((load(distances + j) - least) * sharpness);
+    const Floats exponents = capped((load(distances + j) - (is_own ? own_least : rival_least)) * rate);
+    const Floats terms = power_of_half(exponents);
+    const Floats own_terms = is_own ? terms : zero;
     store(pulls + j, terms);
-    own_sums += is_own ? terms : zero;
-    rival_sums += is_own ? zero : terms;
-    const Floats moments = terms * (load(distances + j) < kFar ? load(distances + j) : zero);
-    own_moments += is_own ? moments : zero;
-    rival_moments += is_own ? zero : moments;
+    sums += terms;
+    own_sums += own_terms;
+    moments += terms * exponents;
+    own_moments += own_terms * exponents;
   }
-  const float lag = exp_minus(zero + (std::abs(nearest.own - nearest.rival) * sharpness))[0];
-  const float own_level = nearest.own <= nearest.rival ? 1 : lag;
-  const float rival_level = nearest.own <= nearest.rival ? lag : 1;
+  // The side that is further away counts for `level` of the other.
+  const float lag = std::clamp((nearest.own - nearest.rival) * rate, -1e6F, 1e6F);
+  const float own_level = power_of_half(capped(zero + std::max(lag, 0.0F)))[0];
+  const float rival_level = power_of_half(capped(zero + std::max(-lag, 0.0F)))[0];
   const float own_sum = sum_lanes<float>(own_sums);
-  const float rival_sum = sum_lanes<float>(rival_sums);
+  const float rival_sum = sum_lanes<float>(sums - own_sums);
   const float share = 1 / ((own_level * own_sum) + (rival_level * rival_sum));
   const Floats own_factor = zero + (((1 + attraction) / own_sum) - (own_level * share));
   const Floats rival_factor = zero - (rival_level * share);
   for (Index j = 0; j < size; j += kLanes<float>) {
     store(pulls + j, load(pulls + j) * (load(owners + j) == code ? own_factor : rival_factor));
   }
-  return sharpness * rival_level * share * ((rival_sum * sum_lanes<float>(own_moments) / own_sum) - sum_lanes<float>(rival_moments));
+  const float own_exponent = lag + (sum_lanes<float>(own_moments) / own_sum);
+  return rival_level * share * ((rival_sum * own_exponent) - sum_lanes<float>(moments - own_moments)) / kLog2E;
 }
 
 }  // namespace fewlabel::prototypes

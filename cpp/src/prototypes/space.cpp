@@ -36,11 +36,6 @@ std::unique_ptr<Space> Space::open(const Store& store, const Rows& rows) {
   return store.geometry == Geometry::kCosine ? open_cosine(store, rows) : open_euclidean(store, rows);
 }
 
-Index stored_count(double value, Index limit) {
-  require(value >= 0 && value <= static_cast<double>(limit), "malformed state: a count is out of range");
-  return static_cast<Index>(value);
-}
-
 Index count_rows(const Rows& rows) {
   return std::visit([](const auto& matrix) { return matrix.rows(); }, rows);
 }

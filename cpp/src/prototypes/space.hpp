@@ -15,7 +15,7 @@ inline constexpr float kSamePoint = 1e-10F;  // distances are scaled to be about
 
 class Space {
  public:
-  static constexpr Index kBlock = 4;  // rows measured in one pass over the prototypes
+  static constexpr Index kBlock = 3;  // rows measured in one pass over the prototypes
 
   // The store and the rows must have passed `validate`.
   static std::unique_ptr<Space> open(const Store& store, const Rows& rows);
@@ -56,7 +56,11 @@ std::unique_ptr<Space> open_euclidean(const Store& store, const Rows& rows);
 std::unique_ptr<Space> open_cosine(const Store& store, const Rows& rows);
 
 // A count kept among a state's doubles. Throws unless it lies in 0 .. limit.
-Index stored_count(double value, Index limit);
+inline Index stored_count(double value, Index limit = Index{1} << 53U) {
+  require(value >= 0 && value <= static_cast<double>(limit), "malformed state: a count is out of range");
+  return static_cast<Index>(value);
+}
+
 Index count_rows(const Rows& rows);
 // How many rows make a few milliseconds of work at most.
 Index rows_per_range(const Store& store);
