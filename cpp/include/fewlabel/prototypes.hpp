@@ -71,7 +71,6 @@ struct Lvq {
     kGap,  // how much further a row's second class typically is than its first
     kWarmth,  // the temperature over its starting value, less 1
     kSteps,
-    kDistance,
     kLabeledGradient,
     kUnlabeledGradient,
     kTotalFields

@@ -120,7 +120,7 @@ class Learner {
     model_.tallies(anchor, Codebook::kReach) = reach;
     for (double& weight : code_.weights) weight /= 2;
     code_.anchors.push_back(static_cast<Id>(anchor));
-    code_.weights.push_back(0.5);
+    code_.weights.push_back(code_.weights.empty() ? 1 : 0.5);
     enqueue(label);
   }
 
@@ -229,7 +229,7 @@ void learn(const Codebook& model, const CodebookOptions& options, const Rows& ro
   const auto space = Space::open(model.store, rows);
   Learner learner(model, options, *space);
   learn_rows(
-      *space, model.store, codes, team, [](Index /*row*/) { return true; },
+      *space, codes, team, [](Index /*row*/) { return true; },
       [&](Index row, const float* distances) { learner.learn(codes[row], distances); });
 }
 
@@ -293,7 +293,7 @@ Matrix<double> probabilities(const Codebook& model, const Matrix<const double>& 
       for (Index c = 0; c < classes; ++c) shares[c] /= sum;
     });
   };
-  team.parallel_for(result.rows(), rows_per_range(model.store), predict_range, "Predicting");
+  team.parallel_for(result.rows(), Space::open(model.store, rows)->rows_per_range(), predict_range, "Predicting");
   return result;
 }
 

@@ -49,6 +49,7 @@ class CosineSpace final : public Space {
       const double step = steps[i];
       const double keep = 1 - step;
       double* const w = store_.lengths.row(j);
+      if (step < 0 && w[Store::kSquaredLength] > 4) continue;  // pushing would only lengthen it, without end
       w[Store::kSquaredLength] = (keep * keep * w[Store::kSquaredLength]) + (step * step * squared_length_) +
                                  (2 * keep * step * w[Store::kFactor] * products_[j]);
       w[Store::kAlongMean] = (keep * w[Store::kAlongMean]) + (step * along_mean_);

@@ -24,6 +24,7 @@ constexpr double kLabelsToStart = 2;  // a class
 
 constexpr float kLeastPull = 0.02F;  // smaller ones cost time and gain nothing
 constexpr double kSettledLabels = 4096;
+constexpr float kRemote = 25;  // a squared distance; the rows' total variance is 1
 constexpr double kForgottenMass = 0.25;
 
 float sharpness_at(const Lvq& model, double temperature) {
@@ -74,11 +75,9 @@ class Learner {
     for (Index j = 0; j < space_.size(); ++j) fade(model_.tallies(j, Lvq::kMass));
   }
 
-  // Follows the typical distance to the winner, and the typical lead of its class.
+  // Follows the typical lead of the winner's class.
   void measure(Nearest winner) {
-    const double count = totals_[Lvq::kMeasured] += 1;
-    track(totals_[Lvq::kGap], winner.rival - winner.own, count, kWindow);
-    track(totals_[Lvq::kDistance], winner.own, count, kWindow);
+    track(totals_[Lvq::kGap], winner.rival - winner.own, totals_[Lvq::kMeasured] += 1, kWindow);
   }
 
   void learn_labeled(Id code, const float* distances) {
@@ -202,15 +201,14 @@ class Learner {
 
   // w += rate pull / mass^(3/4) (x - w), where a prototype's mass is the sum of its pulls so far.
   void step(const float* distances, Index count, double weight) {
-    const double remote = 25 * totals_[Lvq::kDistance];
     const auto rate = static_cast<float>(options_.learning_rate * weight);
     for (Index i = 0; i < count; ++i) {
       const Id j = moving_[i];
       const double mass = model_.tallies(j, Lvq::kMass) += weight * std::abs(pulls_[j]);
       const float root = std::sqrt(static_cast<float>(std::max(mass, 1.0)));
       steps_[i] = std::clamp(rate * pulls_[j] / (root * std::sqrt(root)), -0.5F, 0.5F);
-      // A remote row moves a prototype no further than one at five typical distances would.
-      if (distances[j] > remote && remote > kSamePoint) steps_[i] *= static_cast<float>(std::sqrt(remote / distances[j]));
+      // A remote row moves a prototype no further than one at kRemote would.
+      if (distances[j] > kRemote) steps_[i] *= std::sqrt(kRemote / distances[j]);
     }
     space_.move(moving_.data(), steps_.data(), count);
   }
@@ -237,7 +235,7 @@ void learn(const Lvq& model, const LvqOptions& options, const Rows& rows, const 
   const auto space = Space::open(model.store, rows);
   Learner learner(model, options, *space);
   learn_rows(
-      *space, model.store, codes, team,
+      *space, codes, team,
       [&](Index row) { return codes[row] >= 0 || options.criterion != Criterion::kNone; },
       [&](Index row, const float* distances) { learner.learn(codes[row], distances); });
 }
@@ -261,7 +259,7 @@ Matrix<double> probabilities(const Lvq& model, Index classes, const Rows& rows, 
       for (Index c = 0; c < classes; ++c) result(row, c) /= sum;
     });
   };
-  team.parallel_for(result.rows(), rows_per_range(model.store), predict_range, "Predicting");
+  team.parallel_for(result.rows(), Space::open(model.store, rows)->rows_per_range(), predict_range, "Predicting");
   return result;
 }
 

@@ -26,7 +26,7 @@ std::uint64_t next_row(const Store& store) {
 // 0 if the columns seem to share a unit, 1 if they clearly do not.
 double evidence_of_mixed_units(const Store& store, double widest) {
   const double count = store.totals[Store::kSampled];
-  double narrowest = widest;
+  std::vector<double> spreads{widest};
   double off_centre = 0;
   double varying = 0;
   for (Index f = 0; f < store.width(); ++f) {
@@ -35,12 +35,16 @@ double evidence_of_mixed_units(const Store& store, double widest) {
     varying += 1;
     off_centre += std::min(std::abs(store.columns(Store::kMean, f)) / spread, 1.0);
     // A column that seldom varies says little about its unit.
-    if (store.columns(Store::kDeviations, f) / count >= 0.2 * spread) narrowest = std::min(narrowest, spread);
+    if (store.columns(Store::kDeviations, f) / count >= 0.2 * spread) spreads.push_back(spread);
   }
+  // Images have some faint pixels too, so the narrowest sixth must be far narrower to count.
+  const auto sixth = spreads.begin() + ((std::ssize(spreads) - 2) / 6);
+  std::ranges::nth_element(spreads, sixth);
+  const double narrow = std::min(*sixth, 20 * std::ranges::min(spreads));
   // Centred columns, such as principal components, have been prepared, and their spreads are meant.
   const bool centred = off_centre / varying < 1.5 / std::sqrt(count) + 0.05;
   const double tolerated = centred ? 25 : 3;
-  return std::clamp(std::log2(widest / narrowest / tolerated), 0.0, 1.0);
+  return std::clamp(std::log2(widest / narrow / tolerated), 0.0, 1.0);
 }
 
 // For each column, a weight that grows with the share of its variance that the classes explain. The weights

@@ -40,9 +40,12 @@ Index count_rows(const Rows& rows) {
   return std::visit([](const auto& matrix) { return matrix.rows(); }, rows);
 }
 
-Index rows_per_range(const Store& store) {
-  const Index width = store.geometry == Geometry::kCosine ? std::min<Index>(store.width(), 256) : store.width();
-  return round_up(1 + ((Index{1} << 24U) / ((store.capacity() + 16) * (width + 16))), Space::kBlock);
+Index Space::rows_per_range() const {
+  Index entries = store_.width();
+  if (const auto* const sparse = std::get_if<SparseMatrix>(&rows_); sparse != nullptr && store_.geometry == Geometry::kCosine) {
+    entries = sparse->values.size() / (sparse->rows() + 1);
+  }
+  return round_up(1 + ((Index{1} << 24U) / ((store_.capacity() + 16) * (entries + 16))), kBlock);
 }
 
 void validate(const Store& store) {

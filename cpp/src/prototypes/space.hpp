@@ -25,6 +25,8 @@ class Space {
   virtual ~Space() = default;
 
   Index size() const { return size_; }
+  // How many rows make a few milliseconds of work.
+  Index rows_per_range() const;
 
   // Prepares the first of `count` <= kBlock rows and as many more as it can, and returns how many. Given
   // the `codes` of all rows, they also enter the running statistics.
@@ -62,8 +64,6 @@ inline Index stored_count(double value, Index limit = Index{1} << 53U) {
 }
 
 Index count_rows(const Rows& rows);
-// How many rows make a few milliseconds of work at most.
-Index rows_per_range(const Store& store);
 
 void validate(const Store& store);
 // Also throws if a value is not finite, or too large to add up.
@@ -71,10 +71,10 @@ void validate(const Store& store, const Rows& rows);
 
 // Calls learn_row(row, distances) for each row that is `wanted`, in order.
 template <class Wanted, class Learn>
-void learn_rows(Space& space, const Store& store, const Vector<const Id>& codes, Team& team, const Wanted& wanted,
+void learn_rows(Space& space, const Vector<const Id>& codes, Team& team, const Wanted& wanted,
                 const Learn& learn_row) {
   const Index rows = codes.size();
-  const Index range = rows_per_range(store);
+  const Index range = space.rows_per_range();
   std::array<Index, Space::kBlock> block{};
   for (Index next = 0, checked = 0; next < rows;) {
     if (next - checked >= range) {
@@ -105,9 +105,9 @@ void measure_rows(Space& space, Index begin, Index end, const Use& use) {
 }
 
 // Moves a mean of `count` values, or of the last `window` or so, towards a new one. A value counts as at most
-// 20 times a positive mean, so that one wild row cannot set the scale for thousands.
+// 20 times the mean, or 1, so that one wild row cannot set the scale for thousands.
 inline void track(double& mean, double value, double count, double window) {
-  if (mean > kSamePoint) value = std::min(value, 20 * mean);
+  value = std::min(value, std::max(20 * mean, 1.0));
   mean += (value - mean) / std::min(count, window);
 }
 

@@ -72,8 +72,8 @@ class StreamClassifier(FewLabelClassifier):
         """Learn from the next rows of the stream. Without `y`, none has a label.
 
         `classes` is optional: it adds classes to `classes_` before they appear, and can make -1 one of them.
-        A batch that is refused changes nothing. After Ctrl-C in a first batch nothing is kept; in a later
-        one, the rows before the interruption stay learned.
+        A batch that is refused changes nothing. One that is interrupted leaves a sound model, which may have
+        learned its first rows.
         """
         if getattr(X, "shape", (1,))[:1] == (0,) and (y is None or len(y) == 0):
             return self

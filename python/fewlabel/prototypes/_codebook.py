@@ -15,7 +15,42 @@ MAX_NEIGHBORS = 64
 
 
 class OnlineCodebook(StreamClassifier):
-    """DOC"""
+    """One-pass label spreading over a codebook: the stream learner to try first when labels are scarce.
+
+    Anchors follow all the rows, labelled or not. Anchors that are often near the same row are linked, and the
+    labels spread along the links.
+
+    Parameters
+    ----------
+    n_anchors : int
+        More are slower and usually more accurate. At most 8,192.
+    n_neighbors : int
+        The anchors that describe each row. At most 64.
+    smoothing : float
+        How strongly linked anchors are made to agree, against fitting the labels. It may be changed at any time.
+    half_life : float or None
+        Rows after which the past counts half, for streams that drift. None never forgets.
+    metric : "auto", "euclidean" or "cosine"
+        "auto" is cosine if the stream begins with sparse rows of over 1,000 columns, and Euclidean otherwise.
+    standardize : "auto", True or False
+        Whether Euclidean distances divide each column by its running spread, and weigh it by how much it tells
+        about the class. "auto" does so where the spreads show mixed units.
+    unlabeled : "auto", None or a value
+        What marks an unlabelled row in `y`, besides blanks. "auto" is -1, unless `classes` lists it.
+    n_jobs : int or None
+        Threads for prediction; all cores by default. Learning takes one.
+    verbose : bool
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        Those seen or declared so far, sorted.
+    anchors_ : array of shape (anchors, columns)
+        In the units of `X`; with the cosine metric, of its rows scaled to length 1.
+    unlabeled_ : None or a value
+        The marker in use.
+    """
 
     _FIXED_PARAMETERS = (*StreamClassifier._FIXED_PARAMETERS, "n_anchors", "n_neighbors")
     _solved: dict[tuple[float, float], Array]  # the anchors' latest scores, by revision and smoothing

@@ -17,7 +17,52 @@ _MODULATIONS = ("adaptive", "counts", "gradients")
 
 
 class OnlineLVQ(StreamClassifier):
-    """DOC"""
+    """One-pass learning vector quantisation from partly labelled rows, after Shen et al. (2020).
+
+    Each class owns a few prototypes. A labelled row pulls those of its class and pushes their rivals; an
+    unlabelled row pulls the nearest ones.
+
+    Parameters
+    ----------
+    prototypes_per_class : int
+        A class's first distinct labelled rows become its prototypes.
+    criterion : "gmm", "ng" or "none"
+        How an unlabelled row shares its pull: as in a Gaussian mixture, by rank as in neural gas, or not at all.
+    modulation : "adaptive", "counts" or "gradients"
+        What all the unlabelled rows together are worth. "adaptive" uses only clear-cut rows and values them at
+        six labels a class. "counts" values them as the labels so far, and "gradients" matches the two
+        criteria's running gradient sizes; both can cost accuracy.
+    unlabeled_weight : float
+        Multiplies that worth.
+    learning_rate : float
+        Scales the steps, which shrink as a prototype learns.
+    alpha : float
+        The extra pull of a labelled row on its own class, which keeps prototypes near their rows. 0 is the
+        plain conditional log-likelihood.
+    half_life : float or None
+        Rows after which the past counts half, for streams that drift. None never forgets.
+    metric : "auto", "euclidean" or "cosine"
+        "auto" is cosine if the stream begins with sparse rows of over 1,000 columns, and Euclidean otherwise.
+    standardize : "auto", True or False
+        Whether Euclidean distances divide each column by its running spread, and weigh it by how much it tells
+        about the class. "auto" does so where the spreads show mixed units.
+    unlabeled : "auto", None or a value
+        What marks an unlabelled row in `y`, besides blanks. "auto" is -1, unless `classes` lists it.
+    n_jobs : int or None
+        Threads for prediction; all cores by default. Learning takes one.
+    verbose : bool
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        Those seen or declared so far, sorted.
+    prototypes_ : array of shape (prototypes, columns)
+        In the units of `X`; with the cosine metric, of its rows scaled to length 1.
+    prototype_labels_ : array of shape (prototypes,)
+    unlabeled_ : None or a value
+        The marker in use.
+    """
 
     _FIXED_PARAMETERS = (*StreamClassifier._FIXED_PARAMETERS, "prototypes_per_class")
 

@@ -58,7 +58,7 @@ class LvqState(NamedTuple):
 
     @classmethod
     def empty(cls, store: Store) -> Self:
-        return cls(store, _zeros((0,), np.int32), _zeros((0, 3)), _zeros((9,)))
+        return cls(store, _zeros((0,), np.int32), _zeros((0, 3)), _zeros((8,)))
 
     def with_classes(self, classes: int, per_class: int) -> Self:
         capacity = classes * per_class
