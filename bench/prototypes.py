@@ -18,7 +18,7 @@ from fewlabel import LLGC
 from fewlabel.prototypes import OnlineCodebook, OnlineLVQ, evaluate_stream
 
 STREAMS = 5
-HALF_LIFE = 5000
+HALF_LIFE = 4000
 
 Split = tuple[Any, np.ndarray, Any, np.ndarray]
 
@@ -87,14 +87,21 @@ def defaults(data: Path | None) -> None:
 def scaling(data: Path | None) -> None:
     """OnlineLVQ by its standardize parameter"""
     settings = {name: [0.01] for name in ("fashion", "mnist", "dry_bean", "spambase", "weather")}
-    runs = compare(data, settings, {str(value): OnlineLVQ(standardize=value) for value in (False, "auto", True)})
+    runs = compare(
+        data, settings, {str(value): OnlineLVQ(standardize=value) for value in (False, "auto", True)}
+    )
     show(runs.pivot_table("accuracy", "labels", "method", sort=False), 1)
 
 
 def unlabeled_gain(data: Path | None) -> None:
     """one prototype a class, by modulation; the gain is adaptive minus regularised"""
     rates = [0.001, 0.003, 0.01, 0.1]
-    settings = {"mnist": rates, "20newsgroups": rates, "fashion 50": [0.001, 0.01], "pendigits": [0.003, 0.01]}
+    settings = {
+        "mnist": rates,
+        "20newsgroups": rates,
+        "fashion 50": [0.001, 0.01],
+        "pendigits": [0.003, 0.01],
+    }
     settings |= {"mfeat": [0.03]}
     models = {"plain": OnlineLVQ(1, "none", alpha=0), "regularised": OnlineLVQ(1, "none")}
     models |= {name: OnlineLVQ(1, modulation=name) for name in ("counts", "gradients", "adaptive")}

@@ -32,8 +32,12 @@ def in_batches(make: Any, X: np.ndarray, y: np.ndarray, size: int) -> Any:
 
 
 def batches(_: Path | None) -> None:
-    """partial_fit on 60,000 Fashion-MNIST rows, all labelled: thousands of rows a second, and test accuracy"""
-    makers = {"SGD": partial(SGDClassifier, loss="log_loss", random_state=0), "LVQ": OnlineLVQ, "codebook": OnlineCodebook}
+    """partial_fit on 60,000 Fashion-MNIST rows, all labelled: 1,000 rows a second, and test accuracy"""
+    makers = {
+        "SGD": partial(SGDClassifier, loss="log_loss", random_state=0),
+        "LVQ": OnlineLVQ,
+        "codebook": OnlineCodebook,
+    }
     tables, truth = fashion()
     rows = []
     for X in tables:
@@ -41,7 +45,10 @@ def batches(_: Path | None) -> None:
             row = {"columns": X.shape[1], "batch": size}
             for name, make in makers.items():
                 seconds, model = timed(in_batches, make, X, truth, size, repeats=3)
-                row |= {name: TRAINING / seconds / 1000, f"{name} %": 100 * model.score(X[TRAINING:], truth[TRAINING:])}
+                row |= {
+                    name: TRAINING / seconds / 1000,
+                    f"{name} %": 100 * model.score(X[TRAINING:], truth[TRAINING:]),
+                }
             rows.append(row | {"LVQ / SGD": row["LVQ"] / row["SGD"]})
     show(rows, 1)
 
@@ -58,7 +65,9 @@ def single_rows(_: Path | None) -> None:
     for X in tables:
         rows, y = [dict(enumerate(row)) for row in X[:1000].tolist()], truth[:1000].tolist()
         models = {"river softmax": SoftmaxRegression(), "LVQ": OnlineLVQ(), "codebook": OnlineCodebook()}
-        times = {name: 1000 * timed(one_by_one, model, rows, y, repeats=3)[0] for name, model in models.items()}
+        times = {
+            name: 1000 * timed(one_by_one, model, rows, y, repeats=3)[0] for name, model in models.items()
+        }
         ratios = {f"river / {name}": times["river softmax"] / times[name] for name in ("LVQ", "codebook")}
         results.append({"columns": X.shape[1], **times, **ratios})
     show(results, 1)

@@ -60,7 +60,10 @@ def test_unlabelled_rows_help_the_codebook_on_digits():
     X, truth = load_digits(return_X_y=True)
     y = keep_labels(truth, 3)
     alone = OnlineLVQ(criterion="none").fit(X, y)
-    assert accuracy(OnlineCodebook().fit(X, y).predict(X), truth, y) > accuracy(alone.predict(X), truth, y) + 0.04
+    assert (
+        accuracy(OnlineCodebook().fit(X, y).predict(X), truth, y)
+        > accuracy(alone.predict(X), truth, y) + 0.04
+    )
 
 
 @both
@@ -133,7 +136,9 @@ def test_a_wild_row_does_no_harm(make, label):
 def test_lvq_probabilities_are_calibrated():
     X, truth = blobs([5000] * 3, gap=1.5)
     shares = OnlineLVQ().fit(X[:10_000], keep_labels(truth[:10_000], 300)).predict_proba(X[10_000:])
-    assert shares.max(axis=1).mean() == pytest.approx(np.mean(shares.argmax(axis=1) == truth[10_000:]), abs=0.04)
+    assert shares.max(axis=1).mean() == pytest.approx(
+        np.mean(shares.argmax(axis=1) == truth[10_000:]), abs=0.04
+    )
 
 
 @both

@@ -131,7 +131,7 @@ def test_the_codebook_matches_a_plain_reference(rows, half_life):
     model = OnlineCodebook(30, n_neighbors=4, smoothing=0.2, half_life=half_life, standardize=False).fit(X, y)
     anchors, scores = reference.codebook(X, y, 30, 4, 0.2, 0.5 ** (1 / (half_life or np.inf)))
     assert_allclose(model.anchors_, anchors, atol=1e-5)
-    expected = np.maximum([reference.code(x, anchors, 4) @ scores for x in new], 1e-30)
+    expected = np.maximum([reference.code(x, anchors, 4) @ scores for x in new], 1e-30) ** 1.6
     assert_allclose(model.predict_proba(new), expected / expected.sum(axis=1, keepdims=True), atol=2e-3)
 
 

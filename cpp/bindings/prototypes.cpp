@@ -10,7 +10,8 @@ using namespace prototypes;
 template <>
 struct Fields<Store> {
   static auto of(auto& store) {
-    return std::tie(store.geometry, store.coordinates, store.columns, store.centers, store.lengths, store.totals);
+    return std::tie(store.geometry, store.coordinates, store.columns, store.centers, store.lengths,
+                    store.totals);
   }
 };
 
@@ -47,7 +48,8 @@ struct ChoiceCaster {
 
   bool load(py::handle source, bool convert) {
     py::detail::make_caster<unsigned> position;
-    if (!position.load(source, convert) || static_cast<unsigned>(position) > static_cast<unsigned>(kLast)) return false;
+    if (!position.load(source, convert) || static_cast<unsigned>(position) > static_cast<unsigned>(kLast))
+      return false;
     value = static_cast<Choice>(static_cast<unsigned>(position));
     return true;
   }
@@ -65,7 +67,8 @@ struct type_caster<streams::Geometry> : ChoiceCaster<streams::Geometry, streams:
 template <>
 struct type_caster<streams::Criterion> : ChoiceCaster<streams::Criterion, streams::Criterion::kNeuralGas> {};
 template <>
-struct type_caster<streams::Modulation> : ChoiceCaster<streams::Modulation, streams::Modulation::kGradients> {};
+struct type_caster<streams::Modulation> : ChoiceCaster<streams::Modulation, streams::Modulation::kGradients> {
+};
 
 }  // namespace pybind11::detail
 

@@ -37,7 +37,8 @@ Rows stream(Index width) {
 
 Vector<const Id> one_label_in(Index period) {
   const Vector<Id> codes(kRows);
-  for (Index row = 0; row < kRows; ++row) codes[row] = row % period == 0 ? static_cast<Id>(row % kClasses) : -1;
+  for (Index row = 0; row < kRows; ++row)
+    codes[row] = row % period == 0 ? static_cast<Id>(row % kClasses) : -1;
   return codes;
 }
 

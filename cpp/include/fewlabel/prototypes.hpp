@@ -1,8 +1,8 @@
 // One-pass learners that summarise a stream by prototypes.
 //
 // A learner's whole state is the arrays below, which start as zeros and are updated in place. The state after
-// a row depends on the rows so far alone, not on how they were cut into calls. Bad input throws before anything
-// changes; an interrupted call has learned the first rows of its batch.
+// a row depends on the rows so far alone, not on how they were cut into calls. Bad input throws before
+// anything changes; an interrupted call has learned the first rows of its batch.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +31,16 @@ struct Store {
   Matrix<double> lengths;     // capacity x kLengthFields, for kCosine
   Vector<double> totals;      // kTotalFields
 
-  enum ColumnField : std::uint8_t { kMean, kDeviations, kSpread, kWithin, kOverall, kOrigin, kScale, kColumnFields };
+  enum ColumnField : std::uint8_t {
+    kMean,
+    kDeviations,
+    kSpread,
+    kWithin,
+    kOverall,
+    kOrigin,
+    kScale,
+    kColumnFields
+  };
   enum LengthField : std::uint8_t { kFactor, kSquaredLength, kAlongMean, kLengthFields };
   enum TotalField : std::uint8_t { kSize, kRows, kSampled, kLabeled, kVaries, kMeanSquared, kTotalFields };
 
@@ -52,23 +61,23 @@ struct LvqOptions {
   Criterion criterion = Criterion::kMixture;
   Modulation modulation = Modulation::kAdaptive;
   double learning_rate = 0.9;
-  double attraction = 0.2;        // alpha, the weight of the pull towards a row's own class
-  double unlabeled_weight = 1;    // rho
-  double retention = 1;           // the share of the past that each row keeps
+  double attraction = 0.2;      // alpha, the weight of the pull towards a row's own class
+  double unlabeled_weight = 1;  // rho
+  double retention = 1;         // the share of the past that each row keeps
 };
 
 struct Lvq {
   Store store;
-  Vector<Id> owners;      // each prototype's class
+  Vector<Id> owners;       // each prototype's class
   Matrix<double> tallies;  // capacity x kTallyFields
-  Vector<double> totals;  // kTotalFields
+  Vector<double> totals;   // kTotalFields
 
   enum TallyField : std::uint8_t { kMass, kWins, kReach, kTallyFields };
   enum TotalField : std::uint8_t {
     kLabeled,
     kUnlabeled,
     kMeasured,
-    kGap,  // how much further a row's second class typically is than its first
+    kGap,     // how much further a row's second class typically is than its first
     kWarmth,  // the temperature over its starting value, less 1
     kSteps,
     kLabeledGradient,

@@ -12,6 +12,7 @@ namespace fewlabel::prototypes {
 namespace {
 
 constexpr double kRidge = 0.01;
+constexpr double kSharpening = 1.6;  // smoothing leaves the scores too even to be read as probabilities
 // A row takes over the least used anchor if its squared distance is this many times the usual one, or if its
 // winner is used this many times as often as the average. Without that, late classes would share one anchor.
 constexpr double kNovel = 9;
@@ -26,7 +27,8 @@ void validate(const Codebook& model) {
   };
   require(anchors >= 2 && queue > 0 && model.neighbors() > 0 && has_shape(model.links, anchors, anchors) &&
               has_shape(model.labeled_links, anchors, anchors) && model.votes.rows() == anchors &&
-              has_shape(model.tallies, anchors, Codebook::kTallyFields) && model.queued_anchors.rows() == queue &&
+              has_shape(model.tallies, anchors, Codebook::kTallyFields) &&
+              model.queued_anchors.rows() == queue &&
               has_shape(model.queued_weights, queue, model.neighbors() + 1) &&
               model.totals.size() == Codebook::kTotalFields,
           "malformed state: the learner's arrays do not match");
@@ -49,7 +51,8 @@ class Code {
     const double least = distances[anchors[0]];
     const double width = distances[candidates_[ranked - 1]] - least;
     weights.clear();
-    for (const Id j : anchors) weights.push_back(width > 0 ? std::exp(-3 * (distances[j] - least) / width) : 1);
+    for (const Id j : anchors)
+      weights.push_back(width > 0 ? std::exp(-3 * (distances[j] - least) / width) : 1);
     const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
     for (double& weight : weights) weight /= sum;
   }
@@ -73,7 +76,8 @@ class Learner {
         queued_(stored_count(totals_[Codebook::kQueued], model.queued_classes.size() - 1)) {
     require_ids(model.queued_anchors.items().slice(0, queued_ * model.queued_anchors.cols()), -1,
                 model.store.capacity(), "malformed state: unknown anchor");
-    require_ids(model.queued_classes.slice(0, queued_), -1, model.votes.cols(), "malformed state: unknown class");
+    require_ids(model.queued_classes.slice(0, queued_), -1, model.votes.cols(),
+                "malformed state: unknown class");
   }
 
   void learn(Id label, const float* distances) {
@@ -97,7 +101,8 @@ class Learner {
       found(size, label, 1, distance);
     } else if (distinct && size > std::ssize(code_.anchors) && distance > kNovel * reach) {
       found(vacate(), label, mean_usage / 2, 0);
-    } else if (distinct && size > std::ssize(code_.anchors) && tally[Codebook::kUsage] > kCrowded * std::max(mean_usage, 1.0)) {
+    } else if (distinct && size > std::ssize(code_.anchors) &&
+               tally[Codebook::kUsage] > kCrowded * std::max(mean_usage, 1.0)) {
       tally[Codebook::kUsage] /= 2;
       tally[Codebook::kMass] /= 2;
       found(vacate(), label, tally[Codebook::kUsage], distance);
@@ -130,7 +135,8 @@ class Learner {
     flush();
     Index leaving = -1;
     for (Index j = 0; j < size; ++j) {
-      if (leaving >= 0 && model_.tallies(j, Codebook::kUsage) >= model_.tallies(leaving, Codebook::kUsage)) continue;
+      if (leaving >= 0 && model_.tallies(j, Codebook::kUsage) >= model_.tallies(leaving, Codebook::kUsage))
+        continue;
       if (std::ranges::find(code_.anchors, j) == code_.anchors.end()) leaving = j;
     }
     Index heir = leaving == 0 ? 1 : 0;
@@ -142,7 +148,8 @@ class Learner {
       for (Index j = 0; j < size; ++j) hand_over(sums(leaving, j), sums(heir, j));
       for (Index j = 0; j < size; ++j) hand_over(sums(j, leaving), sums(j, heir));
     }
-    for (Index c = 0; c < model_.votes.cols(); ++c) hand_over(model_.votes(leaving, c), model_.votes(heir, c));
+    for (Index c = 0; c < model_.votes.cols(); ++c)
+      hand_over(model_.votes(leaving, c), model_.votes(heir, c));
     hand_over(model_.tallies(leaving, Codebook::kUsage), model_.tallies(heir, Codebook::kUsage));
     return leaving;
   }
@@ -263,7 +270,8 @@ Matrix<double> anchor_scores(const Codebook& model, double smoothing, Team& team
     for (Index at = starts[i]; at < starts[i + 1]; ++at) {
       weights[at] = (link_weight * weights[at]) - (label_weight * model.labeled_links(i, columns[at]));
     }
-    diagonal[i] = (link_weight * diagonal[i]) + (label_weight * model.labeled_links(i, i)) + (smoothing * kRidge);
+    diagonal[i] =
+        (link_weight * diagonal[i]) + (label_weight * model.labeled_links(i, i)) + (smoothing * kRidge);
   }
   const SparseMatrix system{.starts = {starts.data(), size + 1},
                             .columns = {columns.data(), std::ssize(columns)},
@@ -288,12 +296,13 @@ Matrix<double> probabilities(const Codebook& model, const Matrix<const double>& 
       for (std::size_t a = 0; a < code.anchors.size(); ++a) {
         for (Index c = 0; c < classes; ++c) shares[c] += code.weights[a] * scores(code.anchors[a], c);
       }
-      for (Index c = 0; c < classes; ++c) shares[c] = std::max(shares[c], 1e-30);
+      for (Index c = 0; c < classes; ++c) shares[c] = std::pow(std::max(shares[c], 1e-30), kSharpening);
       const double sum = std::accumulate(shares, shares + classes, 0.0);
       for (Index c = 0; c < classes; ++c) shares[c] /= sum;
     });
   };
-  team.parallel_for(result.rows(), Space::open(model.store, rows)->rows_per_range(), predict_range, "Predicting");
+  team.parallel_for(result.rows(), Space::open(model.store, rows)->rows_per_range(), predict_range,
+                    "Predicting");
   return result;
 }
 

@@ -2,8 +2,8 @@
 //
 // Rows are scaled to length 1, and the distance is 2 - 2 cos(x - m, w - m), where m is the mean row so far.
 // Without m, the prototype that has averaged most rows is nearest to every row and takes them all.
-// A prototype is stored as a factor times a column, so that shrinking it touches one number; |w|^2 and w.m are
-// carried along from the products that the distances need anyway.
+// A prototype is stored as a factor times a column, so that shrinking it touches one number; |w|^2 and w.m
+// are carried along from the products that the distances need anyway.
 #include <cmath>
 #include <vector>
 
@@ -35,7 +35,8 @@ class CosineSpace final : public Space {
     const double row_squared = squared_length_ - (2 * along_mean_) + mean_squared;
     for (Index j = 0; j < size_; ++j) {
       const double* const w = store_.lengths.row(j);
-      const double product = (w[Store::kFactor] * products_[j]) - along_mean_ - w[Store::kAlongMean] + mean_squared;
+      const double product =
+          (w[Store::kFactor] * products_[j]) - along_mean_ - w[Store::kAlongMean] + mean_squared;
       const double squared = w[Store::kSquaredLength] - (2 * w[Store::kAlongMean]) + mean_squared;
       const double distance = 2 - (2 * product / std::sqrt(std::max(squared * row_squared, 1e-20)));
       distances_[j] = distance > 1e-5 ? static_cast<float>(std::min(distance, 4.0)) : 0;  // less is rounding
@@ -56,7 +57,8 @@ class CosineSpace final : public Space {
       w[Store::kFactor] *= keep;
       if (w[Store::kFactor] < 1e-6 || w[Store::kFactor] > 1e6) absorb_factor(j);
       const auto share = static_cast<float>(step / w[Store::kFactor]);
-      for (const auto& [column, value] : entries_) store_.coordinates(column, j) += share * static_cast<float>(value);
+      for (const auto& [column, value] : entries_)
+        store_.coordinates(column, j) += share * static_cast<float>(value);
     }
   }
 
@@ -71,7 +73,8 @@ class CosineSpace final : public Space {
     if (w[Store::kFactor] != 0) {
       for (Index f = 0; f < store_.width(); ++f) store_.coordinates(f, prototype) = 0;
     }
-    for (const auto& [column, value] : entries_) store_.coordinates(column, prototype) = static_cast<float>(value);
+    for (const auto& [column, value] : entries_)
+      store_.coordinates(column, prototype) = static_cast<float>(value);
     w[Store::kFactor] = 1;
     w[Store::kSquaredLength] = squared_length_;
     w[Store::kAlongMean] = along_mean_;
@@ -128,7 +131,8 @@ class CosineSpace final : public Space {
       w[Store::kAlongMean] = (keep * w[Store::kAlongMean]) + (share * w[Store::kFactor] * products_[j]);
     }
     double& mean_squared = store_.totals[Store::kMeanSquared];
-    mean_squared = (keep * keep * mean_squared) + (2 * keep * share * along_mean_) + (share * share * squared_length_);
+    mean_squared =
+        (keep * keep * mean_squared) + (2 * keep * share * along_mean_) + (share * share * squared_length_);
     along_mean_ = (keep * along_mean_) + (share * squared_length_);
   }
 

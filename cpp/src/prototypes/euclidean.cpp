@@ -1,8 +1,8 @@
 // Dense prototypes under the Euclidean distance.
 //
-// Reading every prototype for every row is bound by the cache. So a block of rows is measured in one pass, and
-// only the prototypes that then move are measured again. Each distance is summed in one fixed order, whichever
-// tile computes it, so blocks leave no trace in the result.
+// Reading every prototype for every row is bound by the cache. So a block of rows is measured in one pass,
+// and only the prototypes that then move are measured again. Each distance is summed in one fixed order,
+// whichever tile computes it, so blocks leave no trace in the result.
 #include <cmath>
 #include <utility>
 #include <vector>
@@ -105,8 +105,8 @@ class EuclideanSpace final : public Space {
     if (stale_count_ > 0) std::fill_n(&stale_[stale_count_], 3, stale_[0]);
     for (Index at = 0; at < stale_count_; at += 4) {
       const Id* const ids = &stale_[at];
-      const Four fresh =
-          measure_tile<1>({current_}, {point(ids[0]), point(ids[1]), point(ids[2]), point(ids[3])}, length_)[0];
+      const Four fresh = measure_tile<1>(
+          {current_}, {point(ids[0]), point(ids[1]), point(ids[2]), point(ids[3])}, length_)[0];
       for (Index j = 0; j < 4; ++j) distances[ids[j]] = fresh[j];
     }
     return distances;
@@ -118,7 +118,8 @@ class EuclideanSpace final : public Space {
     for (Index i = 0; i < count; ++i) {
       float* const w = point(prototypes[i]);
       const float step = steps[i];
-      for (Index at = 0; at < length; at += kWide) store(w + at, load(w + at) + (step * (load(x + at) - load(w + at))));
+      for (Index at = 0; at < length; at += kWide)
+        store(w + at, load(w + at) + (step * (load(x + at) - load(w + at))));
       mark_stale(prototypes[i]);
     }
   }

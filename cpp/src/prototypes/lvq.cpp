@@ -18,11 +18,11 @@ constexpr double kGasRange = 0.3;
 constexpr Index kGasRanks = 4;
 
 // The adaptive modulation.
-constexpr double kBudget = 6;          // labels a class that the unlabelled rows so far are worth
-constexpr double kLeastGap = 0.5;      // of the typical gap
+constexpr double kBudget = 6;         // labels a class that the unlabelled rows so far are worth
 constexpr double kLabelsToStart = 2;  // a class
 
 constexpr float kLeastPull = 0.02F;  // smaller ones cost time and gain nothing
+constexpr Index kMembersToTune = 4;  // a class with fewer prototypes says little about the temperature
 constexpr double kSettledLabels = 4096;
 constexpr float kRemote = 25;  // a squared distance; the rows' total variance is 1
 constexpr double kForgottenMass = 0.25;
@@ -84,21 +84,23 @@ class Learner {
     const Index size = space_.size();
     const Nearest nearest = nearest_by_class(distances, owners_.data(), size, code);
     // Once the scale and the temperature have settled, one label in seven is enough to follow them.
-    const bool tunes = classes_ >= 2 && (totals_[Lvq::kLabeled] < kSettledLabels || stored_count(totals_[Lvq::kLabeled]) % 7 == 0);
+    const bool tunes = classes_ >= 2 && (totals_[Lvq::kLabeled] < kSettledLabels ||
+                                         stored_count(totals_[Lvq::kLabeled]) % 7 == 0);
     if (tunes) {
       measure(nearest.own <= nearest.rival ? nearest
                                            : nearest_by_class(distances, owners_.data(), size,
                                                               owners_[position_of_minimum(distances, size)]));
     }
+    const float slope =
+        likelihood_pulls(distances, owners_.data(), size, code, nearest, learned_sharpness(model_),
+                         static_cast<float>(options_.attraction), pulls_.data());
+    if (tunes && members_[code] >= std::min(options_.per_class, kMembersToTune)) tune_temperature(slope);
     if (members_[code] < options_.per_class && size < model_.store.capacity() && nearest.own > kSamePoint) {
       classes_ += static_cast<Index>(members_[code]++ == 0);
       place(size, code);
       return;
     }
     if (options_.retention < 1 && nearest.rival < nearest.own && recycle(code)) return;
-    const float slope = likelihood_pulls(distances, owners_.data(), size, code, nearest, learned_sharpness(model_),
-                                         static_cast<float>(options_.attraction), pulls_.data());
-    if (tunes) tune_temperature(slope);
     const Index count = choose_moving();
     if (options_.modulation == Modulation::kGradients) {
       track(totals_[Lvq::kLabeledGradient], gradient_size(distances, count), totals_[Lvq::kLabeled], kWindow);
@@ -142,8 +144,9 @@ class Learner {
     measure(nearest);
     double* const tally = model_.tallies.row(winner);
     track(tally[Lvq::kReach], nearest.own, tally[Lvq::kWins] += 1, 100);
+    // The gates: the row's class must lead by the typical gap, and its winner be nearer than usual.
     if (options_.modulation == Modulation::kAdaptive &&
-        (nearest.rival - nearest.own < kLeastGap * totals_[Lvq::kGap] || nearest.own > tally[Lvq::kReach] ||
+        (nearest.rival - nearest.own < totals_[Lvq::kGap] || nearest.own > tally[Lvq::kReach] ||
          totals_[Lvq::kLabeled] < kLabelsToStart * static_cast<double>(classes_))) {
       return;
     }
@@ -176,11 +179,12 @@ class Learner {
     double worth = totals_[Lvq::kLabeled];  // of all the unlabelled rows, in labels
     if (options_.modulation == Modulation::kGradients) {
       double& unlabeled = totals_[Lvq::kUnlabeledGradient];
-      track(unlabeled, gradient_size(distances, count), unlabeled > 0 ? totals_[Lvq::kUnlabeled] : 1, kWindow);
+      track(unlabeled, gradient_size(distances, count), unlabeled > 0 ? totals_[Lvq::kUnlabeled] : 1,
+            kWindow);
       worth *= totals_[Lvq::kLabeledGradient] / std::max(unlabeled, 1e-12);
     } else if (options_.modulation == Modulation::kAdaptive) {
-      // Cluster centres are a biased estimate of good prototypes, and more rows do not shrink the bias. So they
-      // are worth a fixed number of labels, however many labels there are.
+      // Cluster centres are a biased estimate of good prototypes, and more rows do not shrink the bias. So
+      // they are worth a fixed number of labels, however many labels there are.
       worth = kBudget * static_cast<double>(classes_);
     }
     return std::min(options_.unlabeled_weight * worth / totals_[Lvq::kUnlabeled], 1.0);
@@ -188,7 +192,8 @@ class Learner {
 
   double gradient_size(const float* distances, Index count) const {
     double squared = 0;
-    for (Index i = 0; i < count; ++i) squared += pulls_[moving_[i]] * pulls_[moving_[i]] * distances[moving_[i]];
+    for (Index i = 0; i < count; ++i)
+      squared += pulls_[moving_[i]] * pulls_[moving_[i]] * distances[moving_[i]];
     return std::sqrt(squared);
   }
 
@@ -259,7 +264,8 @@ Matrix<double> probabilities(const Lvq& model, Index classes, const Rows& rows, 
       for (Index c = 0; c < classes; ++c) result(row, c) /= sum;
     });
   };
-  team.parallel_for(result.rows(), Space::open(model.store, rows)->rows_per_range(), predict_range, "Predicting");
+  team.parallel_for(result.rows(), Space::open(model.store, rows)->rows_per_range(), predict_range,
+                    "Predicting");
   return result;
 }
 

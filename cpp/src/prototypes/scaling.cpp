@@ -1,6 +1,7 @@
 // A column's spread is sum d^2 / sum |d| over its deviations d from the running mean. That is 1.25 standard
 // deviations for a Gaussian; but for a column that is rarely non-zero, such as a pixel near the border, it is
-// about half of the non-zero size however rare that is. So it tells a column's unit even when its variance does not.
+// about half of the non-zero size however rare that is. So it tells a column's unit even when its variance
+// does not.
 #include "prototypes/scaling.hpp"
 
 #include <algorithm>
@@ -19,9 +20,7 @@ constexpr std::uint64_t kLongestInterval = 1024;
 constexpr double kLargestDeviation = 20;  // in spreads; an outlier counts as no more
 constexpr double kTiny = 1e-290;
 
-std::uint64_t next_row(const Store& store) {
-  return stored_count(store.totals[Store::kRows]) + 1;
-}
+std::uint64_t next_row(const Store& store) { return stored_count(store.totals[Store::kRows]) + 1; }
 
 // 0 if the columns seem to share a unit, 1 if they clearly do not.
 double evidence_of_mixed_units(const Store& store, double widest) {
@@ -57,7 +56,8 @@ std::vector<double> relevances(const Store& store) {
     const double left = overall > kTiny ? std::min(store.columns(Store::kWithin, f) / overall, 1.0) : 1;
     sum += weights[f] = 1 - (left * left);
   }
-  const double floor = (0.25 * sum / static_cast<double>(store.width())) + (2 / (store.totals[Store::kLabeled] + 1));
+  const double floor =
+      (0.25 * sum / static_cast<double>(store.width())) + (2 / (store.totals[Store::kLabeled] + 1));
   for (double& weight : weights) weight = std::sqrt(weight + floor);
   return weights;
 }

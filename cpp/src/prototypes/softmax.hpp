@@ -76,7 +76,7 @@ inline void soften(const float* distances, Index size, float least, float sharpn
 // Each side is measured from its own least distance, so Q is defined however far away the class is.
 // Returns the derivative of the loss -log P(class) by log(sharpness).
 inline float likelihood_pulls(const float* distances, const Id* owners, Index size, Id code, Nearest nearest,
-                             float sharpness, float attraction, float* pulls) {
+                              float sharpness, float attraction, float* pulls) {
   const Floats zero{};
   const float rate = sharpness * kLog2E;
   const Floats own_least = zero + nearest.own;
@@ -109,7 +109,8 @@ inline float likelihood_pulls(const float* distances, const Id* owners, Index si
     store(pulls + j, load(pulls + j) * (load(owners + j) == code ? own_factor : rival_factor));
   }
   const float own_exponent = lag + (sum_lanes<float>(own_moments) / own_sum);
-  return rival_level * share * ((rival_sum * own_exponent) - sum_lanes<float>(moments - own_moments)) / kLog2E;
+  return rival_level * share * ((rival_sum * own_exponent) - sum_lanes<float>(moments - own_moments)) /
+         kLog2E;
 }
 
 }  // namespace fewlabel::prototypes

@@ -42,7 +42,8 @@ Index count_rows(const Rows& rows) {
 
 Index Space::rows_per_range() const {
   Index entries = store_.width();
-  if (const auto* const sparse = std::get_if<SparseMatrix>(&rows_); sparse != nullptr && store_.geometry == Geometry::kCosine) {
+  if (const auto* const sparse = std::get_if<SparseMatrix>(&rows_);
+      sparse != nullptr && store_.geometry == Geometry::kCosine) {
     entries = sparse->values.size() / (sparse->rows() + 1);
   }
   return round_up(1 + ((Index{1} << 24U) / ((store_.capacity() + 16) * (entries + 16))), kBlock);
@@ -51,8 +52,8 @@ Index Space::rows_per_range() const {
 void validate(const Store& store) {
   const bool cosine = store.geometry == Geometry::kCosine;
   require(store.columns.rows() == Store::kColumnFields && store.lengths.cols() == Store::kLengthFields &&
-              store.centers.cols() == store.width() + 1 && store.totals.size() == Store::kTotalFields && store.width() > 0 && store.width() <= kMaxId &&
-              store.capacity() <= kMaxId - kPadding &&
+              store.centers.cols() == store.width() + 1 && store.totals.size() == Store::kTotalFields &&
+              store.width() > 0 && store.width() <= kMaxId && store.capacity() <= kMaxId - kPadding &&
               store.coordinates.rows() == (cosine ? store.width() : store.capacity()) &&
               store.coordinates.cols() == (cosine ? store.capacity() : round_up(store.width(), kPadding)),
           "malformed state: the prototypes' arrays do not match");

@@ -9,8 +9,8 @@
 
 namespace fewlabel::prototypes {
 
-inline constexpr Index kPadding = 16;     // floats in the widest vector of any CPU level
-inline constexpr float kFar = 1e37F;      // beyond any distance
+inline constexpr Index kPadding = 16;        // floats in the widest vector of any CPU level
+inline constexpr float kFar = 1e37F;         // beyond any distance
 inline constexpr float kSamePoint = 1e-10F;  // distances are scaled to be about 1
 
 class Space {

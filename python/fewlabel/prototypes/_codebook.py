@@ -27,14 +27,14 @@ class OnlineCodebook(StreamClassifier):
     n_neighbors : int
         The anchors that describe each row. At most 64.
     smoothing : float
-        How strongly linked anchors are made to agree, against fitting the labels. It may be changed at any time.
+        How strongly linked anchors are made to agree, against fitting the labels. It can change mid-stream.
     half_life : float or None
         Rows after which the past counts half, for streams that drift. None never forgets.
     metric : "auto", "euclidean" or "cosine"
         "auto" is cosine if the stream begins with sparse rows of over 1,000 columns, and Euclidean otherwise.
     standardize : "auto", True or False
-        Whether Euclidean distances divide each column by its running spread, and weigh it by how much it tells
-        about the class. "auto" does so where the spreads show mixed units.
+        Whether Euclidean distances divide each column by its running spread, and weigh it by how much it
+        tells about the class. "auto" does so where the spreads show mixed units.
     unlabeled : "auto", None or a value
         What marks an unlabelled row in `y`, besides blanks. "auto" is -1, unless `classes` lists it.
     n_jobs : int or None

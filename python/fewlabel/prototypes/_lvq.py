@@ -27,10 +27,10 @@ class OnlineLVQ(StreamClassifier):
     prototypes_per_class : int
         A class's first distinct labelled rows become its prototypes.
     criterion : "gmm", "ng" or "none"
-        How an unlabelled row shares its pull: as in a Gaussian mixture, by rank as in neural gas, or not at all.
+        How an unlabelled row shares its pull: as a Gaussian mixture, by rank as a neural gas, or not at all.
     modulation : "adaptive", "counts" or "gradients"
-        What all the unlabelled rows together are worth. "adaptive" uses only clear-cut rows and values them at
-        six labels a class. "counts" values them as the labels so far, and "gradients" matches the two
+        What all the unlabelled rows together are worth. "adaptive" uses only clear-cut rows and values them
+        at six labels a class. "counts" values them as the labels so far, and "gradients" matches the two
         criteria's running gradient sizes; both can cost accuracy.
     unlabeled_weight : float
         Multiplies that worth.
@@ -44,8 +44,8 @@ class OnlineLVQ(StreamClassifier):
     metric : "auto", "euclidean" or "cosine"
         "auto" is cosine if the stream begins with sparse rows of over 1,000 columns, and Euclidean otherwise.
     standardize : "auto", True or False
-        Whether Euclidean distances divide each column by its running spread, and weigh it by how much it tells
-        about the class. "auto" does so where the spreads show mixed units.
+        Whether Euclidean distances divide each column by its running spread, and weigh it by how much it
+        tells about the class. "auto" does so where the spreads show mixed units.
     unlabeled : "auto", None or a value
         What marks an unlabelled row in `y`, besides blanks. "auto" is -1, unless `classes` lists it.
     n_jobs : int or None

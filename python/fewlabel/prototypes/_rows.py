@@ -33,7 +33,9 @@ def read_row(x: Any, keys: tuple[Any, ...] | None) -> Features:
         x = np.asanyarray(x)
     row = check_features(x.reshape(1, -1) if x.ndim == 1 else x)
     if row.shape[0] != 1:
-        raise ValueError(f"x must be one row, but has {row.shape[0]}. For batches use partial_fit or predict.")
+        raise ValueError(
+            f"x must be one row, but has {row.shape[0]}. For batches use partial_fit or predict."
+        )
     return row
 
 

@@ -25,7 +25,9 @@ class Store(NamedTuple):
     @classmethod
     def empty(cls, geometry: int, width: int) -> Self:
         coordinates = _zeros(_coordinate_shape(geometry, 0, width), np.float32)
-        return cls(geometry, coordinates, _zeros((7, width)), _zeros((0, width + 1)), _zeros((0, 3)), _zeros((6,)))
+        return cls(
+            geometry, coordinates, _zeros((7, width)), _zeros((0, width + 1)), _zeros((0, 3)), _zeros((6,))
+        )
 
     @property
     def size(self) -> int:
@@ -102,7 +104,9 @@ class CodebookState(NamedTuple):
         return float(self.totals[0])
 
     def with_classes(self, classes: int) -> Self:
-        return self._replace(store=self.store.with_classes(classes), votes=_grown(self.votes, (len(self.votes), classes)))
+        return self._replace(
+            store=self.store.with_classes(classes), votes=_grown(self.votes, (len(self.votes), classes))
+        )
 
 
 def copy_state(state: Any) -> Any:
