@@ -363,6 +363,17 @@ def test_each_row_is_predicted_before_it_is_learned(make, convert):
     assert evaluate_stream(make(), convert(X), y).accuracy == right[y >= 0].mean()
 
 
+@pytest.mark.parametrize("half_life", [None, 100])
+def test_predictions_keep_up_while_the_codebook_fills_and_after(half_life):
+    X, truth = blobs((200, 200, 200))
+    y = np.where(np.arange(len(X)) % 9 == 0, truth, -1)
+    model = OnlineCodebook(250, half_life=half_life)
+    assert evaluate_stream(model, X, y, truth).correct[150:].mean() > 0.97
+    assert_array_equal(
+        model.predict_proba(X), OnlineCodebook(250, half_life=half_life).fit(X, y).predict_proba(X)
+    )
+
+
 def test_evaluation_needs_labels_and_checks_before_it_trains(data):
     X, y, _ = data
     model = OnlineLVQ()

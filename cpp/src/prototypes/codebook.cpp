@@ -127,6 +127,7 @@ class Learner {
     code_.anchors.push_back(static_cast<Id>(anchor));
     code_.weights.push_back(code_.weights.empty() ? 1 : 0.5);
     enqueue(label);
+    if (queued_ > 0) flush();  // an anchor without links has no scores
   }
 
   // Frees the least used anchor outside the current code. Its most closely linked one inherits its sums.
