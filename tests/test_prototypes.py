@@ -3,6 +3,7 @@
 import pickle
 import signal
 import threading
+from collections import Counter
 
 import joblib
 import numpy as np
@@ -169,7 +170,7 @@ def test_classes_appear_mid_stream_after_batches_without_labels(make, data):
 @both
 def test_declared_classes_have_a_column_before_they_appear(make, data):
     X, y, truth = data
-    model = make().partial_fit(X, np.where(y < 0, -1, 2 * y), classes=[0, 1, 2, 3])
+    model = make().partial_fit(X, np.where(y < 0, -1, 2 * y), classes={0, 1, 2, 3}).partial_fit([], [])
     assert model.classes_.tolist() == [0, 1, 2, 3, 4]
     assert not model.predict_proba(X)[:, [1, 3]].any()
     assert model.score(X, 2 * truth) > 0.98
@@ -271,6 +272,7 @@ ROW = dict.fromkeys("abcdef", 1.0)
         (lambda model: model.learn_one(ROW | {"c": "red"}, 0), "one number"),
         (lambda model: model.learn_one(ROW | {"g": 1}, 0), r"New columns: \['g'\]"),
         (lambda model: model.learn_one({"a": 1}, 0), r"missing columns: \['b'"),
+        (lambda model: model.learn_one(Counter("abcdez"), 0), r"New columns: \['z'\]"),
         (lambda model: model.learn_one(np.ones(5), 0), "expecting 6"),
         (lambda model: model.learn_one(np.ones((2, 6)), 0), "one row"),
     ],
@@ -381,4 +383,6 @@ def test_evaluation_needs_labels_and_checks_before_it_trains(data):
         evaluate_stream(model, X, np.full(len(X), -1))
     with pytest.raises(ValueError, match="inconsistent"):
         evaluate_stream(model, X, y[1:])
+    with pytest.raises(ValueError, match="unlabeled=None"):
+        evaluate_stream(model, X, np.where(y == 1, 1, -1))
     assert not hasattr(model, "classes_")

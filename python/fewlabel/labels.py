@@ -95,6 +95,7 @@ class StreamLabels:
 
     def declare(self, classes: Any) -> "StreamLabels":
         """With `classes` added to the known ones."""
+        classes = list(classes) if isinstance(classes, set | frozenset) else classes
         listed = read_labels(classes, None if self.automatic else self.marker).classes
         marker = self.marker
         if any(_is_marker(value, marker) for value in listed):

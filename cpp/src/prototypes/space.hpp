@@ -77,7 +77,8 @@ void learn_rows(Space& space, const Vector<const Id>& codes, Team& team, const W
   const Index range = space.rows_per_range();
   std::array<Index, Space::kBlock> block{};
   for (Index next = 0, checked = 0; next < rows;) {
-    if (next - checked >= range) {
+    // The first rows are checked more often: they can be slow, as they are the first to touch the memory.
+    if (next - checked >= std::min(range, 1 + (next / 8))) {
       team.report("Learning", static_cast<double>(next) / static_cast<double>(rows));
       team.checkpoint();
       checked = next;

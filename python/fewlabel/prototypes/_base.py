@@ -75,7 +75,7 @@ class StreamClassifier(FewLabelClassifier):
         A batch that is refused changes nothing. One that is interrupted leaves a sound model, which may have
         learned its first rows.
         """
-        if getattr(X, "shape", (1,))[:1] == (0,) and (y is None or len(y) == 0):
+        if _is_empty(X) and (y is None or len(y) == 0):
             return self
         features = check_features(X)
         started = hasattr(self, "_state")
@@ -214,6 +214,10 @@ class StreamClassifier(FewLabelClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _is_empty(X: Table) -> bool:
+    return len(X) == 0 if isinstance(X, list) else getattr(X, "shape", ())[:1] == (0,)
 
 
 def _read_labels(labels: StreamLabels, y: Any, classes: Any, rows: int) -> tuple[StreamLabels, Array]:

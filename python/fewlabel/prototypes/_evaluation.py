@@ -37,8 +37,10 @@ def evaluate_stream(model: StreamClassifier, X: Table, y: Any, truth: Any = None
     features = check_features(X)
     truth = y if truth is None else truth
     check_consistent_length(features, y, truth)
-    marker = getattr(model, "unlabeled_", StreamLabels.start(model.unlabeled).marker)
-    answers = read_labels(truth, marker)
+    labels, _ = getattr(model, "_labels", StreamLabels.start(model.unlabeled)).read(y)
+    if labels.doubt:
+        raise ValueError(labels.doubt)
+    answers = read_labels(truth, labels.marker)
     if not answers.known.any():
         raise ValueError("There is no labelled row to score the predictions against.")
     names = list(X.columns) if hasattr(X, "columns") else None

@@ -26,7 +26,7 @@ def read_row(x: Any, keys: tuple[Any, ...] | None) -> Features:
     if type(x) is np.ndarray and x.ndim == 1 and x.size and x.dtype.kind in "fiub":
         return x[None].astype(np.float64)
     if isinstance(x, dict | Mapping):
-        return _read_mapping(x, keys)
+        return _read_mapping(x if type(x) is dict else dict(x), keys)  # a defaultdict would hide a gap
     if isinstance(x, pd.Series):
         return _read_mapping(x.to_dict(), keys) if keys else read_row(x.to_numpy(), None)
     if not sp.issparse(x):
