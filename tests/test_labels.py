@@ -28,7 +28,9 @@ NAN = np.nan
         ([1, -1, 0], 0, [-1, 1], [1, 0, -1], 0),
         (["a", "?", "b", None], "?", ["a", "b"], [0, -1, 1, -1], "?"),
         ([1, -1, NAN], NAN, [-1, 1], [1, 0, -1], None),
-        (np.array([b"b", b"", b"a"]), "auto", ["a", "b"], [1, -1, 0], None),
+        (np.array([b"b", b"", b"a"]), "auto", [b"a", b"b"], [1, -1, 0], None),
+        ([b"b", b"-1", b"a"], "auto", [b"a", b"b"], [1, -1, 0], -1),
+        (pd.DataFrame({"y": [2**62 + 1, None]}, dtype="Int64"), "auto", [2**62 + 1], [0, -1], None),
         (np.ma.masked_equal([4, 9, 2], 9), "auto", [2, 4], [1, -1, 0], None),
         (pd.array([2**62 + 1, pd.NA, 2**62], dtype="Int64"), "auto", [2**62, 2**62 + 1], [1, -1, 0], None),
         (

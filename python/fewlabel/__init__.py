@@ -5,6 +5,7 @@ from importlib.metadata import version
 from fewlabel import graph, model_selection
 from fewlabel._core import CPU_LEVEL
 from fewlabel.propagation import LLGC, LaplaceLearning, PoissonLearning
+from fewlabel.prototypes import OnlineCodebook, OnlineLVQ, evaluate_stream
 
 __version__ = version("fewlabel")
 
@@ -12,7 +13,10 @@ __all__ = [
     "CPU_LEVEL",
     "LLGC",
     "LaplaceLearning",
+    "OnlineCodebook",
+    "OnlineLVQ",
     "PoissonLearning",
+    "evaluate_stream",
     "graph",
     "model_selection",
 ]

@@ -134,8 +134,8 @@ class StreamLabels:
 
 
 def is_blank(value: Any) -> bool:
-    if isinstance(value, str):
-        return value.strip() in ("", "nan")
+    if isinstance(value, str | bytes):
+        return value.strip() in (("", "nan") if isinstance(value, str) else (b"", b"nan"))
     return bool(pd.isna(value))
 
 
@@ -143,14 +143,15 @@ def _as_column(y: Any) -> Any:
     """One dimension, keeping pandas' own types: NumPy would turn integers beside `pd.NA` into floats."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
     if isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return y
     if isinstance(y, list | tuple):
         y = np.array(y, dtype=object)  # otherwise a NaN or -1 beside text would become text
     elif np.ma.is_masked(y):
         y = np.where(y.mask, np.array(None), y.data.astype(object))
-    column = column_or_1d(y, warn=True)
-    return column.astype(str) if column.dtype.kind == "S" else column
+    return column_or_1d(y, warn=True)
 
 
 def _as_number(value: Any) -> Any:
@@ -158,7 +159,7 @@ def _as_number(value: Any) -> Any:
     if isinstance(value, Real):
         return value
     try:
-        return float(value) if isinstance(value, str) else None
+        return float(value) if isinstance(value, str | bytes) else None
     except ValueError:
         return None
 
@@ -188,9 +189,9 @@ def _infer_marker(present: list[Any], has_blanks: bool) -> int | None:
 
 
 def _as_classes(values: list[Any], dtype: Any) -> Array:
-    texts = [value for value in values if isinstance(value, str)]
+    texts = [value for value in values if isinstance(value, str | bytes)]
     if texts and len(texts) < len(values):
-        other = next(value for value in values if not isinstance(value, str))
+        other = next(value for value in values if not isinstance(value, str | bytes))
         raise ValueError(f"y mixes text ({texts[0]!r}) with other labels ({other!r}). Use one type for all.")
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         classes = np.array(values, dtype=dtype)
