@@ -8,7 +8,7 @@ namespace fewlabel::bindings {
 template <>
 struct Fields<WalkOptions> {
   static auto of(auto& options) {
-    return std::tie(options.p_greedy, options.delta_v, options.cap, options.moves_per_node,
+    return std::tie(options.p_greedy, options.delta_v, options.moves_per_node,
                     options.until_stable, options.seed);
   }
 };

@@ -14,7 +14,6 @@ inline constexpr Index kMaxTeams = 4096;
 struct WalkOptions {
   double p_greedy = 0.5;  // the share of moves that prefer the team's own ground near its labels
   double delta_v = 0.1;   // the most domination that one visit takes
-  double cap = 25;        // a node's links to all its team-mates weigh at most as much as this many links
   Index moves_per_node = 500;
   // Whether to stop only after `moves_per_node` without a record in the mean top domination.
   bool until_stable = false;
@@ -29,8 +28,8 @@ struct Territories {
 };
 
 // One independent run for each row of `codes`, which gives every node a class or -1. Each labelled node
-// releases a particle and is linked to all others of its class. `graph` should be symmetric, with positive
-// weights.
+// releases a particle and is linked to all others of its class; together those links weigh no more than its
+// links in `graph`, which should be symmetric, with positive weights.
 Territories compete(const SparseMatrix& graph, const Matrix<const Id>& codes, Index classes,
                     const WalkOptions& options, Team& team);
 

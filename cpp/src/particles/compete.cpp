@@ -28,7 +28,6 @@ void check_walk(const SparseMatrix& graph, const Matrix<const Id>& codes, Index 
   }
   require(options.p_greedy >= 0 && options.p_greedy <= 1, "p_greedy must lie in [0, 1]");
   require(options.delta_v > 0 && options.delta_v <= 1, "delta_v must lie in (0, 1]");
-  require(options.cap >= 0, "cap must not be negative");
   require(options.moves_per_node >= 1 && options.moves_per_node <= kMaxMovesPerNode,
           "moves_per_node must lie in 1 .. 10,000,000");
 }

@@ -48,8 +48,10 @@ Walk::Walk(const Links& links, const Vector<const Id>& codes, Index classes, con
         .first_slot = first, .degree = degree, .home = code < 0 ? 0 : static_cast<Id>(homes_.size())};
     if (code < 0) continue;
     const Id mate_count = starts[code + 1] - starts[code] - 1;
-    const double pull = std::min<double>(mate_count, options.cap);
-    const double share = pull > 0 ? pull / (pull + links.breadths[node]) : 0;
+    // Without a cap, particles would stay inside a large team's clique.
+    const double breadth = links.breadths[node];
+    const double pull = std::min<double>(mate_count, std::max(breadth, 1.0));
+    const double share = pull > 0 ? pull / (pull + breadth) : 0;
     homes_.push_back({.code = code,
                       .first_mate = starts[code],
                       .mate_count = mate_count,

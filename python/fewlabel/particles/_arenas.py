@@ -1,0 +1,51 @@
+"""The graphs that particles compete on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewlabel._runtime import Run
+from fewlabel._typing import Array, Features, Sparse
+from fewlabel.graph._index import PointIndex
+from fewlabel.graph._neighbors import drop_self
+from fewlabel.graph._points import Space
+from fewlabel.graph._training import FeatureGraph
+from fewlabel.graph._weights import gaussian_weights, link, symmetrize
+
+_WIDE, _NARROW = 25, 10
+_SPARE = 5  # further neighbours, among which ties for the last place are settled
+
+
+def build_arenas(
+    X: Features, n_neighbors: int | None, classes: int, metric: str, method: str, seed: int, run: Run
+) -> tuple[FeatureGraph, Sparse]:
+    """A narrow, weighted graph that follows fine structure, and a wide, unweighted one that outvotes noise.
+
+    Without `n_neighbors`, small data gets neighbourhoods that fit inside an average class.
+    """
+    space = Space.of(X, metric)
+    points = space.points(X, run, training=True)
+    size = len(points)
+    wide = n_neighbors or min(_WIDE, max(size // (2 * classes), min(_NARROW, size // classes - 1), 1))
+    index = PointIndex.build(points, wide + _SPARE, seed, run, method)
+    ids, distances = _settle_ties(*drop_self(*index.search(None, run)))
+
+    flat = symmetrize(link(ids[:, :wide], np.ones(ids[:, :wide].shape), size))
+    flat.data[:] = 1
+    narrow = min(wide, _NARROW, index.n_neighbors)
+    ids, distances = ids[:, :narrow], distances[:, :narrow]
+    weights = symmetrize(link(ids, gaussian_weights(distances), size))
+    radii = distances.max(axis=1, initial=0)
+    return FeatureGraph(weights, points.of_row, space, replace(index, n_neighbors=narrow), radii, seed), flat
+
+
+def _settle_ties(ids: Array, distances: Array) -> tuple[Array, Array]:
+    """Order neighbours that are equally far, but for rounding, by their number.
+
+    One changed link changes the whole walk, so otherwise the units of whole-number data would matter.
+    """
+    further = distances[:, 1:] > distances[:, :-1] * (1 + 1e-10)
+    rows = np.flatnonzero(~further.all(axis=1))
+    ranks = np.cumsum(np.pad(further[rows], [(0, 0), (1, 0)]), axis=1)[:, : ids.shape[1]]
+    ids[rows] = np.take_along_axis(ids[rows], np.argsort(ranks * len(ids) + ids[rows], axis=1), axis=1)
+    return ids, distances

@@ -1,0 +1,199 @@
+"""Particle competition and cooperation."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from fewlabel._base import FewLabelClassifier
+from fewlabel._core import core
+from fewlabel._runtime import Run, draw_seed, running
+from fewlabel._typing import Array, Features, Seed, Sparse, Table
+from fewlabel._validation import check_choice, check_integer, check_real, sparse_parts
+from fewlabel.graph._training import FeatureGraph, GivenGraph
+from fewlabel.particles._arenas import build_arenas
+from fewlabel.particles._jury import Jury
+from fewlabel.particles._lineup import Lineup
+from fewlabel.particles._readings import read_territories
+
+_PATIENCE = 2000  # moves per node, in the author's stopping rule
+
+
+class ParticleCompetition(FewLabelClassifier):
+    """Classification when some given labels are wrong, after Breve and Zhao (2012).
+
+    Each labelled row releases a particle on the neighbour graph. Particles of one class form a team, and teams
+    fight for rows. Each run hides some of the labels. How well the runs predict those decides how widely the
+    territories are smoothed, how sure the result is, and which labels look wrong.
+
+    Parameters
+    ----------
+    n_neighbors : "auto" or int
+        Links from each row in the wide, unweighted graph. "auto" is 25, or fewer for small classes. Particles
+        also compete on a weighted graph of the nearest 10 of these.
+    graph : "knn" or "precomputed"
+        With "precomputed", `X` is a square matrix of non-negative weights, and the only graph used. It is
+        made symmetric, and self-loops are dropped.
+    metric : "auto", "euclidean" or "cosine"
+        "auto" is cosine for a sparse matrix that is under 10% full, and Euclidean otherwise.
+    search : "auto", "exact" or "approximate"
+        The neighbour search; "auto" is exact for small inputs.
+    p_greedy : float in [0, 1]
+        The share of moves that prefer the team's own ground, near its labels. The others are random.
+    delta_v : float in (0, 1]
+        The most domination that one visit takes.
+    n_runs : "auto" or int of at least 2
+        Independent runs on each graph; each hides 1 / n_runs of the labels. "auto" falls from 16 for small
+        data to 6 for large.
+    stopping : "fixed" or "stable"
+        A run ends after `moves_per_node`, or once that many have passed without a record in the mean of each
+        row's top domination.
+    moves_per_node : "auto" or int
+        "auto" falls from 400 for small data to 100 for large; with "stable" it is 2,000.
+    unlabeled : "auto", None or a value
+        What marks an unlabelled row in `y`, besides blanks.
+    random_state : int, generator or None
+        Fixes the result, whatever `n_jobs` is.
+    n_jobs : int or None
+        Threads; all cores by default. A run uses one.
+    verbose : bool
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    transduction_ : array of shape (rows,)
+        A label for each training row. On a labelled row it is the corrected label.
+    label_distributions_ : array of shape (rows, classes)
+        Probabilities of the true class.
+    label_noise_ : array of shape (rows,)
+        The probability that the row's given label is wrong; NaN on unlabelled rows.
+    domination_ : array of shape (rows, classes)
+        Each team's share of the row, averaged over the runs, before smoothing.
+    unreached_ : array of shape (rows,)
+        True where no label reaches the row through the graph. Its label is a guess, with low confidence.
+    unlabeled_ : None or a value
+        The marker that `fit` settled on.
+    n_moves_ : int
+        The particles' moves, over all runs.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int | str = "auto",
+        graph: str = "knn",
+        metric: str = "auto",
+        search: str = "auto",
+        p_greedy: float = 0.5,
+        delta_v: float = 0.1,
+        n_runs: int | str = "auto",
+        stopping: str = "fixed",
+        moves_per_node: int | str = "auto",
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.graph = graph
+        self.metric = metric
+        self.search = search
+        self.p_greedy = p_greedy
+        self.delta_v = delta_v
+        self.n_runs = n_runs
+        self.stopping = stopping
+        self.moves_per_node = moves_per_node
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Table, y: Any) -> Self:
+        """Label every row of `X`, the labelled ones included, from the rows that `y` labels."""
+        self._check_parameters()
+        features, labels = self._check_training_data(X, y)
+        classes, known = len(labels.classes), labels.known
+        if classes > core.MAX_TEAMS:
+            raise ValueError(f"y has {classes} classes; ParticleCompetition's limit is {core.MAX_TEAMS}.")
+        seed = draw_seed(self.random_state)
+        with running(self.n_jobs, self.verbose) as run:
+            graph, arenas = self._build_graphs(features, classes, seed, run)
+            size = graph.weights.shape[0]
+            lineup = Lineup.deal(graph.weights, graph.nodes, labels, self._count_runs(size), seed)
+            jury = Jury(lineup)
+            held, moves = np.zeros((size, classes)), 0
+            for arena in arenas:
+                domination, counts = self._compete(arena, lineup, classes, seed, run)
+                held += domination.sum(axis=0)
+                moves += int(counts.sum())
+                reached = lineup.connected & held.any(axis=1)
+                jury.hear(read_territories(domination, arena, graph.weights, lineup, reached, run), reached)
+            votes = np.zeros((size, classes), dtype=np.int32)
+            np.add.at(votes, (graph.nodes[known], labels.codes[known]), 1)
+            distributions = jury.decide(votes)
+            if not reached.all():
+                distributions[~reached] = graph.guess_unreached(distributions, reached, run)
+        held[~held.any(axis=1)] = 1
+
+        self._record_input(X, labels)
+        self._graph, self._node_distributions = graph, distributions
+        self.label_distributions_ = distributions[graph.nodes]
+        self.transduction_ = labels.classes[self.label_distributions_.argmax(axis=1)]
+        self.label_noise_ = np.where(known, 1 - distributions[graph.nodes, labels.codes], np.nan)
+        self.domination_ = (held / held.sum(axis=1, keepdims=True))[graph.nodes]
+        self.unreached_ = ~reached[graph.nodes]
+        self.n_moves_ = moves
+        return self
+
+    def predict_proba(self, X: Table) -> Array:
+        """The weighted mean of the nearest training rows' distributions.
+
+        With `graph="precomputed"`, each row of `X` holds a new row's weights to the training rows.
+        """
+        features = self._check_new_rows(X)
+        with running(self.n_jobs, self.verbose) as run:
+            return self._graph.extend(self._node_distributions, features, run)
+
+    def _check_parameters(self) -> None:
+        for name, lowest in [("n_neighbors", 1), ("n_runs", 2), ("moves_per_node", 1)]:
+            if getattr(self, name) != "auto":
+                check_integer(f'{name}, unless "auto",', getattr(self, name), lowest)
+        check_choice("graph", self.graph, ("knn", "precomputed"))
+        check_choice("search", self.search, ("auto", "exact", "approximate"))
+        check_real("p_greedy", self.p_greedy, 0, 1, "[]")
+        check_real("delta_v", self.delta_v, 0, 1, "(]")
+        check_choice("stopping", self.stopping, ("fixed", "stable"))
+
+    def _build_graphs(
+        self, X: Features, classes: int, seed: int, run: Run
+    ) -> tuple[FeatureGraph | GivenGraph, list[Sparse]]:
+        """The graph that results spread over, and those that particles compete on."""
+        if self.graph == "precomputed":
+            given = GivenGraph.build(X)
+            given.weights.eliminate_zeros()
+            return given, [given.weights]
+        n_neighbors = None if self.n_neighbors == "auto" else int(self.n_neighbors)
+        narrow, wide = build_arenas(X, n_neighbors, classes, self.metric, self.search, seed, run)
+        return narrow, [wide, narrow.weights]
+
+    def _count_runs(self, nodes: int) -> int:
+        """Small data can afford more runs, and needs them, as chance decides more in each."""
+        return 2 * min(max(5000 // nodes, 3), 8) if self.n_runs == "auto" else int(self.n_runs)
+
+    def _count_moves(self, nodes: int) -> int:
+        if self.moves_per_node != "auto":
+            return int(self.moves_per_node)
+        return _PATIENCE if self.stopping == "stable" else min(max(100_000 // nodes, 100), 400)
+
+    def _compete(self, arena: Sparse, lineup: Lineup, classes: int, seed: int, run: Run) -> tuple[Array, Array]:
+        """Domination, as runs x nodes x classes, and each run's moves."""
+        options = (self.p_greedy, self.delta_v, self._count_moves(arena.shape[0]), self.stopping == "stable", seed)
+        domination, moves = core.compete(sparse_parts(arena), lineup.starts(), classes, options, run)
+        return domination.reshape(lineup.runs, -1, classes), moves
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.graph == "precomputed"
+        return tags

@@ -1,0 +1,118 @@
+"""Weighing readings by how well they predict hidden labels, some of which are wrong.
+
+A reading gives the true class the probabilities p = softmax(sharpness x logits). A share `scramble` of the
+labels is drawn evenly from all C classes, so a given label y has likelihood (1 - scramble) p_y + scramble / C.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_softmax, logsumexp, softmax
+
+from fewlabel._calibration import typical_lead
+from fewlabel._typing import Array
+from fewlabel.particles._lineup import Lineup
+from fewlabel.particles._readings import Reading
+
+_MAX_JUDGES = 2000  # more labels would not change the weights
+
+# The priors. Labels can hardly tell a vague reading from a sharp one with wrong labels; classes are taken to
+# be clusters, so the typical lead of a row's best class is large: log-normal around 6.
+_DEVIATIONS = np.linspace(-3, 2, 6)
+_LEADS = 6 * np.exp(_DEVIATIONS / 2)
+_LEAD_LOG_PRIOR = log_softmax(-(_DEVIATIONS**2) / 2)
+_SCRAMBLES = np.linspace(0.01, 0.95, 16) ** 2  # equally likely
+_BLIND_SCRAMBLE = 0.1  # assumed where no reading says anything
+
+# A reading's log weight is its log evidence over _TEMPERATURE, as readings are many and hidden labels few,
+# less a cost for each level of smoothing. A later arena is narrower, and pays for the noise seen so far.
+_TEMPERATURE = 2
+_LEVEL_COST = 0.5
+_NOISE_COST, _NOISE_COST_LABELS = 10, 20
+_NEGLIGIBLE = np.log(0.01)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reading: Reading
+    evidence: float  # log likelihood of the hidden labels, over that of guessing
+    log_weight: float
+    sharpness: float  # this and the next are posterior means
+    scramble: float
+
+
+class Jury:
+    """Hears the readings of each arena, and pools those that predict well."""
+
+    def __init__(self, lineup: Lineup) -> None:
+        self._tested = lineup.tested
+        self._stride = len(self._tested) // _MAX_JUDGES + 1
+        self._codes = lineup.codes[self._tested[:: self._stride]]
+        self._verdicts: list[Verdict] = []
+
+    def hear(self, levels: Iterable[Iterable[Reading]], reached: Array) -> None:
+        """Judge one arena's ever smoother readings, until they fall far behind its best."""
+        cost = 0.0
+        if self._verdicts:
+            scramble = max(self._verdicts, key=lambda verdict: verdict.log_weight).scramble
+            cost = _NOISE_COST * scramble * len(self._codes) / (len(self._codes) + _NOISE_COST_LABELS)
+        best = -np.inf
+        for level, readings in enumerate(levels):
+            latest = [self._judge(reading, reached, cost + level * _LEVEL_COST) for reading in readings]
+            verdicts = self._verdicts + latest
+            least = max(verdict.log_weight for verdict in verdicts) + _NEGLIGIBLE
+            self._verdicts = [verdict for verdict in verdicts if verdict.log_weight >= least]
+            weight = max(verdict.log_weight for verdict in latest)
+            best = max(best, weight)
+            if weight < best + _NEGLIGIBLE:
+                break
+
+    def decide(self, votes: Array) -> Array:
+        """Each node's probabilities of its true class. `votes` counts its given labels, by class."""
+        classes = votes.shape[1]
+        labeled = votes.any(axis=1)
+        distributions, held_out = np.zeros(votes.shape), np.zeros((len(self._tested), classes))
+        weights = softmax([verdict.log_weight for verdict in self._verdicts])
+        for weight, verdict in zip(weights, self._verdicts, strict=True):
+            distributions += weight * _probabilities(verdict.reading.logits, verdict.sharpness)
+            held_out += weight * _probabilities(verdict.reading.held_out, verdict.sharpness)
+        scramble = weights @ [verdict.scramble for verdict in self._verdicts]
+        # The chance that the readings are no better than guessing. They then have no case against a label.
+        blind = expit(-weights @ [verdict.evidence for verdict in self._verdicts])
+        doubt = blind / 2 + 1 / (len(self._tested) + 20)
+        distributions = (1 - doubt) * distributions + doubt / classes
+
+        # A labelled node's own particle defends it, so only the run that hid its label counts.
+        distributions[labeled] = _update(1.0, votes[labeled], _BLIND_SCRAMBLE)
+        judged = _update(held_out, votes[self._tested], scramble)
+        distributions[self._tested] = blind * distributions[self._tested] + (1 - blind) * judged
+        return distributions
+
+    def _judge(self, reading: Reading, reached: Array, cost: float) -> Verdict:
+        held_out = reading.held_out[:: self._stride]
+        sharpnesses = _LEADS / typical_lead(reading.logits[reached])
+        log_joint = np.empty((len(_LEADS), len(_SCRAMBLES)))
+        for i, sharpness in enumerate(sharpnesses):
+            hits = _probabilities(held_out, sharpness)[np.arange(len(held_out)), self._codes, None]
+            log_joint[i] = np.log((1 - _SCRAMBLES) * hits * held_out.shape[1] + _SCRAMBLES).sum(axis=0)
+        log_joint += _LEAD_LOG_PRIOR[:, None] - np.log(len(_SCRAMBLES))
+        evidence = logsumexp(log_joint)
+        posterior = np.exp(log_joint - evidence)
+        return Verdict(
+            reading,
+            evidence,
+            log_weight=evidence / _TEMPERATURE - cost,
+            sharpness=np.exp(posterior.sum(axis=1) @ np.log(sharpnesses)),
+            scramble=posterior.sum(axis=0) @ _SCRAMBLES,
+        )
+
+
+def _probabilities(logits: Array, sharpness: float) -> Array:
+    return softmax(np.multiply(logits, sharpness, dtype=np.float64), axis=1)
+
+
+def _update(prior: Array | float, votes: Array, scramble: float) -> Array:
+    """Bayes' rule: each given label multiplies its class's odds by the same factor."""
+    factor = 1 + votes.shape[1] * (1 - scramble) / scramble
+    return softmax(np.log(np.maximum(prior, np.finfo(float).tiny)) + np.log(factor) * votes, axis=1)
