@@ -8,8 +8,8 @@ namespace fewlabel::bindings {
 template <>
 struct Fields<WalkOptions> {
   static auto of(auto& options) {
-    return std::tie(options.p_greedy, options.delta_v, options.moves_per_node,
-                    options.until_stable, options.seed);
+    return std::tie(options.p_greedy, options.delta_v, options.moves_per_node, options.until_stable,
+                    options.seed);
   }
 };
 

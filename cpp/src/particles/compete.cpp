@@ -75,11 +75,11 @@ class Match {
     }
   }
 
-  // Plays on for `span` moves, and writes the mean domination over them.
-  void average_over(Index span, float* mean) {
+  // Plays on for `span` moves, and writes the mean domination over them in the graph's numbering.
+  void average_over(Index span, float* result) {
     const Ground& ground = walk_.ground();
     const Index classes = ground.classes();
-    std::fill_n(mean, ground.nodes() * classes, 0.0F);
+    const auto mean = Matrix<float>::filled(ground.nodes(), classes, 0);
     // A power of two scales without rounding, so fused and plain arithmetic agree.
     constexpr float kScale = 0x1p-31F / kSnapshots;
     const Index start = moves_;
@@ -87,7 +87,7 @@ class Match {
       play_until(start + (span * snapshot / kSnapshots));
       for (Index node = 0; node < ground.nodes(); ++node) {
         for (Index code = 0; code < classes; ++code) {
-          mean[(node * classes) + code] += kScale * static_cast<float>(domination_of(ground(node, code)));
+          mean(node, code) += kScale * static_cast<float>(domination_of(ground(node, code)));
         }
       }
       progress_.add(0);
@@ -95,7 +95,8 @@ class Match {
     const float to_shares = 0x1p31F / static_cast<float>(ground.total());
     for (Index node = 0; node < ground.nodes(); ++node) {
       const float factor = ground.untouched(node) ? 0 : to_shares;
-      for (Index code = 0; code < classes; ++code) mean[(node * classes) + code] *= factor;
+      float* const row = result + (walk_.original(node) * classes);
+      for (Index code = 0; code < classes; ++code) row[code] = factor * mean(node, code);
     }
   }
 
@@ -155,20 +156,21 @@ WalkState inspect_walk(const SparseMatrix& graph, const Vector<const Id>& codes,
                   .picks = {count, draws}};
   for (Index node = 0; node < ground.nodes(); ++node) {
     for (Index code = 0; code < classes; ++code) {
-      state.domination(node, code) = domination_of(ground(node, code)) / total;
-      state.distances(node, code) = distance_of(ground(node, code));
+      state.domination(walk.original(node), code) = domination_of(ground(node, code)) / total;
+      state.distances(walk.original(node), code) = distance_of(ground(node, code));
     }
   }
   for (Index i = 0; i < count; ++i) {
     state.teams[i] = walk.particles()[i].team;
-    state.positions[i] = walk.particles()[i].node;
+    state.positions[i] = walk.original(walk.particles()[i].node);
     state.strengths[i] = walk.particles()[i].strength / total;
   }
   for (Index draw = 0; draw < draws; ++draw) {
     for (Index first = 0; first < count; first += Walk::kBatch) {
       const Index size = std::min(Walk::kBatch, count - first);
       const auto& picked = walk.pick(first, size);
-      for (Index i = 0; i < size; ++i) state.picks(first + i, draw) = picked[i];
+      for (Index i = 0; i < size; ++i)
+        state.picks(first + i, draw) = picked[i] < 0 ? -1 : walk.original(picked[i]);
       team.checkpoint();
     }
   }

@@ -54,21 +54,54 @@ class AliasBuilder {
   std::vector<Index> heavy_;
 };
 
+// Fills `originals` with the nodes in breadth-first order, and returns each node's place in it.
+Vector<Id> renumber(const SparseMatrix& graph, const Vector<Id>& originals, Team& team) {
+  constexpr Index kAhead = 4;
+  const auto numbers = Vector<Id>::filled(graph.rows(), -1);
+  Id found = 0;
+  const auto find = [&](Id node) {
+    if (numbers[node] >= 0) return;
+    originals[found] = node;
+    numbers[node] = found++;
+  };
+  for (Id next = 0, root = 0; next < graph.rows(); ++next) {
+    while (found == next) find(root++);
+    if (next + kAhead < found)
+      __builtin_prefetch(graph.columns.data() + graph.starts[originals[next + kAhead]]);
+    const Id node = originals[next];
+    for (Index at = graph.starts[node]; at < graph.starts[node + 1]; ++at) find(graph.columns[at]);
+    if (next % kGrain == 0) team.checkpoint();
+  }
+  return numbers;
+}
+
 }  // namespace
 
 Links build_links(const SparseMatrix& graph, Team& team) {
   graph.validate();
   require(graph.rows() == graph.cols(), "the graph must be square");
-  Links links{
-      .graph = graph, .slots = Vector<Link>(graph.values.size()), .breadths = Vector<float>(graph.rows())};
-  team.parallel_for(graph.rows(), kGrain, [&](Index begin, Index end) {
+  const Index nodes = graph.rows();
+  Links links{.originals = Vector<Id>(nodes),
+              .starts = Vector<Index>::filled(nodes + 1, 0),
+              .neighbors = Vector<Id>(graph.values.size()),
+              .slots = Vector<Link>(graph.values.size()),
+              .breadths = Vector<float>(nodes)};
+  const Vector<Id> numbers = renumber(graph, links.originals, team);
+  for (Index node = 0; node < nodes; ++node) {
+    const Index degree = graph.starts[links.originals[node] + 1] - graph.starts[links.originals[node]];
+    require(degree <= nodes, "a node has more links than the graph has nodes");
+    links.starts[node + 1] = links.starts[node] + degree;
+  }
+  // In the graph's order, because scattered writes cost less than scattered reads.
+  team.parallel_for(nodes, kGrain, [&](Index begin, Index end) {
     AliasBuilder builder;
-    for (Index node = begin; node < end; ++node) {
-      const Index first = graph.starts[node];
-      const Index degree = graph.starts[node + 1] - first;
-      require(degree <= graph.rows(), "a node has more links than the graph has nodes");
-      links.breadths[node] = builder.build(graph.columns.data() + first, graph.values.data() + first, degree,
-                                           links.slots.data() + first);
+    for (Index original = begin; original < end; ++original) {
+      const Index from = graph.starts[original];
+      const Index degree = graph.starts[original + 1] - from;
+      const Index to = links.starts[numbers[original]];
+      for (Index i = 0; i < degree; ++i) links.neighbors[to + i] = numbers[graph.columns[from + i]];
+      links.breadths[numbers[original]] = builder.build(
+          links.neighbors.data() + to, graph.values.data() + from, degree, links.slots.data() + to);
     }
   });
   return links;

@@ -18,13 +18,16 @@ struct Link {
   static Link to(Id node) { return {.ends = {node, node}, .cut = UINT32_MAX}; }
 };
 
+// Nodes are renumbered breadth first, so that neighbours, and particles that move together, share cache.
 struct Links {
-  SparseMatrix graph;
-  Vector<Link> slots;  // one for each of the graph's entries
+  Vector<Id> originals;  // each node's number in the graph
+  Vector<Index> starts;  // of each node's neighbours and slots
+  Vector<Id> neighbors;
+  Vector<Link> slots;
   // (sum w)^2 / sum w^2: the number of equal links that a node's links are worth.
   Vector<float> breadths;
 
-  Index nodes() const { return graph.rows(); }
+  Index nodes() const { return originals.size(); }
 };
 
 // Throws unless the graph is well formed and square, with finite, positive weights.

@@ -6,7 +6,7 @@
 namespace fewlabel {
 namespace {
 
-constexpr Index kTries = 24;      // refused proposals before a pick weighs all neighbours
+constexpr Index kTries = 24;     // refused proposals before a pick weighs all neighbours
 constexpr Index kMaxScan = 256;  // of more neighbours than this it weighs a sample, so no move is slow
 
 constexpr std::array<float, kFar + 1> kCloseness = [] {
@@ -19,6 +19,18 @@ constexpr std::array<float, kFar + 1> kCloseness = [] {
 
 // The greedy weight v / (1 + distance)^2.
 float appeal(Cell cell) { return static_cast<float>(domination_of(cell)) * kCloseness[distance_of(cell)]; }
+
+// Compacts `waiting` and returns its new size. This is a pass of its own because a store whose address hangs
+// on a slow test holds up the loads behind it.
+Index keep_open(std::array<Id, Walk::kBatch>& waiting, const std::array<bool, Walk::kBatch>& open,
+                Index count) {
+  Index kept = 0;
+  for (Index at = 0; at < count; ++at) {
+    waiting[kept] = waiting[at];
+    kept += static_cast<Index>(open[at]);
+  }
+  return kept;
+}
 
 }  // namespace
 
@@ -41,9 +53,9 @@ Walk::Walk(const Links& links, const Vector<const Id>& codes, Index classes, con
 
   std::vector<Id> placed(classes);
   for (Id node = 0; node < links.nodes(); ++node) {
-    const Index first = links.graph.starts[node];
-    const auto degree = static_cast<Id>(links.graph.starts[node + 1] - first);
-    const Id code = codes[node];
+    const Index first = links.starts[node];
+    const auto degree = static_cast<Id>(links.starts[node + 1] - first);
+    const Id code = codes[links.originals[node]];
     places_[node] = {
         .first_slot = first, .degree = degree, .home = code < 0 ? 0 : static_cast<Id>(homes_.size())};
     if (code < 0) continue;
@@ -82,10 +94,12 @@ const std::array<Id, Walk::kBatch>& Walk::pick(Index first, Index count) {
   for (Index i = 0; i < count; ++i) {
     __builtin_prefetch(&places_[batch[i].node]);
     __builtin_prefetch(&nearest_(batch[i].node, batch[i].team));
+    __builtin_prefetch(&ground_(batch[i].node, batch[i].team));
   }
+  for (Index i = 0; i < count; ++i) __builtin_prefetch(&homes_[places_[batch[i].node].home]);
   Random random = random_;  // a copy can stay in a register
   std::array<Id, kBatch> waiting;
-  Index left = 0;
+  std::array<bool, kBatch> open;
   for (Index i = 0; i < count; ++i) {
     const auto [node, team, strength] = batch[i];
     const Place& place = places_[node];
@@ -99,28 +113,28 @@ const std::array<Id, Walk::kBatch>& Walk::pick(Index first, Index count) {
     pick.team = team;
     pick.bar = bars[(random.bits() >> 32U) < greedy_cut_ ? 1 : 0];
     picked_[i] = -1;
-    waiting[left] = static_cast<Id>(i);
-    left += place.degree > 0 || home.mate_cut > 0 ? 1 : 0;
+    waiting[i] = static_cast<Id>(i);
+    open[i] = place.degree > 0 || home.mate_cut > 0;
   }
+  Index left = keep_open(waiting, open, count);
   for (Index tries = 0; left > 0 && tries < kTries; ++tries) {
     for (Index at = 0; at < left; ++at) {
       Pick& pick = picks_[waiting[at]];
       propose(pick, random);
       __builtin_prefetch(pick.proposal);
+      __builtin_prefetch(&pick.proposal->cut);  // which may lie on the next line
     }
     for (Index at = 0; at < left; ++at) {
       const Pick& pick = picks_[waiting[at]];
       const Id node = picked_[waiting[at]] = pick.proposal->end(pick.end_bits);
       __builtin_prefetch(&ground_(node, pick.team));
     }
-    Index refused = 0;
     for (Index at = 0; at < left; ++at) {
       const Id i = waiting[at];
       const float level = static_cast<float>(static_cast<Id>(random.bits() >> 40U) + 1) * 0x1p-24F;
-      waiting[refused] = i;
-      refused += appeal(ground_(picked_[i], picks_[i].team)) <= level * picks_[i].bar ? 1 : 0;
+      open[at] = appeal(ground_(picked_[i], picks_[i].team)) <= level * picks_[i].bar;
     }
-    left = refused;
+    left = keep_open(waiting, open, left);
   }
   random_ = random;
   for (Index at = 0; at < left; ++at) picked_[waiting[at]] = scan(picks_[waiting[at]]);
@@ -134,8 +148,7 @@ inline void Walk::propose(Pick& pick, Random& random) const {
   // The product's upper half picks the slot, and its lower half is uniform enough to pick the slot's end.
   const std::uint64_t spot = high * static_cast<std::uint64_t>(pick.degree);
   const auto mate = static_cast<Id>(high * static_cast<std::uint64_t>(home.mate_count) >> 32U);
-  const std::array<const Link*, 2> choices{
-      pick.slots + (spot >> 32U), mates_.data() + home.first_mate + mate + (mate >= home.rank ? 1 : 0)};
+  const std::array<const Link*, 2> choices{pick.slots + (spot >> 32U), mates_.data() + home.mate(mate)};
   // With the lowest bit cleared, the largest cut always gives a team-mate.
   pick.proposal = choices[(static_cast<std::uint32_t>(bits) & ~1U) < home.mate_cut ? 1 : 0];
   pick.end_bits = static_cast<std::uint32_t>(spot);
@@ -169,8 +182,7 @@ Id Walk::scan(const Pick& pick) {
       add(slot->ends[1], slot_weight - first);
     }
     for (Id mate = 0; mate < home.mate_count; ++mate) {
-      add(mates_[home.first_mate + mate + (mate >= home.rank ? 1 : 0)].ends[0],
-          mate_share / static_cast<float>(home.mate_count));
+      add(mates_[home.mate(mate)].ends[0], mate_share / static_cast<float>(home.mate_count));
     }
   }
   if (!(total > 0)) return draw();
@@ -198,7 +210,7 @@ inline void Walk::visit(Particle& particle, Id node) {
 void Walk::announce(Id node, Id team, Cell distance) {
   const auto lower = [distance](std::uint8_t& least) { least = std::min<Cell>(least, distance); };
   const Place& place = places_[node];
-  const Id* const neighbors = links_.graph.columns.data() + place.first_slot;
+  const Id* const neighbors = links_.neighbors.data() + place.first_slot;
   std::uint8_t* const column = &nearest_(0, team);
   const Index stride = nearest_.cols();
   for (Index at = 0, degree = place.degree; at < degree; ++at) lower(column[neighbors[at] * stride]);

@@ -24,7 +24,7 @@ class Walk {
     Cell strength;
   };
 
-  // `codes` must lie in -1 .. classes - 1, and `links` must outlive the walk.
+  // `codes` follow the graph's numbering, and all else that of `links`, which must outlive the walk.
   Walk(const Links& links, const Vector<const Id>& codes, Index classes, const WalkOptions& options,
        Random random);
 
@@ -34,6 +34,7 @@ class Walk {
   // Draws the next node of `count` <= kBatch particles from `first` on, or -1 where there is no neighbour.
   const std::array<Id, kBatch>& pick(Index first, Index count);
 
+  Id original(Index node) const { return links_.originals[node]; }
   const Ground& ground() const { return ground_; }
   const std::vector<Particle>& particles() const { return particles_; }
 
@@ -51,6 +52,9 @@ class Walk {
     Id mate_count = 0;
     Id rank = 0;
     std::uint32_t mate_cut = 0;  // 2^32 times the chance that a proposal is a team-mate
+
+    // The entry of its team-mate `number`, skipping its own.
+    Id mate(Id number) const { return first_mate + number + static_cast<Id>(number >= rank); }
   };
 
   // A pick in progress.

@@ -9,7 +9,7 @@ from fewlabel._base import FewLabelClassifier
 from fewlabel._core import core
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Features, Seed, Sparse, Table
-from fewlabel._validation import check_choice, check_integer, check_real, sparse_parts
+from fewlabel._validation import MAX_INDEX, check_choice, check_integer, check_real, sparse_parts
 from fewlabel.graph._training import FeatureGraph, GivenGraph
 from fewlabel.particles._arenas import build_arenas
 from fewlabel.particles._jury import Jury
@@ -17,13 +17,14 @@ from fewlabel.particles._lineup import Lineup
 from fewlabel.particles._readings import read_territories
 
 _PATIENCE = 2000  # moves per node, in the author's stopping rule
+_RANGES = {"n_neighbors": (1, MAX_INDEX), "n_runs": (2, 1000), "moves_per_node": (1, 10**7)}
 
 
 class ParticleCompetition(FewLabelClassifier):
     """Classification when some given labels are wrong, after Breve and Zhao (2012).
 
-    Each labelled row releases a particle on the neighbour graph. Particles of one class form a team, and teams
-    fight for rows. Each run hides some of the labels. How well the runs predict those decides how widely the
+    Each labelled row releases a particle on the neighbour graph. Particles of one class form a team, and
+    teams fight for rows. Each run hides some labels. How well the runs predict those decides how widely the
     territories are smoothed, how sure the result is, and which labels look wrong.
 
     Parameters
@@ -42,7 +43,7 @@ class ParticleCompetition(FewLabelClassifier):
         The share of moves that prefer the team's own ground, near its labels. The others are random.
     delta_v : float in (0, 1]
         The most domination that one visit takes.
-    n_runs : "auto" or int of at least 2
+    n_runs : "auto" or int from 2 to 1,000
         Independent runs on each graph; each hides 1 / n_runs of the labels. "auto" falls from 16 for small
         data to 6 for large.
     stopping : "fixed" or "stable"
@@ -156,9 +157,11 @@ class ParticleCompetition(FewLabelClassifier):
             return self._graph.extend(self._node_distributions, features, run)
 
     def _check_parameters(self) -> None:
-        for name, lowest in [("n_neighbors", 1), ("n_runs", 2), ("moves_per_node", 1)]:
-            if getattr(self, name) != "auto":
-                check_integer(f'{name}, unless "auto",', getattr(self, name), lowest)
+        for name, (lowest, highest) in _RANGES.items():
+            if (value := getattr(self, name)) != "auto":
+                check_real(
+                    name, check_integer(f'{name}, unless "auto",', value, lowest), lowest, highest, "[]"
+                )
         check_choice("graph", self.graph, ("knn", "precomputed"))
         check_choice("search", self.search, ("auto", "exact", "approximate"))
         check_real("p_greedy", self.p_greedy, 0, 1, "[]")
@@ -186,9 +189,17 @@ class ParticleCompetition(FewLabelClassifier):
             return int(self.moves_per_node)
         return _PATIENCE if self.stopping == "stable" else min(max(100_000 // nodes, 100), 400)
 
-    def _compete(self, arena: Sparse, lineup: Lineup, classes: int, seed: int, run: Run) -> tuple[Array, Array]:
+    def _compete(
+        self, arena: Sparse, lineup: Lineup, classes: int, seed: int, run: Run
+    ) -> tuple[Array, Array]:
         """Domination, as runs x nodes x classes, and each run's moves."""
-        options = (self.p_greedy, self.delta_v, self._count_moves(arena.shape[0]), self.stopping == "stable", seed)
+        options = (
+            self.p_greedy,
+            self.delta_v,
+            self._count_moves(arena.shape[0]),
+            self.stopping == "stable",
+            seed,
+        )
         domination, moves = core.compete(sparse_parts(arena), lineup.starts(), classes, options, run)
         return domination.reshape(lineup.runs, -1, classes), moves
 

@@ -1,7 +1,7 @@
 """Weighing readings by how well they predict hidden labels, some of which are wrong.
 
 A reading gives the true class the probabilities p = softmax(sharpness x logits). A share `scramble` of the
-labels is drawn evenly from all C classes, so a given label y has likelihood (1 - scramble) p_y + scramble / C.
+labels is drawn evenly from all C classes, so a label y has likelihood (1 - scramble) p_y + scramble / C.
 """
 
 from collections.abc import Iterable
@@ -24,12 +24,15 @@ _LEADS = 6 * np.exp(_DEVIATIONS / 2)
 _LEAD_LOG_PRIOR = log_softmax(-(_DEVIATIONS**2) / 2)
 _SCRAMBLES = np.linspace(0.01, 0.95, 16) ** 2  # equally likely
 _BLIND_SCRAMBLE = 0.1  # assumed where no reading says anything
+# Beyond this, the graph is ever more likely to be at fault than the labels.
+_PLAUSIBLE_SCRAMBLE, _PLAUSIBLE_SPREAD = 0.6, 0.05
 
 # A reading's log weight is its log evidence over _TEMPERATURE, as readings are many and hidden labels few,
-# less a cost for each level of smoothing. A later arena is narrower, and pays for the noise seen so far.
+# less a cost. With few labels, each level of smoothing costs. With many, the second arena, which is narrow,
+# pays for the noise seen on the first.
 _TEMPERATURE = 2
-_LEVEL_COST = 0.5
-_NOISE_COST, _NOISE_COST_LABELS = 10, 20
+_LEVEL_COST, _NOISE_COST = 0.5, 10
+_FEW_LABELS = 20
 _NEGLIGIBLE = np.log(0.01)
 
 
@@ -53,13 +56,14 @@ class Jury:
 
     def hear(self, levels: Iterable[Iterable[Reading]], reached: Array) -> None:
         """Judge one arena's ever smoother readings, until they fall far behind its best."""
+        few = _FEW_LABELS / (_FEW_LABELS + len(self._codes))
         cost = 0.0
         if self._verdicts:
             scramble = max(self._verdicts, key=lambda verdict: verdict.log_weight).scramble
-            cost = _NOISE_COST * scramble * len(self._codes) / (len(self._codes) + _NOISE_COST_LABELS)
+            cost = _NOISE_COST * scramble * (1 - few)
         best = -np.inf
         for level, readings in enumerate(levels):
-            latest = [self._judge(reading, reached, cost + level * _LEVEL_COST) for reading in readings]
+            latest = [self._judge(reading, reached, cost + level * _LEVEL_COST * few) for reading in readings]
             verdicts = self._verdicts + latest
             least = max(verdict.log_weight for verdict in verdicts) + _NEGLIGIBLE
             self._verdicts = [verdict for verdict in verdicts if verdict.log_weight >= least]
@@ -79,8 +83,9 @@ class Jury:
             held_out += weight * _probabilities(verdict.reading.held_out, verdict.sharpness)
         scramble = weights @ [verdict.scramble for verdict in self._verdicts]
         # The chance that the readings are no better than guessing. They then have no case against a label.
-        blind = expit(-weights @ [verdict.evidence for verdict in self._verdicts])
-        doubt = blind / 2 + 1 / (len(self._tested) + 20)
+        implausibility = (max(scramble - _PLAUSIBLE_SCRAMBLE, 0) / _PLAUSIBLE_SPREAD) ** 2 / 2
+        blind = expit(implausibility - weights @ [verdict.evidence for verdict in self._verdicts])
+        doubt = blind / 2 + 1 / (len(self._tested) + _FEW_LABELS)
         distributions = (1 - doubt) * distributions + doubt / classes
 
         # A labelled node's own particle defends it, so only the run that hid its label counts.

@@ -16,6 +16,7 @@ from fewlabel.particles._lineup import Lineup
 # The mean length of each smoothing walk. None is longer than _REACH times the nodes per label.
 _LENGTHS = 2 * 4 ** np.arange(8)
 _REACH = 100
+_LEAST_CONTRAST = 0.05  # of the territories' own; below it the walks have forgotten where they began
 _TOLERANCE, _MAX_ITERATIONS = 1e-3, 1000
 _SOLVED_TOGETHER = 32  # columns; more would take memory and save no time
 _FLOOR = 0.1  # of an even share, added before taking logarithms
@@ -49,8 +50,11 @@ def read_territories(
     # Leads over an even share are 0 where no particle came, and are what the solver's tolerance should bound.
     leads = np.ascontiguousarray(domination.transpose(1, 0, 2))
     leads -= leads.mean(axis=2, keepdims=True)
+    contrast = leads[sample].std(axis=0).mean()
     for level, length in enumerate(_LENGTHS[_REACH * len(leads) / counts.sum() >= _LENGTHS]):
         _smooth(leads, narrow if level else arena, length, run)
+        if level and leads[sample].std(axis=0).mean() <= _LEAST_CONTRAST * contrast:
+            return
         plain = Reading(_logits(leads.mean(axis=1)), _logits(leads[tested, folds]))
         offsets = _balance(leads[sample], shares)
         yield plain, Reading(plain.logits + offsets.mean(axis=0), plain.held_out + offsets[folds])
