@@ -14,6 +14,7 @@ from scipy.stats import chisquare
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._validation import sparse_parts
+from mangling import assert_survives_mangling
 from reference.particles import link_weights, pick_probabilities, visit
 
 pytestmark = pytest.mark.kernel
@@ -176,3 +177,10 @@ def test_the_core_refuses_bad_input(change, message):
         compete(**arguments | change)
     with pytest.raises(ValueError, match=message):
         inspect(sweeps=1, **arguments | change)
+
+
+def test_mangled_arguments():
+    weights, codes = problem(30, 9, 3, 0.2)
+    graph, options = sparse_parts(sp.csr_array(weights)), tuple(Options(moves_per_node=5))
+    assert_survives_mangling(core.compete, (graph, np.array([codes, codes]), 3, options), Run(2))
+    assert_survives_mangling(core.inspect_walk, (graph, codes, 3, options, 2, 2), Run(2))

@@ -10,33 +10,33 @@ from fewlabel.graph._index import PointIndex
 from fewlabel.graph._neighbors import drop_self
 from fewlabel.graph._points import Space
 from fewlabel.graph._training import FeatureGraph
-from fewlabel.graph._weights import gaussian_weights, link, symmetrize
+from fewlabel.graph._weights import link, symmetrize
+from fewlabel.labels import Labels
 
 _WIDE, _NARROW = 25, 10
 _SPARE = 5  # further neighbours, among which ties for the last place are settled
 
 
 def build_arenas(
-    X: Features, n_neighbors: int | None, classes: int, metric: str, method: str, seed: int, run: Run
+    X: Features, labels: Labels, n_neighbors: int | None, metric: str, method: str, seed: int, run: Run
 ) -> tuple[FeatureGraph, Sparse]:
     """A narrow, weighted graph that follows fine structure, and a wide, unweighted one that outvotes noise.
 
     Without `n_neighbors`, small data gets neighbourhoods that fit inside an average class.
     """
     space = Space.of(X, metric)
-    points = space.points(X, run, training=True)
-    size = len(points)
+    points = space.points(X, run, training=True).shuffled(seed)
+    size, classes, known = len(points), len(labels.classes), labels.known
     wide = n_neighbors or min(_WIDE, max(size // (2 * classes), min(_NARROW, size // classes - 1), 1))
     index = PointIndex.build(points, wide + _SPARE, seed, run, method)
     ids, distances = _settle_ties(*drop_self(*index.search(None, run)))
 
-    flat = symmetrize(link(ids[:, :wide], np.ones(ids[:, :wide].shape), size))
-    flat.data[:] = 1
+    flat = symmetrize(link(ids[:, :wide], 1.0 * (distances[:, :wide] < space.horizon), size)).sign()
     narrow = min(wide, _NARROW, index.n_neighbors)
-    ids, distances = ids[:, :narrow], distances[:, :narrow]
-    weights = symmetrize(link(ids, gaussian_weights(distances), size))
-    radii = distances.max(axis=1, initial=0)
-    return FeatureGraph(weights, points.of_row, space, replace(index, n_neighbors=narrow), radii, seed), flat
+    index = replace(index, n_neighbors=narrow)
+    return FeatureGraph.from_neighbors(
+        ids[:, :narrow], distances[:, :narrow], known, space, index, seed
+    ), flat
 
 
 def _settle_ties(ids: Array, distances: Array) -> tuple[Array, Array]:

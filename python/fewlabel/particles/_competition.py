@@ -11,6 +11,7 @@ from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Features, Seed, Sparse, Table
 from fewlabel._validation import MAX_INDEX, check_choice, check_integer, check_real, sparse_parts
 from fewlabel.graph._training import FeatureGraph, GivenGraph
+from fewlabel.labels import Labels
 from fewlabel.particles._arenas import build_arenas
 from fewlabel.particles._jury import Jury
 from fewlabel.particles._lineup import Lineup
@@ -119,7 +120,7 @@ class ParticleCompetition(FewLabelClassifier):
             raise ValueError(f"y has {classes} classes; ParticleCompetition's limit is {core.MAX_TEAMS}.")
         seed = draw_seed(self.random_state)
         with running(self.n_jobs, self.verbose) as run:
-            graph, arenas = self._build_graphs(features, classes, seed, run)
+            graph, arenas = self._build_graphs(features, labels, seed, run)
             size = graph.weights.shape[0]
             lineup = Lineup.deal(graph.weights, graph.nodes, labels, self._count_runs(size), seed)
             jury = Jury(lineup)
@@ -169,15 +170,14 @@ class ParticleCompetition(FewLabelClassifier):
         check_choice("stopping", self.stopping, ("fixed", "stable"))
 
     def _build_graphs(
-        self, X: Features, classes: int, seed: int, run: Run
+        self, X: Features, labels: Labels, seed: int, run: Run
     ) -> tuple[FeatureGraph | GivenGraph, list[Sparse]]:
         """The graph that results spread over, and those that particles compete on."""
         if self.graph == "precomputed":
             given = GivenGraph.build(X)
-            given.weights.eliminate_zeros()
             return given, [given.weights]
         n_neighbors = None if self.n_neighbors == "auto" else int(self.n_neighbors)
-        narrow, wide = build_arenas(X, n_neighbors, classes, self.metric, self.search, seed, run)
+        narrow, wide = build_arenas(X, labels, n_neighbors, self.metric, self.search, seed, run)
         return narrow, [wide, narrow.weights]
 
     def _count_runs(self, nodes: int) -> int:

@@ -21,11 +21,14 @@ _MAX_JUDGES = 2000  # more labels would not change the weights
 # be clusters, so the typical lead of a row's best class is large: log-normal around 6.
 _DEVIATIONS = np.linspace(-3, 2, 6)
 _LEADS = 6 * np.exp(_DEVIATIONS / 2)
-_LEAD_LOG_PRIOR = log_softmax(-(_DEVIATIONS**2) / 2)
 _SCRAMBLES = np.linspace(0.01, 0.95, 16) ** 2  # equally likely
+_LOG_PRIOR = log_softmax(-(_DEVIATIONS**2) / 2)[:, None] - np.log(len(_SCRAMBLES))
 _BLIND_SCRAMBLE = 0.1  # assumed where no reading says anything
 # Beyond this, the graph is ever more likely to be at fault than the labels.
 _PLAUSIBLE_SCRAMBLE, _PLAUSIBLE_SPREAD = 0.6, 0.05
+# People err towards similar classes, which many labels would explain as a vague reading and no wrong label.
+# So the audit of labels asks only whether each names the best class, and counts at most this many.
+_AUDIT_LABELS = 100
 
 # A reading's log weight is its log evidence over _TEMPERATURE, as readings are many and hidden labels few,
 # less a cost. With few labels, each level of smoothing costs. With many, the second arena, which is narrow,
@@ -37,12 +40,25 @@ _NEGLIGIBLE = np.log(0.01)
 
 
 @dataclass(frozen=True)
+class Fit:
+    """Posterior means of the two parameters."""
+
+    sharpness: float
+    scramble: float
+
+    @classmethod
+    def of(cls, log_likelihoods: Array, sharpnesses: Array) -> "Fit":
+        posterior = softmax(log_likelihoods + _LOG_PRIOR)
+        return cls(np.exp(posterior.sum(axis=1) @ np.log(sharpnesses)), posterior.sum(axis=0) @ _SCRAMBLES)
+
+
+@dataclass(frozen=True)
 class Verdict:
     reading: Reading
     evidence: float  # log likelihood of the hidden labels, over that of guessing
     log_weight: float
-    sharpness: float  # this and the next are posterior means
-    scramble: float
+    forecast: Fit  # for unlabelled nodes
+    audit: Fit  # for labelled ones
 
 
 class Jury:
@@ -59,7 +75,7 @@ class Jury:
         few = _FEW_LABELS / (_FEW_LABELS + len(self._codes))
         cost = 0.0
         if self._verdicts:
-            scramble = max(self._verdicts, key=lambda verdict: verdict.log_weight).scramble
+            scramble = max(self._verdicts, key=lambda verdict: verdict.log_weight).forecast.scramble
             cost = _NOISE_COST * scramble * (1 - few)
         best = -np.inf
         for level, readings in enumerate(levels):
@@ -79,9 +95,9 @@ class Jury:
         distributions, held_out = np.zeros(votes.shape), np.zeros((len(self._tested), classes))
         weights = softmax([verdict.log_weight for verdict in self._verdicts])
         for weight, verdict in zip(weights, self._verdicts, strict=True):
-            distributions += weight * _probabilities(verdict.reading.logits, verdict.sharpness)
-            held_out += weight * _probabilities(verdict.reading.held_out, verdict.sharpness)
-        scramble = weights @ [verdict.scramble for verdict in self._verdicts]
+            distributions += weight * _probabilities(verdict.reading.logits, verdict.forecast.sharpness)
+            held_out += weight * _probabilities(verdict.reading.held_out, verdict.audit.sharpness)
+        scramble = weights @ [verdict.forecast.scramble for verdict in self._verdicts]
         # The chance that the readings are no better than guessing. They then have no case against a label.
         implausibility = (max(scramble - _PLAUSIBLE_SCRAMBLE, 0) / _PLAUSIBLE_SPREAD) ** 2 / 2
         blind = expit(implausibility - weights @ [verdict.evidence for verdict in self._verdicts])
@@ -90,26 +106,34 @@ class Jury:
 
         # A labelled node's own particle defends it, so only the run that hid its label counts.
         distributions[labeled] = _update(1.0, votes[labeled], _BLIND_SCRAMBLE)
-        judged = _update(held_out, votes[self._tested], scramble)
+        judged = _update(
+            held_out, votes[self._tested], weights @ [verdict.audit.scramble for verdict in self._verdicts]
+        )
         distributions[self._tested] = blind * distributions[self._tested] + (1 - blind) * judged
         return distributions
 
     def _judge(self, reading: Reading, reached: Array, cost: float) -> Verdict:
         held_out = reading.held_out[:: self._stride]
+        rows, classes = held_out.shape
+        agrees = (held_out.argmax(axis=1) == self._codes)[:, None]
         sharpnesses = _LEADS / typical_lead(reading.logits[reached])
-        log_joint = np.empty((len(_LEADS), len(_SCRAMBLES)))
+        # Log likelihoods of the labels themselves, and of whether each names the best class.
+        of_labels, of_agreement = np.empty((2, len(_LEADS), len(_SCRAMBLES)))
         for i, sharpness in enumerate(sharpnesses):
-            hits = _probabilities(held_out, sharpness)[np.arange(len(held_out)), self._codes, None]
-            log_joint[i] = np.log((1 - _SCRAMBLES) * hits * held_out.shape[1] + _SCRAMBLES).sum(axis=0)
-        log_joint += _LEAD_LOG_PRIOR[:, None] - np.log(len(_SCRAMBLES))
-        evidence = logsumexp(log_joint)
-        posterior = np.exp(log_joint - evidence)
+            probabilities = _probabilities(held_out, sharpness)
+            given, best = (
+                (1 - _SCRAMBLES) * chosen[:, None] + _SCRAMBLES / classes
+                for chosen in (probabilities[np.arange(rows), self._codes], probabilities.max(axis=1))
+            )
+            of_labels[i] = np.log(classes * given).sum(axis=0)
+            of_agreement[i] = np.log(np.where(agrees, best, 1 - best)).sum(axis=0)
+        evidence = logsumexp(of_labels + _LOG_PRIOR)
         return Verdict(
             reading,
             evidence,
             log_weight=evidence / _TEMPERATURE - cost,
-            sharpness=np.exp(posterior.sum(axis=1) @ np.log(sharpnesses)),
-            scramble=posterior.sum(axis=0) @ _SCRAMBLES,
+            forecast=Fit.of(of_labels, sharpnesses),
+            audit=Fit.of(of_agreement * _AUDIT_LABELS / max(rows, _AUDIT_LABELS), sharpnesses),
         )
 
 
