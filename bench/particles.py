@@ -151,12 +151,12 @@ def flag_scores(wrong: np.ndarray, flagged: np.ndarray, suspicion: np.ndarray) -
 
 
 def flags(_: Path | None) -> None:
-    """label_noise_ > 0.5 at 30% wrong and on clean labels, pooled over 20 draws"""
+    """label_noise_ > 0.5 at 30% wrong and on clean labels, pooled over the draws"""
     rows = []
-    for problem, count in [(iris, 40), (wine, 40), (digits, 180)]:
+    for problem, count, draws in [(iris, 40, 100), (iris, 40, 20), (wine, 40, 20), (digits, 180, 20)]:
         X, truth = problem(0)
         wrong, suspicion, clean, confidence, right = [], [], [], [], []
-        for seed in range(20):
+        for seed in range(draws):
             y = noisy_labels(truth, count, 30, seed)
             model = ParticleCompetition().fit(X, y)
             wrong.extend((y != truth)[y >= 0])
@@ -165,7 +165,7 @@ def flags(_: Path | None) -> None:
             right.extend((model.transduction_ == truth)[y < 0])
             clean.extend(model.fit(X, draw_labels(truth, count, seed)).label_noise_[y >= 0] > 0.5)
         rows.append(
-            {"set": problem.__name__}
+            {"set": problem.__name__, "draws": draws}
             | flag_scores(np.array(wrong), np.array(suspicion) > 0.5, np.array(suspicion))
             | {"clean flagged": np.mean(clean)}
             | {"calibration": calibration_error(np.array(confidence), np.array(right))}
