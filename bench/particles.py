@@ -89,10 +89,10 @@ def networks(_: Path | None) -> None:
 
 
 def size_and_degree(_: Path | None) -> None:
-    """networks of degree n / 8 by size, and of 512 nodes by degree; 10% labelled, 10 graphs"""
-    shapes = [(128, 16), (256, 32), (512, 64), (1024, 128), (512, 8), (512, 16), (512, 32), (512, 256)]
+    """networks of degree n / 8 by size, and of 512 nodes by degree; 10% labelled, 5 graphs"""
+    shapes = [(128, 16), (256, 32), (512, 64), (1024, 128), (512, 8), (512, 16), (512, 32)]
     results = {
-        shape: measure(network(*shape), round(shape[0] / 10), (0, 30, 50, 60), 10, peers=False)["mean"]
+        shape: measure(network(*shape), round(shape[0] / 10), (30, 50), 5, peers=False)["mean"]
         for shape in shapes
     }
     show(pd.DataFrame(results).T, 1)
@@ -137,9 +137,8 @@ def many_draws(_: Path | None) -> None:
 
 
 def sparse_labels(_: Path | None) -> None:
-    """two Gaussians 4 deviations apart, 20,000 rows, 200 labels, 20% wrong, 5 draws, by dimension"""
-    problems = {width: gaussians(20_000, np.outer([0, 4], np.eye(width)[0])) for width in (2, 10)}
-    show(pd.concat({width: measure(problem, 200, [20], 5) for width, problem in problems.items()}), 1)
+    """two Gaussians in the plane, 4 deviations apart, 20,000 rows, 200 labels, 20% wrong, 3 draws"""
+    show(measure(gaussians(20_000, [[0, 0], [4, 0]]), 200, [20], 3), 1)
 
 
 def flag_scores(wrong: np.ndarray, flagged: np.ndarray, suspicion: np.ndarray) -> dict[str, float]:
