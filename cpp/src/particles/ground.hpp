@@ -14,12 +14,12 @@ namespace fewlabel {
 // so that a greedy pick reads one word. Whole numbers keep each node's total exact.
 using Cell = std::int32_t;
 
-inline constexpr Cell kFar = 255;                  // the largest distance, and the mask of its bits
-inline constexpr Cell kStep = 256;                 // the smallest amount of domination
-inline constexpr Cell kWhole = 0x7fffffff - kFar;  // all of a node
+inline constexpr Cell kMaxHops = 255;                  // the largest distance, and the mask of its bits
+inline constexpr Cell kStep = 256;                     // the smallest amount of domination
+inline constexpr Cell kWhole = 0x7fffffff - kMaxHops;  // all of a node
 
-constexpr Cell domination_of(Cell cell) { return cell & ~kFar; }
-constexpr Cell distance_of(Cell cell) { return cell & kFar; }
+constexpr Cell domination_of(Cell cell) { return cell & ~kMaxHops; }
+constexpr Cell distance_of(Cell cell) { return cell & kMaxHops; }
 
 class Ground {
  public:
@@ -27,14 +27,14 @@ class Ground {
   Ground(Index nodes, Index classes)
       : classes_(classes),
         even_share_(static_cast<Cell>(kWhole / kStep / classes * kStep)),
-        cells_(Matrix<Cell>::filled(nodes, round_up(classes, kWidth), kFar)),
+        cells_(Matrix<Cell>::filled(nodes, round_up(classes, kWidth), kMaxHops)),
         top_total_(nodes * even_share_) {
-    for (Index node = 0; node < nodes; ++node) std::fill_n(cells_.row(node), classes, even_share_ | kFar);
+    for (Index node = 0; node < nodes; ++node) std::fill_n(cells_.row(node), classes, even_share_ | kMaxHops);
   }
 
   // Gives a node that nobody has visited to a team, as its home.
   void settle(Id node, Id team) {
-    std::fill_n(cells_.row(node), classes_, kFar);
+    std::fill_n(cells_.row(node), classes_, kMaxHops);
     cells_(node, team) = total();
     top_total_ += total() - even_share_;
   }
@@ -54,7 +54,7 @@ class Ground {
     for (Index at = 0; at < cells_.cols(); at += kWidth) {
       Lanes cells;
       std::memcpy(&cells, row + at, sizeof cells);
-      const Lanes held = cells & ~kFar;
+      const Lanes held = cells & ~kMaxHops;
       const Lanes loss = held < amount ? held : amount;
       tops = held > tops ? held : tops;
       taken += loss;
@@ -83,7 +83,7 @@ class Ground {
 
   bool untouched(Index node) const {
     return std::all_of(cells_.row(node), cells_.row(node) + classes_,
-                       [&](Cell cell) { return cell == (even_share_ | kFar); });
+                       [&](Cell cell) { return cell == (even_share_ | kMaxHops); });
   }
 
  private:

@@ -9,9 +9,9 @@ namespace {
 constexpr Index kTries = 24;     // refused proposals before a pick weighs all neighbours
 constexpr Index kMaxScan = 256;  // of more neighbours than this it weighs a sample, so no move is slow
 
-constexpr std::array<float, kFar + 1> kCloseness = [] {
-  std::array<float, kFar + 1> table{};
-  for (Cell distance = 0; distance <= kFar; ++distance) {
+constexpr std::array<float, kMaxHops + 1> kCloseness = [] {
+  std::array<float, kMaxHops + 1> table{};
+  for (Cell distance = 0; distance <= kMaxHops; ++distance) {
     table[distance] = 1 / static_cast<float>((1 + distance) * (1 + distance));
   }
   return table;
@@ -43,8 +43,8 @@ Walk::Walk(const Links& links, const Vector<const Id>& codes, Index classes, con
       ground_(links.nodes(), classes),
       places_(links.nodes()),
       homes_(1),
-      nearest_(Matrix<std::uint8_t>::filled(links.nodes(), classes, kFar)),
-      nearest_mate_(Matrix<std::uint8_t>::filled(classes + 1, classes, kFar)) {
+      nearest_(Matrix<std::uint8_t>::filled(links.nodes(), classes, kMaxHops)),
+      nearest_mate_(Matrix<std::uint8_t>::filled(classes + 1, classes, kMaxHops)) {
   std::vector<Id> starts(classes + 1);
   for (const Id code : codes) starts[code + 1] += code >= 0 ? 1 : 0;
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
