@@ -1,0 +1,104 @@
+"""The kernel, its width, and the fitted functions built on it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from fewlabel._core import core
+from fewlabel._runtime import Run
+from fewlabel._typing import Array, Features
+from fewlabel._validation import sparse_parts
+from fewlabel.graph._points import Points
+
+# A row counts as at most this many median distances away, so that an outlier cannot set the width.
+_FURTHEST = 10.0
+_BLOCK_ITEMS = 2**20
+
+
+def matrix_of(points: Points, chosen: Array | slice = slice(None)) -> Features:
+    """A copy of the chosen points, one to a row."""
+    if not isinstance(points.matrix, tuple):
+        return points.matrix[points.rows[chosen]]
+    starts, columns, values, width = points.matrix
+    return sp.csr_array((values, columns, starts), shape=(len(starts) - 1, width))[points.rows[chosen]]
+
+
+def copy_of(points: Points, chosen: Array) -> Points:
+    """The chosen points, without a reference to the matrix that they came from."""
+    matrix = matrix_of(points, chosen)
+    numbers = np.arange(len(chosen), dtype=np.int32)
+    return Points(sparse_parts(matrix) if sp.issparse(matrix) else matrix, numbers, numbers)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """With z = (x - origin) / width, k(x, x') is z . z' if linear and exp(-|z - z'|^2) otherwise."""
+
+    linear: bool
+    origin: Array  # empty for sparse rows, which stay sparse
+    width: float
+
+    @classmethod
+    def fit(cls, centres: Points, radii: Array, linear: bool, width: float | None) -> "Kernel":
+        """Unless given, the squared width is the centres' mean squared distance from each other.
+
+        For the RBF kernel it is at most four times the mean squared distance, `radii`, from a centre to its
+        furthest neighbour, so that the kernel can follow a thin, curved shape.
+        """
+        matrix = matrix_of(centres)
+        if sp.issparse(matrix):
+            origin, mean = np.empty(0), matrix.mean(axis=0)
+            squares = np.maximum(matrix.multiply(matrix).sum(axis=1) - 2 * (matrix @ mean) + mean @ mean, 0)
+            spread = _mean_of_usual(squares)
+        else:
+            origin = np.median(matrix[:: len(matrix) // 100 + 1], axis=0).astype(np.float64)
+            offsets = matrix - origin
+            squares = np.einsum("ij,ij->i", offsets, offsets)
+            offsets -= offsets.mean(axis=0, where=(squares <= _usual_limit(squares))[:, None])
+            spread = _mean_of_usual(np.einsum("ij,ij->i", offsets, offsets))
+        if width is None:
+            width = np.sqrt(2 * spread if linear else min(2 * spread, 4 * _mean_of_usual(radii**2)))
+        return cls(linear, origin, float(width) or 1.0)
+
+    @property
+    def parts(self) -> tuple[bool, Array, float]:
+        """The kernel as the core takes it."""
+        return self.linear, self.origin, 1 / self.width
+
+
+def _usual_limit(squares: Array) -> float:
+    return float(_FURTHEST**2 * np.median(squares)) or np.inf
+
+
+def _mean_of_usual(squares: Array) -> float:
+    return float(np.minimum(squares, _usual_limit(squares)).mean())
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """f(x) = sum_j coefficients_j k(centres_j, x) + biases."""
+
+    centres: Points
+    kernel: Kernel
+    coefficients: Array
+    biases: Array
+
+    def scores(self, queries: Points, run: Run, tolerance: float = 0.0) -> Array:
+        """f at each query, in single precision where that is expected to stay within `tolerance`."""
+        if self.kernel.linear:
+            return self._linear_scores(queries)
+        parts = (self.centres.chosen, self.kernel.parts, self.coefficients, self.biases)
+        return core.evaluate_expansion(parts, queries.chosen, tolerance, run)
+
+    def _linear_scores(self, queries: Points) -> Array:
+        """The centres sum to one weight vector an output."""
+
+        def scaled(matrix: Any) -> Features:
+            return (matrix if sp.issparse(matrix) else matrix - self.kernel.origin) / self.kernel.width
+
+        weights = scaled(matrix_of(self.centres)).T @ self.coefficients
+        step = len(queries) if isinstance(queries.matrix, tuple) else _BLOCK_ITEMS // len(weights) + 1
+        blocks = (matrix_of(queries, slice(first, first + step)) for first in range(0, len(queries), step))
+        return np.vstack([scaled(block) @ weights for block in blocks]) + self.biases

@@ -1,0 +1,236 @@
+"""The Laplacian SVM on a subsample that a Markov chain chooses."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fewlabel._calibration import Calibration
+from fewlabel._runtime import Run, draw_seed, running
+from fewlabel._typing import Array, Seed, Table
+from fewlabel._validation import check_choice, check_integer
+from fewlabel.graph._points import Points, Space
+from fewlabel.labels import Labels
+from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, by_row, probabilities
+from fewlabel.lapsvm._energies import margin_energies, sparseness
+from fewlabel.lapsvm._kernel import copy_of
+from fewlabel.lapsvm._sampler import MarkovSample, draw_evenly, run_chains
+from fewlabel.lapsvm._solver import KnownLabels, Settings, Solution, as_logits, solve
+
+# The chain's proposals are uniform and number a few for each row kept. Drawing this many candidates a row
+# beforehand therefore changes little, and spares the pilot from scoring all the others.
+_CANDIDATES_PER_ROW = 20
+# Scoring is in single precision where that is expected to move scores, which aim at -1 and +1, this little.
+_SCORE_TOLERANCE = 2e-3
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The labelled or the unlabelled rows that the chain walks over."""
+
+    rows: Array
+    groups: Array  # each row's class; all 0 if unlabelled
+    budget: int
+    rule: str
+
+    @classmethod
+    def draw(cls, rows: Array, groups: Array, budget: int, rule: str, rng: np.random.Generator) -> "Pool":
+        kept = draw_evenly(groups, _CANDIDATES_PER_ROW * budget, rng)
+        return cls(rows[kept], groups[kept], budget, rule)
+
+    @property
+    def needs_pilot(self) -> bool:
+        return self.budget < len(self.rows) and self.rule in ("loss", "wrong_side")
+
+
+@dataclass(frozen=True)
+class SubsampleFit:
+    """A Laplacian SVM on some of the training rows."""
+
+    solution: Solution
+    scorer: Scorer
+    first_rows: Array  # for each of the solution's points
+    tested_rows: Array  # those with a held-out score, rising
+
+    @classmethod
+    def of(
+        cls,
+        rows: Array,
+        space: Space,
+        points: Points,
+        labels: Labels,
+        settings: Settings,
+        seed: int,
+        run: Run,
+    ) -> "SubsampleFit":
+        distinct, first, numbers = np.unique(points.of_row[rows], return_index=True, return_inverse=True)
+        codes = labels.codes[rows]
+        known = codes >= 0
+        given = KnownLabels(numbers[known].astype(np.int32), codes[known], len(labels.classes))
+        solution = solve(space, copy_of(points, distinct), given, settings, seed, run)
+        return cls(solution, Scorer.of(solution, _SCORE_TOLERANCE), rows[first], rows[known][solution.tested])
+
+    def fair_scores(self, rows: Array, points: Points, run: Run) -> Array:
+        """Scores of `rows`, where those that the fit has seen are scored without their own label."""
+        scores = self.scorer.at(points.subset(points.of_row[rows]), run)
+        _, places, tested = np.intersect1d(rows, self.tested_rows, assume_unique=True, return_indices=True)
+        scores[places] = self.solution.held_out[tested]
+        return scores
+
+
+class MarkovLapSVM(ManifoldClassifier):
+    """`LapSVM` on a subsample that avoids doubtful rows, after Gong, Chen and Xu.
+
+    A pilot fitted on a uniform subsample gives the rows their energies, a Markov chain collects rows of low
+    energy, and the SVM is fitted again on those. Only the scoring of all rows grows with their number.
+
+    Parameters
+    ----------
+    subsample_size : int
+        m, the rows of each fit. Labelled rows come first and unlabelled rows fill the rest.
+    max_labeled : int or None
+        The most labelled rows among them. Classes keep their shares.
+    labeled_rule : "wrong_side", "loss" or "uniform"
+        Which labelled rows to avoid, if not all can be kept: those that the pilot contradicts, those with a
+        high hinge loss, or none.
+    unlabeled_rule : "loss", "density" or "uniform"
+        Which unlabelled rows to avoid: those with a high hinge loss on the label that the pilot imputes,
+        scattered ones, or none. They stay unlabelled in the second fit.
+    burn_in : int
+        Proposals that each chain makes before it collects rows.
+    kernel, kernel_width, graph_weight, ridge, n_neighbors, metric, solver, n_landmarks, smoothing
+        As for `LapSVM`, in both fits.
+    unlabeled, random_state, n_jobs, verbose
+        As for `LapSVM`.
+
+    Attributes
+    ----------
+    subsample_ : array of shape (at most subsample_size,)
+        The chosen rows' positions, rising.
+    acceptance_rate_ : float
+        The share of proposals that the chains accepted; 1 if none was needed.
+    transduction_, label_distributions_ : arrays of shapes (rows,) and (rows, classes)
+        The model's own verdict on every row, which can overrule a given label.
+
+    The other attributes are those of `LapSVM`, for the second fit.
+    """
+
+    def __init__(
+        self,
+        subsample_size: int = 1000,
+        *,
+        max_labeled: int | None = None,
+        labeled_rule: str = "wrong_side",
+        unlabeled_rule: str = "loss",
+        burn_in: int = 100,
+        kernel: str = "rbf",
+        kernel_width: float | str = "auto",
+        graph_weight: Any = "auto",
+        ridge: Any = "auto",
+        n_neighbors: int = 10,
+        metric: str = "auto",
+        solver: str = "auto",
+        n_landmarks: int | str = "auto",
+        smoothing: int = 16,
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.subsample_size = subsample_size
+        self.max_labeled = max_labeled
+        self.labeled_rule = labeled_rule
+        self.unlabeled_rule = unlabeled_rule
+        self.burn_in = burn_in
+        self.kernel = kernel
+        self.kernel_width = kernel_width
+        self.graph_weight = graph_weight
+        self.ridge = ridge
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.solver = solver
+        self.n_landmarks = n_landmarks
+        self.smoothing = smoothing
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Table, y: Any) -> Self:
+        """Choose a subsample of `X`, fit to it, and label every row."""
+        settings = self._settings()
+        burn_in = check_integer("burn_in", self.burn_in, 0)
+        features, labels = self._check_training_data(X, y)
+        seed = draw_seed(self.random_state)
+        rng = np.random.default_rng(seed)
+        pools = self._draw_pools(labels, rng)
+        space = Space.of(features, self.metric)
+        with running(self.n_jobs, self.verbose) as run:
+            points = space.points(features, run, training=True)
+            uniform = [pool.rows[draw_evenly(pool.groups, pool.budget, rng)] for pool in pools]
+            pilot = None
+            if any(pool.needs_pilot for pool in pools):
+                rows = np.sort(np.concatenate(uniform))
+                pilot = SubsampleFit.of(rows, space, points, labels, settings, seed, run)
+            samples = [
+                _walk(pool, pilot, points, labels, burn_in, rng, run)
+                if pool.budget < len(pool.rows) and pool.rule != "uniform"
+                else MarkovSample(drawn, 0, 0, 0)
+                for pool, drawn in zip(pools, uniform, strict=True)
+            ]
+            rows = np.sort(np.concatenate([sample.rows for sample in samples]))
+            final = SubsampleFit.of(rows, space, points, labels, settings, seed, run)
+            scores = final.scorer.at(points, run)
+
+            # The chosen labels are those easiest to predict, so confidence is judged on all the candidates.
+            judged = pools[0].rows[np.bincount(pools[0].groups)[pools[0].groups] > 1]
+            held_out = final.fair_scores(judged, points, run) if len(judged) else scores[:0]
+        typical = as_logits(scores[:: len(scores) // 10_000 + 1])
+        calibration = Calibration.fit(as_logits(held_out), labels.codes[judged], typical)
+        distributions = by_row(probabilities(scores, calibration), points)
+
+        self._record_fit(
+            X, labels, final.solution, final.first_rows, final.scorer, calibration, distributions
+        )
+        self.subsample_ = rows
+        proposals = sum(sample.proposals for sample in samples)
+        self.acceptance_rate_ = sum(sample.accepted for sample in samples) / proposals if proposals else 1.0
+        return self
+
+    def _draw_pools(self, labels: Labels, rng: np.random.Generator) -> list[Pool]:
+        """The labelled pool, and the unlabelled one if it has rows and room."""
+        check_choice("labeled_rule", self.labeled_rule, ("wrong_side", "loss", "uniform"))
+        check_choice("unlabeled_rule", self.unlabeled_rule, ("loss", "density", "uniform"))
+        classes = len(labels.classes)
+        size = check_integer(f"subsample_size, for {classes} classes,", self.subsample_size, classes)
+        known, unknown = np.flatnonzero(labels.known), np.flatnonzero(~labels.known)
+        budget = min(size, len(known))
+        if self.max_labeled is not None:
+            budget = min(
+                budget, check_integer(f"max_labeled, for {classes} classes,", self.max_labeled, classes)
+            )
+        pools = [Pool.draw(known, labels.codes[known], budget, self.labeled_rule, rng)]
+        if room := min(size - budget, len(unknown)):
+            pools.append(Pool.draw(unknown, np.zeros(len(unknown), np.int32), room, self.unlabeled_rule, rng))
+        return pools
+
+
+def _walk(
+    pool: Pool,
+    pilot: SubsampleFit | None,
+    points: Points,
+    labels: Labels,
+    burn_in: int,
+    rng: np.random.Generator,
+    run: Run,
+) -> MarkovSample:
+    """The chain's sample of a pool, as training rows."""
+    if pool.rule == "density":
+        distinct, numbers = np.unique(points.of_row[pool.rows], return_inverse=True)
+        energies = sparseness(points.subset(distinct), rng, run)[numbers]
+    else:
+        assert pilot is not None
+        scores = pilot.fair_scores(pool.rows, points, run)
+        energies = margin_energies(scores, labels.codes[pool.rows], rule=pool.rule)
+    sample = run_chains(energies, pool.groups, pool.budget, burn_in, rng)
+    return sample._replace(rows=pool.rows[sample.rows])

@@ -1,0 +1,178 @@
+"""From distinct points and their labels to a solved Laplacian SVM."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fewlabel._core import core
+from fewlabel._runtime import Run
+from fewlabel._typing import Array
+from fewlabel._validation import sparse_parts
+from fewlabel.graph._index import PointIndex
+from fewlabel.graph._points import Points, Space
+from fewlabel.graph._training import FeatureGraph
+from fewlabel.graph._weights import link, symmetrize, weighted_neighbors
+from fewlabel.lapsvm._kernel import Expansion, Kernel, copy_of
+from fewlabel.lapsvm._memory import require_memory
+
+GRAPH_WEIGHTS = (0.0, 1e2, 1e4, 1e6)
+RIDGES = (0.01, 0.1, 1.0, 10.0)
+# Where most labels are the only one of their class, none can be left out to choose penalties.
+_BLIND_GRAPH_WEIGHT, _BLIND_RIDGE = 1e4, 0.1
+# solver="auto" is exact up to this many points and labels together.
+_EXACT_LIMIT = 4000
+# n_landmarks="auto" is the labelled points and this many more, within the two limits below.
+_EXTRA_LANDMARKS = 400
+_MOST_LANDMARKS = 1000
+_MOST_FEATURE_VALUES = 400_000_000
+# Leaving out more labels than this would not change the choice of penalties.
+_MOST_TESTED = 2000
+
+
+class Settings(NamedTuple):
+    """The checked parameters; None stands for "auto"."""
+
+    linear: bool
+    width: float | None
+    graph_weights: Array | None
+    ridges: Array | None
+    n_neighbors: int
+    solver: str | None
+    landmarks: int | None
+    smoothing: int
+
+
+class KnownLabels(NamedTuple):
+    points: Array  # each label's point
+    codes: Array
+    classes: int
+
+
+@dataclass(frozen=True)
+class Solution:
+    solver: str
+    kernel: Kernel
+    graph: FeatureGraph
+    expansion: Expansion | None  # None where smoothing has left f defined on the graph alone
+    centres: Array  # the expansion's centres, as positions among the points
+    biases: Array
+    scores: Array  # points x outputs; two classes have one output
+    tested: Array  # the labels that were left out in turn
+    held_out: Array  # their scores meanwhile
+    graph_weight: float
+    ridge: float
+    gamma: float
+    steps: int
+    converged: bool
+
+
+def solve(
+    space: Space, points: Points, labels: KnownLabels, settings: Settings, seed: int, run: Run
+) -> Solution:
+    solver, landmark_count = _plan(len(points), labels, settings)
+    rng = np.random.default_rng(seed)
+    index = PointIndex.build(points, settings.n_neighbors, seed, run)
+    ids, weights, radii = weighted_neighbors(index, run)
+    graph = FeatureGraph(
+        symmetrize(link(ids, weights, len(points))), points.of_row, space, index, radii, seed
+    )
+    del ids, weights
+
+    centres = np.arange(len(points), dtype=np.int32)
+    if landmark_count < len(points):
+        centres = _draw_landmarks(len(points), labels.points, landmark_count, rng)
+        among_landmarks = PointIndex.build(points.subset(centres), settings.n_neighbors, seed, run, "exact")
+        *_, radii = weighted_neighbors(among_landmarks, run)
+    kernel = Kernel.fit(points.subset(centres), radii, settings.linear, settings.width)
+
+    tested = np.flatnonzero(np.bincount(labels.codes)[labels.codes] > 1).astype(np.int32)
+    graph_weights, ridges = _candidates(settings, blind=2 * len(tested) <= len(labels.codes))
+    if solver == "nystrom" and len(tested) > _MOST_TESTED:
+        tested = np.sort(rng.choice(tested, _MOST_TESTED, replace=False))
+    outputs = [1] if labels.classes == 2 else np.arange(labels.classes)
+    problem = (
+        points.chosen,
+        kernel.parts,
+        sparse_parts(graph.weights * (len(points) / (graph.weights.sum() or 1))),  # a mean degree of 1
+        labels.points,
+        np.where(labels.codes[:, None] == outputs, 1.0, -1.0),
+        tested,
+        graph_weights,
+        ridges,
+    )
+    try:
+        if solver == "exact":
+            fit = core.fit_exact_lapsvm(problem, run)
+        else:
+            fit = core.fit_nystrom_lapsvm(problem, centres, settings.smoothing, run)
+    except ValueError as error:
+        if "positive definite" not in str(error):
+            raise
+        raise ValueError(
+            "The SVM's equations are singular to working precision. Look for extreme values in X, or "
+            "raise ridge, lower graph_weight or widen the kernel."
+        ) from error
+    coefficients, biases, scores, held_out, _, choice, gamma, steps, converged = fit
+
+    used = np.flatnonzero(coefficients.any(axis=1)) if coefficients.any() else np.arange(len(coefficients))
+    centres = centres[used]
+    expansion = Expansion(copy_of(points, centres), kernel, coefficients[used], biases) if len(used) else None
+    return Solution(
+        solver=solver,
+        kernel=kernel,
+        graph=graph,
+        expansion=expansion,
+        centres=centres,
+        biases=biases,
+        scores=scores,
+        tested=tested,
+        held_out=held_out,
+        graph_weight=float(graph_weights[choice // len(ridges)]),
+        ridge=float(ridges[choice % len(ridges)]),
+        gamma=gamma,
+        steps=steps,
+        converged=converged,
+    )
+
+
+def _plan(size: int, labels: KnownLabels, settings: Settings) -> tuple[str, int]:
+    """The solver and its number of centres. Raises if they would not fit in memory."""
+    count = len(labels.codes)
+    solver = settings.solver or ("exact" if size + count <= _EXACT_LIMIT else "nystrom")
+    if solver == "exact":
+        require_memory(
+            8 * (size**2 + 3 * (size + count) ** 2 + 4 * count**2),
+            f"The exact solver on {size:,} distinct rows",
+            'Use solver="nystrom", whose memory is linear in the rows, or MarkovLapSVM.',
+        )
+        return solver, size
+    affordable = max(_MOST_FEATURE_VALUES // (size + count), _EXTRA_LANDMARKS // 2)
+    landmarks = min(settings.landmarks or min(count + _EXTRA_LANDMARKS, _MOST_LANDMARKS, affordable), size)
+    require_memory(
+        (size + count) * (4 * landmarks + 32 * labels.classes + 800) + 8 * 16 * landmarks**2,
+        f"The Nystrom solver on {size:,} distinct rows with {landmarks:,} landmarks",
+        "Lower n_landmarks, or use MarkovLapSVM, which fits on a subsample.",
+    )
+    return solver, landmarks
+
+
+def _draw_landmarks(size: int, labeled: Array, count: int, rng: np.random.Generator) -> Array:
+    """Labelled points first, as the SVM without a graph needs no others, but a quarter from all the rest."""
+    order = rng.permutation(size)
+    first = np.flatnonzero(np.isin(order, labeled))[: 3 * count // 4]
+    return np.sort(np.r_[order[first], np.delete(order, first)[: count - len(first)]]).astype(np.int32)
+
+
+def _candidates(settings: Settings, blind: bool) -> tuple[Array, Array]:
+    graph_weights = [_BLIND_GRAPH_WEIGHT] if blind else GRAPH_WEIGHTS
+    ridges = [_BLIND_RIDGE] if blind else RIDGES
+    return (
+        np.array(graph_weights) if settings.graph_weights is None else settings.graph_weights,
+        np.array(ridges) if settings.ridges is None else settings.ridges,
+    )
+
+
+def as_logits(scores: Array) -> Array:
+    """A column for each class, where two classes had one between them."""
+    return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores

@@ -1,0 +1,124 @@
+"""The Laplacian SVM on all rows."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fewlabel._calibration import Calibration
+from fewlabel._runtime import draw_seed, running
+from fewlabel._typing import Seed, Table
+from fewlabel.graph._points import Space
+from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, by_row, probabilities
+from fewlabel.lapsvm._solver import KnownLabels, as_logits, solve
+
+
+class LapSVM(ManifoldClassifier):
+    """A kernel SVM whose scores also vary slowly along the neighbour graph, after Melacci and Belkin (2011).
+
+    For each class against the rest, with y = +-1 and f = K alpha + b, it minimises
+
+        sum_labelled max(0, 1 - y f)^2 + gamma (alpha^T K alpha + graph_weight |L f|^2),
+
+    where L is the graph's Laplacian, scaled to a mean degree of 1.
+
+    Parameters
+    ----------
+    kernel : "rbf" or "linear"
+    kernel_width : "auto" or float
+        sigma in exp(-d^2 / sigma^2). "auto" follows the data's spread and the neighbours' distance.
+    graph_weight : "auto", float in [0, 1e10], or a list of them
+        0 is a plain SVM on the labelled rows. Leave-one-out chooses among several; "auto" offers 0, 1e2, 1e4
+        and 1e6.
+    ridge : "auto", float in [1e-6, 1e10], or a list of them
+        gamma, as a multiple of the labelled rows' variance in feature space. "auto" offers 0.01, 0.1, 1, 10.
+    n_neighbors : int
+        Links from each row; fewer if there are not that many other distinct rows.
+    metric : "auto", "euclidean" or "cosine"
+        With "cosine", graph and kernel see rows of unit length. "auto" is cosine for a sparse matrix that is
+        under 10% full.
+    solver : "auto", "exact" or "nystrom"
+        "exact" takes memory quadratic in the rows and "nystrom" linear. "auto" is exact up to 4,000 distinct
+        rows and labels together.
+    n_landmarks : "auto" or int
+        The Nystrom solver's centres. "auto" is 400 more than the labels, up to 1,000.
+    smoothing : int
+        How often the Nystrom solver averages its features over the graph, unless the graph weight is 0.
+    unlabeled : "auto", None or a value
+        What marks an unlabelled row in `y`, besides blanks.
+    random_state : int, generator or None
+        Fixes the result, whatever `n_jobs` is.
+    n_jobs : int or None
+        Threads; all cores by default.
+    verbose : bool
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    transduction_ : array of shape (rows,)
+        A label for each training row. Given labels are kept.
+    label_distributions_ : array of shape (rows, classes)
+        Probabilities, calibrated on labels that were left out in turn.
+    solver_ : "exact" or "nystrom"
+    kernel_width_, graph_weight_, ridge_, gamma_ : float
+        The values used.
+    support_ : array of shape (centres,)
+        The training rows in the kernel expansion. Empty after smoothing, when a new row takes the weighted
+        mean of its nearest training rows' scores instead.
+    dual_coef_, intercept_ : arrays of shapes (outputs, centres) and (outputs,)
+        alpha and b. Two classes have one output.
+    unlabeled_ : None or a value
+        The marker that `fit` settled on.
+    n_iter_ : int
+        Newton steps, for the class that took most.
+    """
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "rbf",
+        kernel_width: float | str = "auto",
+        graph_weight: Any = "auto",
+        ridge: Any = "auto",
+        n_neighbors: int = 10,
+        metric: str = "auto",
+        solver: str = "auto",
+        n_landmarks: int | str = "auto",
+        smoothing: int = 16,
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.kernel = kernel
+        self.kernel_width = kernel_width
+        self.graph_weight = graph_weight
+        self.ridge = ridge
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.solver = solver
+        self.n_landmarks = n_landmarks
+        self.smoothing = smoothing
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Table, y: Any) -> Self:
+        """Fit to the rows that `y` labels, along the graph of all rows of `X`."""
+        settings = self._settings()
+        features, labels = self._check_training_data(X, y)
+        space = Space.of(features, self.metric)
+        known = labels.known
+        codes = labels.codes[known]
+        with running(self.n_jobs, self.verbose) as run:
+            points = space.points(features, run, training=True)
+            given = KnownLabels(points.of_row[known], codes, len(labels.classes))
+            solution = solve(space, points, given, settings, draw_seed(self.random_state), run)
+        calibration = Calibration.fit(
+            as_logits(solution.held_out), codes[solution.tested], as_logits(solution.scores)
+        )
+        distributions = by_row(probabilities(solution.scores, calibration), points)
+        distributions[known] = codes[:, None] == np.arange(given.classes)
+        self._record_fit(X, labels, solution, points.rows, Scorer.of(solution, 0), calibration, distributions)
+        return self
