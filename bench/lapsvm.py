@@ -45,27 +45,37 @@ def book(data: Path | None) -> None:
     show(runs.pivot_table("value", ["labels", "figure"], "set", sort=False))
 
 
+def balanced_labels(truth: np.ndarray, each: int, seed: int) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    y = np.full(len(truth), -1)
+    for label in np.unique(truth):
+        y[rng.choice(np.flatnonzero(truth == label), each, replace=False)] = label
+    return y
+
+
 def images(data: Path | None) -> None:
-    """15,000 rows of 50 components: error in % on 5,000 new rows, 5 draws of labels"""
-    rows = []
+    """15,000 rows of 50 components: error in % on the unlabelled rows and on 5,000 new ones"""
     for name in ("fashion", "mnist"):
         X, truth = components(data, name, 20_000)
         (X, X_new), (truth, truth_new) = np.split(X, [15_000]), np.split(truth, [15_000])
-        for count in (100, 1000):
-            for seed in range(5):
-                y = draw_labels(truth, count, seed)
-                model = LapSVM(random_state=seed).fit(X, y)
-                probabilities = model.predict_proba(X_new)
-                right = probabilities.argmax(axis=1) == truth_new
-                figures = {
-                    "LapSVM": 100 - 100 * right.mean(),
-                    "on unlabelled rows": 100 - accuracy(model.transduction_, truth, y),
-                    "LLGC": 100 - 100 * LLGC().fit(X, y).score(X_new, truth_new),
-                    "SVC": 100 - 100 * SVC(C=10).fit(X[y >= 0], y[y >= 0]).score(X_new, truth_new),
-                    "calibration error": calibration_error(probabilities.max(axis=1), right),
-                }
-                rows.append({"set": name, "labels": count} | figures)
-        show(pd.DataFrame(rows).query("set == @name").groupby(["set", "labels"]).mean())
+        draws = [("10 a class", balanced_labels(truth, 10, seed)) for seed in range(20)]
+        draws += [("100 at random", draw_labels(truth, 100, seed)) for seed in range(20)]
+        draws += [("1,000 at random", draw_labels(truth, 1000, seed)) for seed in range(3)]
+        rows = []
+        for setting, y in draws:
+            model = LapSVM().fit(X, y)
+            probabilities = model.predict_proba(X_new)
+            right = probabilities.argmax(axis=1) == truth_new
+            figures = {
+                "unlabelled": 100 - accuracy(model.transduction_, truth, y),
+                "new": 100 - 100 * right.mean(),
+                "calibration error": calibration_error(probabilities.max(axis=1), right),
+                "LLGC, new": 100 - 100 * LLGC().fit(X, y).score(X_new, truth_new),
+                "SVC, new": 100 - 100 * SVC(C=10).fit(X[y >= 0], y[y >= 0]).score(X_new, truth_new),
+            }
+            rows.append({"set": name, "labels": setting} | figures)
+        runs = pd.DataFrame(rows).groupby(["set", "labels"], sort=False)
+        show(runs.mean().assign(**{"standard error, new": runs["new"].sem()}))
 
 
 def exact_speed(data: Path | None) -> None:

@@ -6,6 +6,7 @@
 namespace fewlabel {
 
 // Takes `steps` times Phi <- Phi - D^-1 L Phi / 2: each node moves half way to its neighbours' mean.
+// The result is right to about 1e-4 of the features' size.
 void smooth_features(const Matrix<float>& features, const SparseMatrix& weights, Index steps, Team& team);
 
 // The lower triangle of (L Phi)^T (L Phi).

@@ -134,7 +134,7 @@ LapSvmFit fit_nystrom_lapsvm(const LapSvmProblem& problem, const Vector<const Id
   require(landmarks.size() > 0 && landmarks.size() <= size_of(problem.points),
           "the landmark count must lie between 1 and the number of points");
   require_ids(landmarks, 0, size_of(problem.points), "a landmark lies outside the points");
-  require(smoothing >= 0, "the smoothing must not be negative");
+  require(smoothing >= 0 && smoothing <= 1'000'000, "the smoothing must lie between 0 and 1,000,000");
   NystromSolver solver(problem, landmarks, smoothing, team);
   return search_and_solve(problem, [&](double graph_weight) { return solver.reduce(graph_weight); }, team);
 }

@@ -14,8 +14,8 @@ from fewlabel._runtime import Run, running
 from fewlabel._typing import Array, Features, Table
 from fewlabel._validation import check_choice, check_integer, check_real
 from fewlabel.graph._points import Points, Space
-from fewlabel.graph._training import FeatureGraph, _interpolate
 from fewlabel.labels import Labels
+from fewlabel.lapsvm._graph import NodeScores
 from fewlabel.lapsvm._kernel import Expansion
 from fewlabel.lapsvm._solver import Settings, Solution, as_logits
 
@@ -27,23 +27,14 @@ class Scorer:
     """The fitted f on any rows: a kernel expansion, or else the nearest nodes' mean score."""
 
     space: Space
-    source: Expansion | FeatureGraph
-    node_logits: Array | None
-    tolerance: float  # the error in a score that single precision may bring
-
-    @classmethod
-    def of(cls, solution: Solution, tolerance: float) -> "Scorer":
-        if solution.expansion is not None:
-            return cls(solution.graph.space, solution.expansion, None, tolerance)
-        return cls(solution.graph.space, solution.graph, as_logits(solution.scores), tolerance)
+    function: Expansion | NodeScores
+    tolerance: float = 0.0  # the error in a score that single precision may bring
 
     def at(self, points: Points, run: Run) -> Array:
         """Points x outputs."""
-        if isinstance(self.source, Expansion):
-            return self.source.scores(points, run, self.tolerance)
-        assert self.node_logits is not None
-        logits = _interpolate(self.source.index, self.source.radii, self.node_logits, points, run)
-        return (logits[:, 1:] - logits[:, :1]) / 2 if logits.shape[1] == 2 else logits
+        if isinstance(self.function, Expansion):
+            return self.function.scores(points, run, self.tolerance)
+        return self.function.scores(points, run)
 
     def on_rows(self, X: Features, run: Run) -> Array:
         points = self.space.points(X, run)
@@ -75,7 +66,7 @@ class ManifoldClassifier(FewLabelClassifier):
     metric: str
     solver: str
     n_landmarks: int | str
-    smoothing: int
+    smoothing: int | str
     n_jobs: int | None
     verbose: bool
 
@@ -100,11 +91,13 @@ class ManifoldClassifier(FewLabelClassifier):
 
     def _settings(self) -> Settings:
         solver = check_choice("solver", self.solver, ("auto", "exact", "nystrom"))
-        width, landmarks = None, None
+        width, landmarks, smoothing = None, None, None
         if not _is_auto(self.kernel_width):
             width = check_real('kernel_width, unless "auto",', self.kernel_width, 1e-140, 1e140)
         if not _is_auto(self.n_landmarks):
             landmarks = check_integer('n_landmarks, unless "auto",', self.n_landmarks, 1)
+        if not _is_auto(self.smoothing):
+            smoothing = check_integer('smoothing, unless "auto",', self.smoothing, 0)
         return Settings(
             linear=check_choice("kernel", self.kernel, ("rbf", "linear")) == "linear",
             width=width,
@@ -113,7 +106,7 @@ class ManifoldClassifier(FewLabelClassifier):
             n_neighbors=check_integer("n_neighbors", self.n_neighbors, 1),
             solver=None if solver == "auto" else solver,
             landmarks=landmarks,
-            smoothing=check_integer("smoothing", self.smoothing, 0),
+            smoothing=smoothing,
         )
 
     def _record_fit(
@@ -142,10 +135,9 @@ class ManifoldClassifier(FewLabelClassifier):
         self.kernel_width_ = solution.kernel.width
         self.graph_weight_, self.ridge_, self.gamma_ = solution.graph_weight, solution.ridge, solution.gamma
         self.support_ = rows[solution.centres].astype(np.intp)
-        expansion = solution.expansion
-        self.dual_coef_ = (
-            np.empty((len(solution.biases), 0)) if expansion is None else expansion.coefficients.T
-        )
+        self.dual_coef_ = np.empty((len(solution.biases), 0))
+        if isinstance(solution.function, Expansion):
+            self.dual_coef_ = solution.function.coefficients.T
         self.intercept_ = solution.biases
         self.n_iter_ = solution.steps
 

@@ -67,8 +67,13 @@ class SubsampleFit:
         codes = labels.codes[rows]
         known = codes >= 0
         given = KnownLabels(numbers[known].astype(np.int32), codes[known], len(labels.classes))
-        solution = solve(space, copy_of(points, distinct), given, settings, seed, run)
-        return cls(solution, Scorer.of(solution, _SCORE_TOLERANCE), rows[first], rows[known][solution.tested])
+        solution = solve(copy_of(points, distinct), given, settings, seed, run)
+        return cls(
+            solution,
+            Scorer(space, solution.function, _SCORE_TOLERANCE),
+            rows[first],
+            rows[known][solution.tested],
+        )
 
     def fair_scores(self, rows: Array, points: Points, run: Run) -> Array:
         """Scores of `rows`, where those that the fit has seen are scored without their own label."""
@@ -131,7 +136,7 @@ class MarkovLapSVM(ManifoldClassifier):
         metric: str = "auto",
         solver: str = "auto",
         n_landmarks: int | str = "auto",
-        smoothing: int = 16,
+        smoothing: int | str = "auto",
         unlabeled: Any = "auto",
         random_state: Seed = 0,
         n_jobs: int | None = None,

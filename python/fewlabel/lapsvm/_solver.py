@@ -10,9 +10,9 @@ from fewlabel._runtime import Run
 from fewlabel._typing import Array
 from fewlabel._validation import sparse_parts
 from fewlabel.graph._index import PointIndex
-from fewlabel.graph._points import Points, Space
-from fewlabel.graph._training import FeatureGraph
-from fewlabel.graph._weights import link, symmetrize, weighted_neighbors
+from fewlabel.graph._points import Points
+from fewlabel.graph._weights import weighted_neighbors
+from fewlabel.lapsvm._graph import NodeScores, mutual_graph
 from fewlabel.lapsvm._kernel import Expansion, Kernel, copy_of
 from fewlabel.lapsvm._memory import require_memory
 
@@ -26,6 +26,8 @@ _EXACT_LIMIT = 4000
 _EXTRA_LANDMARKS = 400
 _MOST_LANDMARKS = 1000
 _MOST_FEATURE_VALUES = 400_000_000
+# smoothing="auto" is the points to a label, within this range: the scarcer the labels, the further they go.
+_SMOOTHING_RANGE = (8, 256)
 # Leaving out more labels than this would not change the choice of penalties.
 _MOST_TESTED = 2000
 
@@ -40,7 +42,7 @@ class Settings(NamedTuple):
     n_neighbors: int
     solver: str | None
     landmarks: int | None
-    smoothing: int
+    smoothing: int | None
 
 
 class KnownLabels(NamedTuple):
@@ -53,8 +55,7 @@ class KnownLabels(NamedTuple):
 class Solution:
     solver: str
     kernel: Kernel
-    graph: FeatureGraph
-    expansion: Expansion | None  # None where smoothing has left f defined on the graph alone
+    function: Expansion | NodeScores  # the second where smoothing has left f defined on the graph alone
     centres: Array  # the expansion's centres, as positions among the points
     biases: Array
     scores: Array  # points x outputs; two classes have one output
@@ -67,24 +68,19 @@ class Solution:
     converged: bool
 
 
-def solve(
-    space: Space, points: Points, labels: KnownLabels, settings: Settings, seed: int, run: Run
-) -> Solution:
+def solve(points: Points, labels: KnownLabels, settings: Settings, seed: int, run: Run) -> Solution:
     solver, landmark_count = _plan(len(points), labels, settings)
     rng = np.random.default_rng(seed)
     index = PointIndex.build(points, settings.n_neighbors, seed, run)
-    ids, weights, radii = weighted_neighbors(index, run)
-    graph = FeatureGraph(
-        symmetrize(link(ids, weights, len(points))), points.of_row, space, index, radii, seed
-    )
-    del ids, weights
+    graph, radii = mutual_graph(index, run)
 
     centres = np.arange(len(points), dtype=np.int32)
+    centre_radii = radii
     if landmark_count < len(points):
         centres = _draw_landmarks(len(points), labels.points, landmark_count, rng)
         among_landmarks = PointIndex.build(points.subset(centres), settings.n_neighbors, seed, run, "exact")
-        *_, radii = weighted_neighbors(among_landmarks, run)
-    kernel = Kernel.fit(points.subset(centres), radii, settings.linear, settings.width)
+        *_, centre_radii = weighted_neighbors(among_landmarks, run)
+    kernel = Kernel.fit(points.subset(centres), centre_radii, settings.linear, settings.width)
 
     tested = np.flatnonzero(np.bincount(labels.codes)[labels.codes] > 1).astype(np.int32)
     graph_weights, ridges = _candidates(settings, blind=2 * len(tested) <= len(labels.codes))
@@ -94,7 +90,7 @@ def solve(
     problem = (
         points.chosen,
         kernel.parts,
-        sparse_parts(graph.weights * (len(points) / (graph.weights.sum() or 1))),  # a mean degree of 1
+        sparse_parts(graph),
         labels.points,
         np.where(labels.codes[:, None] == outputs, 1.0, -1.0),
         tested,
@@ -105,7 +101,7 @@ def solve(
         if solver == "exact":
             fit = core.fit_exact_lapsvm(problem, run)
         else:
-            fit = core.fit_nystrom_lapsvm(problem, centres, settings.smoothing, run)
+            fit = core.fit_nystrom_lapsvm(problem, centres, _smoothing(settings, len(points), labels), run)
     except ValueError as error:
         if "positive definite" not in str(error):
             raise
@@ -117,12 +113,13 @@ def solve(
 
     used = np.flatnonzero(coefficients.any(axis=1)) if coefficients.any() else np.arange(len(coefficients))
     centres = centres[used]
-    expansion = Expansion(copy_of(points, centres), kernel, coefficients[used], biases) if len(used) else None
+    function: Expansion | NodeScores = NodeScores(index, radii, scores)
+    if len(used):
+        function = Expansion(copy_of(points, centres), kernel, coefficients[used], biases)
     return Solution(
         solver=solver,
         kernel=kernel,
-        graph=graph,
-        expansion=expansion,
+        function=function,
         centres=centres,
         biases=biases,
         scores=scores,
@@ -162,6 +159,11 @@ def _draw_landmarks(size: int, labeled: Array, count: int, rng: np.random.Genera
     order = rng.permutation(size)
     first = np.flatnonzero(np.isin(order, labeled))[: 3 * count // 4]
     return np.sort(np.r_[order[first], np.delete(order, first)[: count - len(first)]]).astype(np.int32)
+
+
+def _smoothing(settings: Settings, size: int, labels: KnownLabels) -> int:
+    automatic = np.clip(size // len(labels.codes), *_SMOOTHING_RANGE)
+    return int(automatic) if settings.smoothing is None else settings.smoothing
 
 
 def _candidates(settings: Settings, blind: bool) -> tuple[Array, Array]:

@@ -41,8 +41,9 @@ class LapSVM(ManifoldClassifier):
         rows and labels together.
     n_landmarks : "auto" or int
         The Nystrom solver's centres. "auto" is 400 more than the labels, up to 1,000.
-    smoothing : int
+    smoothing : "auto" or int
         How often the Nystrom solver averages its features over the graph, unless the graph weight is 0.
+        "auto" is the number of rows to a label, kept within 8 and 256.
     unlabeled : "auto", None or a value
         What marks an unlabelled row in `y`, besides blanks.
     random_state : int, generator or None
@@ -84,7 +85,7 @@ class LapSVM(ManifoldClassifier):
         metric: str = "auto",
         solver: str = "auto",
         n_landmarks: int | str = "auto",
-        smoothing: int = 16,
+        smoothing: int | str = "auto",
         unlabeled: Any = "auto",
         random_state: Seed = 0,
         n_jobs: int | None = None,
@@ -114,11 +115,13 @@ class LapSVM(ManifoldClassifier):
         with running(self.n_jobs, self.verbose) as run:
             points = space.points(features, run, training=True)
             given = KnownLabels(points.of_row[known], codes, len(labels.classes))
-            solution = solve(space, points, given, settings, draw_seed(self.random_state), run)
+            solution = solve(points, given, settings, draw_seed(self.random_state), run)
         calibration = Calibration.fit(
             as_logits(solution.held_out), codes[solution.tested], as_logits(solution.scores)
         )
         distributions = by_row(probabilities(solution.scores, calibration), points)
         distributions[known] = codes[:, None] == np.arange(given.classes)
-        self._record_fit(X, labels, solution, points.rows, Scorer.of(solution, 0), calibration, distributions)
+        self._record_fit(
+            X, labels, solution, points.rows, Scorer(space, solution.function), calibration, distributions
+        )
         return self

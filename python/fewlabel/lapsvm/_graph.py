@@ -1,0 +1,58 @@
+"""The SVM's graph, and scores for rows outside it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from fewlabel._runtime import Run
+from fewlabel._typing import Array, Sparse
+from fewlabel.graph._index import PointIndex
+from fewlabel.graph._points import Points
+from fewlabel.graph._weights import link, symmetrize, weighted_neighbors
+
+# Links that only one end makes cross between classes most often. They keep this much, to connect the graph.
+_ONE_WAY_SHARE = 0.2
+# Even the remotest row keeps enough of its score to decide its class.
+_LEAST_TRUST = 1e-6
+
+
+def mutual_graph(index: PointIndex, run: Run) -> tuple[Sparse, Array]:
+    """W = sqrt(A o A^T) + 0.2 (A + A^T) / 2 at a mean degree of 1, and the distances to the last neighbours.
+
+    A holds each point's Gaussian weights to its neighbours, and o multiplies entry by entry.
+    """
+    ids, weights, radii = weighted_neighbors(index, run)
+    directed = link(ids, weights, len(ids))
+    graph = sp.csr_array(directed.multiply(directed.T).sqrt() + _ONE_WAY_SHARE * symmetrize(directed))
+    graph.data *= len(ids) / (graph.sum() or 1)
+    return graph, radii
+
+
+@dataclass(frozen=True)
+class NodeScores:
+    """A function known at the graph's nodes alone."""
+
+    index: PointIndex
+    radii: Array
+    values: Array
+
+    def scores(self, queries: Points, run: Run) -> Array:
+        """The nearest nodes' weighted mean. A row equal to a node gets that node's score.
+
+        Scores fade once a row is further from its nearest node than twice those nodes' own reach.
+        """
+        ids, distances = self.index.search(queries, run)
+        nearest = distances[:, :1]
+        radii = self.radii[ids]
+        # The weight of a mutual link, over the distance.
+        stretch = _ratio(distances, distances[:, -1:]) ** 2 + np.minimum(_ratio(distances, radii), 10) ** 2
+        weights = np.exp(-2 * stretch) * np.where(distances > nearest, _ratio(nearest, distances), 1)
+        reach = 2 * radii.max(axis=1, keepdims=True)
+        trust = np.divide(reach, nearest, out=np.ones_like(reach), where=nearest > reach)
+        weights *= np.maximum(trust, _LEAST_TRUST) / weights.sum(axis=1, keepdims=True)
+        return link(ids, weights, len(self.values)) @ self.values
+
+
+def _ratio(above: Array, below: Array) -> Array:
+    return above / np.where(below > 0, below, 1)
