@@ -75,7 +75,9 @@ def errors(
     for seed in range(draws):
         X, y, *test = make(seed)
         options = {"uniform": UNIFORM | {"random_state": draws + seed}, "pilot": UNIFORM} | variants
-        models = {name: MarkovLapSVM(**{"random_state": seed} | shared | own) for name, own in options.items()}
+        models = {
+            name: MarkovLapSVM(**{"random_state": seed} | shared | own) for name, own in options.items()
+        }
         rows.append({name: 100 - 100 * model.fit(X, y).score(*test) for name, model in models.items()})
     return pd.DataFrame(rows)
 
@@ -98,7 +100,8 @@ def flipped_labels(_: Path | None) -> None:
         variants = {
             "default": {},
             "loss": {"labeled_rule": "loss"},
-            "uniform, twice the labels": UNIFORM | {"subsample_size": size + labeled, "max_labeled": 2 * labeled},
+            "uniform, twice the labels": UNIFORM
+            | {"subsample_size": size + labeled, "max_labeled": 2 * labeled},
         }
         for share in (0, 0.2, 0.35):
             runs = errors(
@@ -119,7 +122,10 @@ def junk_rows(_: Path | None) -> None:
     for name in ("moons", "digits", "shoes"):
         for kind in ("none", "box", "bridge"):
             runs = errors(
-                lambda seed, name=name, kind=kind: with_junk(name, kind, seed), variants, 40, subsample_size=400
+                lambda seed, name=name, kind=kind: with_junk(name, kind, seed),
+                variants,
+                40,
+                subsample_size=400,
             )
             rows.append({"set": name, "junk": kind} | summary(runs, list(variants)))
     show(rows)
@@ -182,9 +188,15 @@ def scale(_: Path | None) -> None:
     for size in (250_000, 500_000, 1_000_000):
         product = min(timed(blocked_product, X[:size], X[:1000], block)[0] for block in (512, 2048, 8192))
         for task, y in tasks.items():
-            y = y if len(y) == size or y.min() >= 0 else draw_labels(classes[chosen[:size]] % (y.max() + 1), 100, 0)
+            y = (
+                y
+                if len(y) == size or y.min() >= 0
+                else draw_labels(classes[chosen[:size]] % (y.max() + 1), 100, 0)
+            )
             seconds = timed(MarkovLapSVM().fit, X[:size], y[:size], repeats=2)[0]
-            rows.append({"rows": size, "task": task, "seconds": seconds, "NumPy": product, "ratio": seconds / product})
+            rows.append(
+                {"rows": size, "task": task, "seconds": seconds, "NumPy": product, "ratio": seconds / product}
+            )
     show(rows)
 
 

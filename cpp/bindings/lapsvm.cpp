@@ -22,8 +22,8 @@ struct Fields<LapSvmProblem> {
 template <>
 struct Fields<LapSvmFit> {
   static auto of(auto& fit) {
-    return std::tie(fit.coefficients, fit.biases, fit.scores, fit.held_out, fit.losses, fit.choice, fit.gamma,
-                    fit.steps, fit.converged);
+    return std::tie(fit.coefficients, fit.biases, fit.scores, fit.held_out, fit.graph_choice,
+                    fit.ridge_choice, fit.gamma, fit.steps, fit.converged);
   }
 };
 

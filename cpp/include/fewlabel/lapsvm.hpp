@@ -30,7 +30,7 @@ struct LapSvmProblem {
   Vector<const Id> labeled;      // each label's point; a point may have several labels
   Matrix<const double> targets;  // labels x outputs
   Vector<const Id> tested;       // the labels whose leave-one-out loss chooses the penalties
-  // The candidates: r, and gamma as a multiple of the labelled points' variance in feature space.
+  // The candidates, rising: r, and gamma as a multiple of the labelled points' variance in feature space.
   Vector<const double> graph_weights;
   Vector<const double> ridges;
 };
@@ -40,8 +40,8 @@ struct LapSvmFit {
   Vector<double> biases;
   Matrix<double> scores;    // f, points x outputs
   Matrix<double> held_out;  // tested x outputs: f at a label, had that label been hidden
-  Matrix<double> losses;    // graph weights x ridges: the mean leave-one-out loss
-  Index choice = 0;         // the position of the least of them
+  Index graph_choice = 0;   // the chosen candidates' positions
+  Index ridge_choice = 0;
   double gamma = 0;
   Index steps = 0;  // Newton steps of the slowest output
   bool converged = true;

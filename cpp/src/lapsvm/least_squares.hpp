@@ -49,6 +49,8 @@ class LabelFeatures {
 
   // v for `count` labels, one to a column.
   Eigen::MatrixXd gather(const Id* labels, Index count) const;
+  // v . weights for one label.
+  double dot(Index label, const double* weights) const;
   // sum += factor v v^T for each of `labels`.
   void accumulate(Block sum, const std::vector<Id>& labels, double factor, Team& team) const;
 

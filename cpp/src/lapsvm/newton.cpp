@@ -11,7 +11,10 @@
 namespace fewlabel {
 namespace {
 
-constexpr Index kMaxSteps = 100;
+constexpr Index kMaxSteps = 200;
+// Beyond this, a solve is dear, and the leave-one-out loss is smooth enough to follow downhill.
+constexpr Index kManyLabels = 500;
+constexpr double kLongestStep = 16;
 // Kernel values are of order 1, so a smaller variance is rounding noise: the labelled points coincide.
 constexpr double kLeastVariance = 1e-9;
 // A step that moves no score by more than this only carries labels back and forth across the margin.
@@ -44,7 +47,7 @@ double mean_loss(const ConstBlock& targets, const Vector<const Id>& tested, cons
   return sum / static_cast<double>(std::max<Index>(tested.size(), 1));
 }
 
-// The share of the way from `point` to `goal` at which the objective is least. Its slope rises along the
+// The multiple of the way from `point` to `goal` at which the objective is least. Its slope rises along the
 // way, so bisection finds it.
 double step_length(const LeastSquares& problem, const Eigen::VectorXd& targets, double gamma,
                    const Regression& point, const Regression& goal) {
@@ -57,9 +60,9 @@ double step_length(const LeastSquares& problem, const Eigen::VectorXd& targets, 
   const auto rising = [&](double t) {
     return start + (t * curvature) > ((gaps - t * gains).max(0.0) * gains).sum();
   };
-  if (!rising(1)) return 1;
   double low = 0;
   double high = 1;
+  while (high < kLongestStep && !rising(high)) low = std::exchange(high, 2 * high);
   for (int halving = 0; halving < 30; ++halving) {
     const double middle = (low + high) / 2;
     (rising(middle) ? high : low) = middle;
@@ -67,10 +70,38 @@ double step_length(const LeastSquares& problem, const Eigen::VectorXd& targets, 
   return high;
 }
 
+void step_towards(const Regression& goal, const LeastSquares& problem, const Eigen::VectorXd& targets,
+                  double gamma, Regression& point) {
+  const double length = step_length(problem, targets, gamma, point, goal);
+  point.weights += length * (goal.weights - point.weights);
+  point.biases += length * (goal.biases - point.biases);
+  point.fitted += length * (goal.fitted - point.fitted);
+}
+
+// Least squares leaves about half the labels inside the margin, and Newton steps shed them slowly, at the
+// highest cost. Where few labels are near the boundary, this guesses the final active set; else it is empty.
+std::vector<Id> likely_active(const Eigen::VectorXd& targets, const ConstBlock& fitted) {
+  const Eigen::ArrayXd margins = targets.array() * fitted.col(0).array();
+  const Index count = std::max(2 * (margins < 0.5).count(), kManyLabels / 2);
+  if (3 * count > targets.size()) return {};
+  std::vector<Id> labels(targets.size());
+  std::iota(labels.begin(), labels.end(), 0);
+  const auto key = [&](Id label) {
+    return std::pair(std::isnan(margins[label]) ? 0 : margins[label], label);
+  };
+  std::nth_element(labels.begin(), labels.begin() + count, labels.end(),
+                   [&](Id one, Id other) { return key(one) < key(other); });
+  labels.resize(count);
+  std::sort(labels.begin(), labels.end());
+  return labels;
+}
+
 // Newton's method for one output, from the solution with every label active. Each step solves least squares
 // on the labels inside the margin; it ends when that solution keeps the same labels inside.
 Regression minimize_hinge(LeastSquares& problem, const Eigen::VectorXd& targets, double gamma,
                           Regression point, LapSvmFit& fit, Team& team) {
+  if (const std::vector<Id> guess = likely_active(targets, point.fitted); !guess.empty())
+    step_towards(problem.solve(guess, targets, gamma, team), problem, targets, gamma, point);
   for (Index step = 2; step <= kMaxSteps; ++step) {
     fit.steps = std::max(fit.steps, step);
     const std::vector<Id> active = inside_margin(targets, point.fitted);
@@ -84,13 +115,57 @@ Regression minimize_hinge(LeastSquares& problem, const Eigen::VectorXd& targets,
           (goal.fitted - point.fitted).cwiseAbs().maxCoeff() < kSettled)
         return goal;
     }
-    const double length = step_length(problem, targets, gamma, point, goal);
-    point.weights += length * (goal.weights - point.weights);
-    point.biases += length * (goal.biases - point.biases);
-    point.fitted += length * (goal.fitted - point.fitted);
+    step_towards(goal, problem, targets, gamma, point);
   }
   fit.converged = false;
   return point;
+}
+
+struct Choice {
+  Reduction reduction;
+  Regression solution;  // with every label active
+  LapSvmFit fit;
+};
+
+Choice choose_penalties(const LapSvmProblem& problem, const Eigen::MatrixXd& targets,
+                        const std::function<Reduction(double)>& reduce, Team& team) {
+  const Index rows = problem.graph_weights.size();
+  const Index ridges = problem.ridges.size();
+  std::vector<Id> all(targets.rows());
+  std::iota(all.begin(), all.end(), 0);
+  Choice best;
+  best.fit.ridge_choice = (ridges - 1) / 2;
+  double least = 0;
+  for (Index row = 0; row < rows; ++row) {
+    team.report("Choosing penalties", static_cast<double>(row) / static_cast<double>(rows));
+    Reduction reduction = reduce(problem.graph_weights[row]);
+    const double unit = std::max(reduction.problem->variance(), kLeastVariance);
+    const auto improves = [&](Index column) {
+      const double gamma = problem.ridges[column] * unit;
+      Regression squared = reduction.problem->solve(all, targets, gamma, team);
+      const Eigen::VectorXd freedoms = reduction.problem->freedoms(problem.tested, team);
+      const double loss = mean_loss(targets, problem.tested,
+                                    held_out_scores(targets, squared.fitted, problem.tested, freedoms));
+      // A tie, as between graph weights on a graph without links, is not left to rounding.
+      if (best.fit.gamma > 0 && !(loss < least * (1 - 1e-9))) return false;
+      least = loss;
+      best.solution = std::move(squared);
+      best.fit.graph_choice = row;
+      best.fit.ridge_choice = column;
+      best.fit.gamma = gamma;
+      return true;
+    };
+    if (targets.rows() <= kManyLabels) {
+      for (Index column = 0; column < ridges; ++column) improves(column);
+    } else if (const Index start = best.fit.ridge_choice; improves(start)) {
+      for (Index column = start - 1; column >= 0 && improves(column);) --column;
+      if (best.fit.ridge_choice == start) {
+        for (Index column = start + 1; column < ridges && improves(column);) ++column;
+      }
+    }
+    if (best.fit.graph_choice == row) best.reduction = std::move(reduction);
+  }
+  return best;
 }
 
 bool all_within(const Vector<const double>& values, double low, double high) {
@@ -123,35 +198,7 @@ LapSvmFit search_and_solve(const LapSvmProblem& problem, const std::function<Red
                            Team& team) {
   const Eigen::MatrixXd targets = columns_of(problem.targets).transpose();
   const Vector<const Id>& tested = problem.tested;
-  std::vector<Id> all(targets.rows());
-  std::iota(all.begin(), all.end(), 0);
-
-  LapSvmFit fit;
-  fit.losses = Matrix<double>(problem.graph_weights.size(), problem.ridges.size());
-  const Vector<double>& losses = fit.losses.items();
-  Reduction best;
-  Regression solution;
-  Index trial = 0;
-  for (const double graph_weight : problem.graph_weights) {
-    team.report("Choosing penalties", static_cast<double>(trial) / static_cast<double>(losses.size()));
-    Reduction reduction = reduce(graph_weight);
-    const double unit = std::max(reduction.problem->variance(), kLeastVariance);
-    bool improved = false;
-    for (const double ridge : problem.ridges) {
-      Regression squared = reduction.problem->solve(all, targets, ridge * unit, team);
-      const Eigen::VectorXd freedoms = reduction.problem->freedoms(tested, team);
-      losses[trial] = mean_loss(targets, tested, held_out_scores(targets, squared.fitted, tested, freedoms));
-      // A tie, as between graph weights on a graph without links, is not left to rounding.
-      if (trial == 0 || losses[trial] < losses[fit.choice] * (1 - 1e-9)) {
-        improved = true;
-        fit.choice = trial;
-        fit.gamma = ridge * unit;
-        solution = std::move(squared);
-      }
-      ++trial;
-    }
-    if (improved) best = std::move(reduction);
-  }
+  auto [best, solution, fit] = choose_penalties(problem, targets, reduce, team);
 
   Eigen::MatrixXd held_out(tested.size(), targets.cols());
   fit.biases = Vector<double>(targets.cols());

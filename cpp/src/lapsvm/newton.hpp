@@ -18,7 +18,8 @@ struct Reduction {
 
 void validate(const LapSvmProblem& problem);
 
-// Takes the penalties with the least leave-one-out loss, the first of equals, and solves for them.
+// Takes the penalties with the least leave-one-out loss, the first of equals, and solves for them. With
+// many labels it tries each graph weight at the best ridge so far, and other ridges only while they improve.
 LapSvmFit search_and_solve(const LapSvmProblem& problem, const std::function<Reduction(double)>& reduce,
                            Team& team);
 

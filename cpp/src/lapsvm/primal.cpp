@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <numeric>
 #include <utility>
@@ -59,8 +60,12 @@ class PrimalProblem final : public LeastSquares {
     result.biases = solved.row(width_) - inner_products(features_.mean(), result.weights);
     result.fitted.resize(features_.size(), targets.cols());
     team.parallel_for(features_.size(), kGrain, [&](Index begin, Index end) {
-      result.fitted.middleRows(begin, end - begin) =
-          inner_products(features_.gather(&all_[begin], end - begin), solved);
+      if (targets.cols() == 1) {  // a Newton step, where copying the features would cost more than using them
+        for (Index i = begin; i < end; ++i) result.fitted(i, 0) = features_.dot(i, solved.data());
+      } else {
+        result.fitted.middleRows(begin, end - begin) =
+            inner_products(features_.gather(&all_[begin], end - begin), solved);
+      }
     });
     return result;
   }
@@ -156,6 +161,20 @@ Eigen::MatrixXd LabelFeatures::gather(const Id* labels, Index count) const {
     columns(width, i) = 1;
   }
   return columns;
+}
+
+double LabelFeatures::dot(Index label, const double* weights) const {
+  constexpr Index kChains = 16;  // independent sums, which the compiler turns into vectors
+  const Index width = table_.cols();
+  const float* const row = table_.row(rows_[label]);
+  std::array<double, kChains> sums{};
+  Index t = 0;
+  for (; t + kChains <= width; t += kChains) {
+#pragma omp simd
+    for (Index k = 0; k < kChains; ++k) sums[k] += (row[t + k] - mean_.data()[t + k]) * weights[t + k];
+  }
+  for (; t < width; ++t) sums[0] += (row[t] - mean_[t]) * weights[t];
+  return std::accumulate(sums.begin(), sums.end(), weights[width]);
 }
 
 void LabelFeatures::accumulate(Block sum, const std::vector<Id>& labels, double factor, Team& team) const {

@@ -109,7 +109,7 @@ def solve(points: Points, labels: KnownLabels, settings: Settings, seed: int, ru
             "The SVM's equations are singular to working precision. Look for extreme values in X, or "
             "raise ridge, lower graph_weight or widen the kernel."
         ) from error
-    coefficients, biases, scores, held_out, _, choice, gamma, steps, converged = fit
+    coefficients, biases, scores, held_out, graph_choice, ridge_choice, gamma, steps, converged = fit
 
     used = np.flatnonzero(coefficients.any(axis=1)) if coefficients.any() else np.arange(len(coefficients))
     centres = centres[used]
@@ -125,8 +125,8 @@ def solve(points: Points, labels: KnownLabels, settings: Settings, seed: int, ru
         scores=scores,
         tested=tested,
         held_out=held_out,
-        graph_weight=float(graph_weights[choice // len(ridges)]),
-        ridge=float(ridges[choice % len(ridges)]),
+        graph_weight=float(graph_weights[graph_choice]),
+        ridge=float(ridges[ridge_choice]),
         gamma=gamma,
         steps=steps,
         converged=converged,
