@@ -132,17 +132,17 @@ def junk_rows(_: Path | None) -> None:
 
 
 def curves(_: Path | None) -> None:
-    """error against m at the defaults, 20 draws, plotted to docs/images/lapsvm_markov.png"""
-    sizes = [50, 100, 200, 400, 1000]
-    figure, panels = plt.subplots(1, 3, figsize=(10, 3.4), layout="constrained")
+    """error against m at the defaults, 10 draws, plotted to docs/images/lapsvm_markov.png"""
+    sizes = [50, 100, 200, 400, 800]
+    figure, panels = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
     rows = []
-    for panel, name in zip(panels, ("shoes", "tops", "fashion"), strict=True):
+    for panel, name in zip(panels, ("shoes", "tops"), strict=True):
         for share, colour in [(0, "#0072b2"), (0.2, "#e69f00"), (0.35, "#cc3311")]:
             runs = [
                 errors(
                     lambda seed, name=name, share=share: with_flips(name, share, seed),
                     {"Markov": {}},
-                    20,
+                    10,
                     subsample_size=size,
                 )
                 for size in sizes

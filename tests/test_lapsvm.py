@@ -1,5 +1,3 @@
-import signal
-import time
 import tracemalloc
 
 import numpy as np
@@ -129,8 +127,10 @@ def test_penalties_are_those_that_refitting_would_choose(solver):
 
 def test_the_primal_and_dual_forms_choose_and_calibrate_alike():
     X, y, _ = overlapping(labels=30)  # six columns, so that 40 landmarks span the linear kernel
-    exact = LapSVM(kernel="linear", kernel_width=3).fit(X, y)
-    primal = LapSVM(kernel="linear", kernel_width=3, solver="nystrom", n_landmarks=40, smoothing=0).fit(X, y)
+    # Larger graph weights swamp the plain penalty here, and so tie with each other.
+    options = {"kernel": "linear", "kernel_width": 3, "graph_weight": [0, 0.1, 10]}
+    exact = LapSVM(**options).fit(X, y)
+    primal = LapSVM(solver="nystrom", n_landmarks=40, smoothing=0, **options).fit(X, y)
     assert (primal.graph_weight_, primal.ridge_) == (exact.graph_weight_, exact.ridge_)
     assert_allclose(primal.predict_proba(X), exact.predict_proba(X), atol=1e-4)
 
@@ -245,24 +245,6 @@ def test_a_fit_too_large_for_memory_is_refused_before_allocating(options):
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         LapSVM(**{name: value}).fit(*overlapping()[:2])
-
-
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
-@pytest.mark.parametrize("options", [{"solver": "exact"}, {"solver": "nystrom", "smoothing": 10**6}])
-def test_a_signal_stops_the_core(options):
-    X, truth = blobs([2000] * 3)
-    model = LapSVM(**options)
-    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    start = time.process_time()
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.6)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(X, keep_labels(truth, 10))
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
-    assert time.process_time() - start < 4  # of processor time; the whole fit takes over twice that
-    assert not hasattr(model, "classes_")
 
 
 def test_verbose_shows_progress(capsys):

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._validation import sparse_parts
+from mangling import assert_survives_mangling
 from reference import lapsvm as reference
 
 pytestmark = pytest.mark.kernel
@@ -115,3 +116,33 @@ def test_a_malformed_problem_is_refused(fit, name, value, message):
 def test_other_malformed_calls_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_mangled_arguments():
+    problem = tuple(PROBLEM.values())
+    many = tuple((PROBLEM | {"labeled": ids(0, 1, 2), "targets": np.array([[1.0], [-1], [1]])}).values())
+    calls = [
+        (core.fit_exact_lapsvm, (problem,)),
+        (core.fit_nystrom_lapsvm, (problem, ids(0, 2), 2)),
+        (core.fit_nystrom_lapsvm, (many, ids(0, 2), 0)),
+        (core.run_chain, (np.arange(5.0), 2, 10, 0)),
+    ]
+    for rows in (points(np.eye(3)), points(sp.csr_array(np.eye(3)))):
+        expansion = (rows, PROBLEM["kernel"], np.ones((3, 2)), np.ones(2))
+        calls.append((core.evaluate_expansion, (expansion, rows, 1e-3)))
+    for function, arguments in calls:
+        assert_survives_mangling(function, arguments, RUN)
+
+
+def test_a_long_call_reports_progress_and_can_be_stopped():
+    def stop(stage, _):
+        if stage == "Smoothing features":
+            raise KeyboardInterrupt
+
+    size = 20_000
+    ring = sp.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(size, size), format="csr")
+    line = {"points": points(np.arange(3.0 * size).reshape(-1, 3)), "weights": sparse_parts(ring)}
+    with pytest.raises(KeyboardInterrupt):
+        core.fit_nystrom_lapsvm(
+            tuple((PROBLEM | line).values()), np.arange(100, dtype=np.int32), 10**6, Run(2, stop)
+        )

@@ -42,7 +42,7 @@ class Scorer:
 
 
 def by_row(values: Array, points: Points) -> Array:
-    """Values of the points, repeated for their copies."""
+    """Values of points that are in their rows' order, repeated for their copies."""
     return values if len(points) == len(points.of_row) else values[points.of_row]
 
 

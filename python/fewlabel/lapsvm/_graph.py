@@ -8,8 +8,9 @@ import scipy.sparse as sp
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Sparse
 from fewlabel.graph._index import PointIndex
-from fewlabel.graph._points import Points
-from fewlabel.graph._weights import link, symmetrize, weighted_neighbors
+from fewlabel.graph._neighbors import drop_self
+from fewlabel.graph._points import Points, Space
+from fewlabel.graph._weights import gaussian_weights, link, symmetrize
 
 # Links that only one end makes cross between classes most often. They keep this much, to connect the graph.
 _ONE_WAY_SHARE = 0.2
@@ -17,22 +18,23 @@ _ONE_WAY_SHARE = 0.2
 _LEAST_TRUST = 1e-6
 
 
-def mutual_graph(index: PointIndex, run: Run) -> tuple[Sparse, Array]:
+def mutual_graph(index: PointIndex, space: Space, run: Run) -> tuple[Sparse, Array]:
     """W = sqrt(A o A^T) + 0.2 (A + A^T) / 2 at a mean degree of 1, and the distances to the last neighbours.
 
     A holds each point's Gaussian weights to its neighbours, and o multiplies entry by entry.
     """
-    ids, weights, radii = weighted_neighbors(index, run)
-    directed = link(ids, weights, len(ids))
+    ids, distances = drop_self(*index.search(None, run))
+    directed = link(ids, gaussian_weights(distances, space), len(ids))
     graph = sp.csr_array(directed.multiply(directed.T).sqrt() + _ONE_WAY_SHARE * symmetrize(directed))
     graph.data *= len(ids) / (graph.sum() or 1)
-    return graph, radii
+    return graph, distances.max(axis=1, initial=0)
 
 
 @dataclass(frozen=True)
 class NodeScores:
     """A function known at the graph's nodes alone."""
 
+    space: Space
     index: PointIndex
     radii: Array
     values: Array
@@ -48,9 +50,11 @@ class NodeScores:
         # The weight of a mutual link, over the distance.
         stretch = _ratio(distances, distances[:, -1:]) ** 2 + np.minimum(_ratio(distances, radii), 10) ** 2
         weights = np.exp(-2 * stretch) * np.where(distances > nearest, _ratio(nearest, distances), 1)
+        related = distances < self.space.horizon
+        weights[~related] *= _LEAST_TRUST
         reach = 2 * radii.max(axis=1, keepdims=True)
         trust = np.divide(reach, nearest, out=np.ones_like(reach), where=nearest > reach)
-        weights *= np.maximum(trust, _LEAST_TRUST) / weights.sum(axis=1, keepdims=True)
+        weights *= np.maximum(trust * related[:, :1], _LEAST_TRUST) / weights.sum(axis=1, keepdims=True)
         return link(ids, weights, len(self.values)) @ self.values
 
 

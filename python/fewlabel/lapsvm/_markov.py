@@ -64,14 +64,15 @@ class SubsampleFit:
         run: Run,
     ) -> "SubsampleFit":
         distinct, first, numbers = np.unique(points.of_row[rows], return_index=True, return_inverse=True)
+        own = copy_of(points, distinct).shuffled(seed)
         codes = labels.codes[rows]
         known = codes >= 0
-        given = KnownLabels(numbers[known].astype(np.int32), codes[known], len(labels.classes))
-        solution = solve(copy_of(points, distinct), given, settings, seed, run)
+        given = KnownLabels(own.of_row[numbers[known]], codes[known], len(labels.classes))
+        solution = solve(space, own, given, settings, seed, run)
         return cls(
             solution,
             Scorer(space, solution.function, _SCORE_TOLERANCE),
-            rows[first],
+            rows[first[own.rows]],
             rows[known][solution.tested],
         )
 

@@ -10,8 +10,7 @@ from fewlabel._runtime import Run
 from fewlabel._typing import Array
 from fewlabel._validation import sparse_parts
 from fewlabel.graph._index import PointIndex
-from fewlabel.graph._points import Points
-from fewlabel.graph._weights import weighted_neighbors
+from fewlabel.graph._points import Points, Space
 from fewlabel.lapsvm._graph import NodeScores, mutual_graph
 from fewlabel.lapsvm._kernel import Expansion, Kernel, copy_of
 from fewlabel.lapsvm._memory import require_memory
@@ -68,18 +67,20 @@ class Solution:
     converged: bool
 
 
-def solve(points: Points, labels: KnownLabels, settings: Settings, seed: int, run: Run) -> Solution:
+def solve(
+    space: Space, points: Points, labels: KnownLabels, settings: Settings, seed: int, run: Run
+) -> Solution:
     solver, landmark_count = _plan(len(points), labels, settings)
     rng = np.random.default_rng(seed)
     index = PointIndex.build(points, settings.n_neighbors, seed, run)
-    graph, radii = mutual_graph(index, run)
+    graph, radii = mutual_graph(index, space, run)
 
     centres = np.arange(len(points), dtype=np.int32)
     centre_radii = radii
     if landmark_count < len(points):
         centres = _draw_landmarks(len(points), labels.points, landmark_count, rng)
         among_landmarks = PointIndex.build(points.subset(centres), settings.n_neighbors, seed, run, "exact")
-        *_, centre_radii = weighted_neighbors(among_landmarks, run)
+        centre_radii = among_landmarks.search(None, run)[1][:, -1]
     kernel = Kernel.fit(points.subset(centres), centre_radii, settings.linear, settings.width)
 
     tested = np.flatnonzero(np.bincount(labels.codes)[labels.codes] > 1).astype(np.int32)
@@ -113,7 +114,7 @@ def solve(points: Points, labels: KnownLabels, settings: Settings, seed: int, ru
 
     used = np.flatnonzero(coefficients.any(axis=1)) if coefficients.any() else np.arange(len(coefficients))
     centres = centres[used]
-    function: Expansion | NodeScores = NodeScores(index, radii, scores)
+    function: Expansion | NodeScores = NodeScores(space, index, radii, scores)
     if len(used):
         function = Expansion(copy_of(points, centres), kernel, coefficients[used], biases)
     return Solution(

@@ -8,7 +8,7 @@ from fewlabel._calibration import Calibration
 from fewlabel._runtime import draw_seed, running
 from fewlabel._typing import Seed, Table
 from fewlabel.graph._points import Space
-from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, by_row, probabilities
+from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, probabilities
 from fewlabel.lapsvm._solver import KnownLabels, as_logits, solve
 
 
@@ -110,16 +110,17 @@ class LapSVM(ManifoldClassifier):
         settings = self._settings()
         features, labels = self._check_training_data(X, y)
         space = Space.of(features, self.metric)
+        seed = draw_seed(self.random_state)
         known = labels.known
         codes = labels.codes[known]
         with running(self.n_jobs, self.verbose) as run:
-            points = space.points(features, run, training=True)
+            points = space.points(features, run, training=True).shuffled(seed)
             given = KnownLabels(points.of_row[known], codes, len(labels.classes))
-            solution = solve(points, given, settings, draw_seed(self.random_state), run)
+            solution = solve(space, points, given, settings, seed, run)
         calibration = Calibration.fit(
             as_logits(solution.held_out), codes[solution.tested], as_logits(solution.scores)
         )
-        distributions = by_row(probabilities(solution.scores, calibration), points)
+        distributions = probabilities(solution.scores, calibration)[points.of_row]
         distributions[known] = codes[:, None] == np.arange(given.classes)
         self._record_fit(
             X, labels, solution, points.rows, Scorer(space, solution.function), calibration, distributions
