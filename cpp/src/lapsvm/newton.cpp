@@ -78,30 +78,14 @@ void step_towards(const Regression& goal, const LeastSquares& problem, const Eig
   point.fitted += length * (goal.fitted - point.fitted);
 }
 
-// Least squares leaves about half the labels inside the margin, and Newton steps shed them slowly, at the
-// highest cost. Where few labels are near the boundary, this guesses the final active set; else it is empty.
-std::vector<Id> likely_active(const Eigen::VectorXd& targets, const ConstBlock& fitted) {
-  const Eigen::ArrayXd margins = targets.array() * fitted.col(0).array();
-  const Index count = std::max(2 * (margins < 0.5).count(), kManyLabels / 2);
-  if (3 * count > targets.size()) return {};
-  std::vector<Id> labels(targets.size());
-  std::iota(labels.begin(), labels.end(), 0);
-  const auto key = [&](Id label) {
-    return std::pair(std::isnan(margins[label]) ? 0 : margins[label], label);
-  };
-  std::nth_element(labels.begin(), labels.begin() + count, labels.end(),
-                   [&](Id one, Id other) { return key(one) < key(other); });
-  labels.resize(count);
-  std::sort(labels.begin(), labels.end());
-  return labels;
-}
-
 // Newton's method for one output, from the solution with every label active. Each step solves least squares
 // on the labels inside the margin; it ends when that solution keeps the same labels inside.
 Regression minimize_hinge(LeastSquares& problem, const Eigen::VectorXd& targets, double gamma,
                           Regression point, LapSvmFit& fit, Team& team) {
-  if (const std::vector<Id> guess = likely_active(targets, point.fitted); !guess.empty())
-    step_towards(problem.solve(guess, targets, gamma, team), problem, targets, gamma, point);
+  // Least squares leaves about half the labels inside the margin. Stretching it first sheds most of them,
+  // which spares the dearest steps.
+  step_towards({.weights = 2 * point.weights, .biases = 2 * point.biases, .fitted = 2 * point.fitted},
+               problem, targets, gamma, point);
   for (Index step = 2; step <= kMaxSteps; ++step) {
     fit.steps = std::max(fit.steps, step);
     const std::vector<Id> active = inside_margin(targets, point.fitted);
