@@ -53,29 +53,28 @@ def balanced_labels(truth: np.ndarray, each: int, seed: int) -> np.ndarray:
     return y
 
 
-def images(data: Path | None) -> None:
+def mnist(data: Path | None) -> None:
     """15,000 rows of 50 components: error in % on the unlabelled rows and on 5,000 new ones"""
-    for name in ("fashion", "mnist"):
-        X, truth = components(data, name, 20_000)
-        (X, X_new), (truth, truth_new) = np.split(X, [15_000]), np.split(truth, [15_000])
-        draws = [("10 a class", balanced_labels(truth, 10, seed)) for seed in range(20)]
-        draws += [("100 at random", draw_labels(truth, 100, seed)) for seed in range(20)]
-        draws += [("1,000 at random", draw_labels(truth, 1000, seed)) for seed in range(3)]
-        rows = []
-        for setting, y in draws:
-            model = LapSVM().fit(X, y)
-            probabilities = model.predict_proba(X_new)
-            right = probabilities.argmax(axis=1) == truth_new
-            figures = {
-                "unlabelled": 100 - accuracy(model.transduction_, truth, y),
-                "new": 100 - 100 * right.mean(),
-                "calibration error": calibration_error(probabilities.max(axis=1), right),
-                "LLGC, new": 100 - 100 * LLGC().fit(X, y).score(X_new, truth_new),
-                "SVC, new": 100 - 100 * SVC(C=10).fit(X[y >= 0], y[y >= 0]).score(X_new, truth_new),
-            }
-            rows.append({"set": name, "labels": setting} | figures)
-        runs = pd.DataFrame(rows).groupby(["set", "labels"], sort=False)
-        show(runs.mean().assign(**{"standard error, new": runs["new"].sem()}))
+    X, truth = components(data, "mnist", 20_000)
+    (X, X_new), (truth, truth_new) = np.split(X, [15_000]), np.split(truth, [15_000])
+    draws = [("10 a class", balanced_labels(truth, 10, seed)) for seed in range(20)]
+    draws += [("100 at random", draw_labels(truth, 100, seed)) for seed in range(20)]
+    draws += [("1,000 at random", draw_labels(truth, 1000, seed)) for seed in range(3)]
+    rows = []
+    for setting, y in draws:
+        model = LapSVM().fit(X, y)
+        probabilities = model.predict_proba(X_new)
+        right = probabilities.argmax(axis=1) == truth_new
+        figures = {
+            "unlabelled": 100 - accuracy(model.transduction_, truth, y),
+            "new": 100 - 100 * right.mean(),
+            "calibration error": calibration_error(probabilities.max(axis=1), right),
+            "LLGC, new": 100 - 100 * LLGC().fit(X, y).score(X_new, truth_new),
+            "SVC, new": 100 - 100 * SVC(C=10).fit(X[y >= 0], y[y >= 0]).score(X_new, truth_new),
+        }
+        rows.append({"labels": setting} | figures)
+    runs = pd.DataFrame(rows).groupby("labels", sort=False)
+    show(runs.mean().assign(**{"standard error, new": runs["new"].sem()}))
 
 
 def exact_speed(data: Path | None) -> None:
@@ -103,4 +102,4 @@ def nystrom_speed(_: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [book, images, exact_speed, nystrom_speed])
+    run_parts(__doc__, [book, mnist, exact_speed, nystrom_speed])

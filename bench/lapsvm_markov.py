@@ -76,7 +76,8 @@ def errors(
         X, y, *test = make(seed)
         options = {"uniform": UNIFORM | {"random_state": draws + seed}, "pilot": UNIFORM} | variants
         models = {
-            name: MarkovLapSVM(**{"random_state": seed} | shared | own) for name, own in options.items()
+            name: MarkovLapSVM(**{"random_state": seed, "n_jobs": 1} | shared | own)
+            for name, own in options.items()
         }
         rows.append({name: 100 - 100 * model.fit(X, y).score(*test) for name, model in models.items()})
     return pd.DataFrame(rows)
