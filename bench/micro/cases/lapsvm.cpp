@@ -18,8 +18,9 @@ Workload scoring(Index outputs, double tolerance) {
   constexpr Index kRows = 8192;
   constexpr Index kCentres = 1000;
   constexpr Index kDepth = 50;
+  const Kernel kernel{.origin = Vector<double>::filled(kDepth, 0.5), .scale = 0.35};
   const Expansion expansion{.centres = uniform_points(kCentres, kDepth, 0),
-                            .kernel = {.origin = Vector<double>::filled(kDepth, 0.5), .scale = 0.35},
+                            .kernel = kernel,
                             .coefficients = uniform_matrix<double>(kCentres, outputs),
                             .biases = Vector<double>::filled(outputs, 0)};
   const AnyPoints queries = uniform_points(kRows, kDepth, 1);

@@ -52,7 +52,7 @@ class LabelFeatures {
   // v . weights for one label.
   double dot(Index label, const double* weights) const;
   // sum += factor v v^T for each of `labels`.
-  void accumulate(Block sum, const std::vector<Id>& labels, double factor, Team& team) const;
+  void accumulate(Eigen::MatrixXd& sum, const std::vector<Id>& labels, double factor, Team& team) const;
 
  private:
   Matrix<const float> table_;

@@ -177,7 +177,8 @@ double LabelFeatures::dot(Index label, const double* weights) const {
   return std::accumulate(sums.begin(), sums.end(), weights[width]);
 }
 
-void LabelFeatures::accumulate(Block sum, const std::vector<Id>& labels, double factor, Team& team) const {
+void LabelFeatures::accumulate(Eigen::MatrixXd& sum, const std::vector<Id>& labels, double factor,
+                               Team& team) const {
   for (Index first = 0; first < std::ssize(labels); first += kBatch) {
     add_gram(sum, gather(&labels[first], std::min(kBatch, std::ssize(labels) - first)), factor, team);
   }

@@ -101,6 +101,7 @@ void factor_leading(Block symmetric, Index count, Team& team) {
   }
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): solveInPlace writes through a const reference
 void solve_lower(const ConstBlock& lower, Block right) {
   lower.triangularView<Eigen::Lower>().solveInPlace(right);
 }
