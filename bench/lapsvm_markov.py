@@ -178,23 +178,19 @@ def scale(_: Path | None) -> None:
     X = rng.standard_normal((len(chosen), 50), dtype=np.float32)
     X *= 30  # so that no row is a copy
     X += base[chosen]
-    tasks = {
-        "10 classes, 100 labels": draw_labels(classes[chosen], 100, 0),
-        "2 classes, 100 labels": draw_labels(classes[chosen] % 2, 100, 0),
-        "10 classes, all labelled": classes[chosen],
-    }
-    for task, y in tasks.items():
-        print(f"{task}: {extra_memory(lambda y=y: MarkovLapSVM().fit(X, y)):.0f} MB beyond the input")
+    truth = classes[chosen]
+    few = draw_labels(truth, 100, 0)
+    print(f"Memory beyond the input: {extra_memory(lambda: MarkovLapSVM().fit(X, few)):.0f} MB")
     rows = []
     for size in (250_000, 500_000, 1_000_000):
         product = min(timed(blocked_product, X[:size], X[:1000], block)[0] for block in (512, 2048, 8192))
+        tasks = {
+            "2 classes, 100 labels": draw_labels(truth[:size] % 2, 100, 0),
+            "10 classes, 100 labels": draw_labels(truth[:size], 100, 0),
+            "10 classes, all labelled": truth[:size],
+        }
         for task, y in tasks.items():
-            y = (
-                y
-                if len(y) == size or y.min() >= 0
-                else draw_labels(classes[chosen[:size]] % (y.max() + 1), 100, 0)
-            )
-            seconds = timed(MarkovLapSVM().fit, X[:size], y[:size], repeats=2)[0]
+            seconds = timed(MarkovLapSVM().fit, X[:size], y, repeats=2)[0]
             rows.append(
                 {"rows": size, "task": task, "seconds": seconds, "NumPy": product, "ratio": seconds / product}
             )
