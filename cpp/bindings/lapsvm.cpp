@@ -6,6 +6,8 @@
 
 namespace fewlabel::bindings {
 
+using namespace lapsvm;
+
 template <>
 struct Fields<Kernel> {
   static auto of(auto& kernel) { return std::tie(kernel.linear, kernel.origin, kernel.scale); }

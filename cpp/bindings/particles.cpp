@@ -5,6 +5,8 @@
 
 namespace fewlabel::bindings {
 
+using namespace particles;
+
 template <>
 struct Fields<WalkOptions> {
   static auto of(auto& options) {

@@ -2,8 +2,10 @@
 
 from importlib.metadata import version
 
-from fewlabel import graph, model_selection
+from fewlabel import datasets, graph, model_selection
 from fewlabel._core import CPU_LEVEL
+from fewlabel.lapsvm import LapSVM, MarkovLapSVM
+from fewlabel.particles import ParticleCompetition
 from fewlabel.propagation import LLGC, LaplaceLearning, PoissonLearning
 from fewlabel.prototypes import OnlineCodebook, OnlineLVQ, evaluate_stream
 
@@ -12,10 +14,14 @@ __version__ = version("fewlabel")
 __all__ = [
     "CPU_LEVEL",
     "LLGC",
+    "LapSVM",
     "LaplaceLearning",
+    "MarkovLapSVM",
     "OnlineCodebook",
     "OnlineLVQ",
+    "ParticleCompetition",
     "PoissonLearning",
+    "datasets",
     "evaluate_stream",
     "graph",
     "model_selection",

@@ -7,6 +7,8 @@
 namespace fewlabel::micro {
 namespace {
 
+using namespace lapsvm;
+
 DensePoints<float> uniform_points(Index rows, Index cols, std::uint64_t seed) {
   const Vector<Id> all(rows);
   std::iota(all.begin(), all.end(), 0);

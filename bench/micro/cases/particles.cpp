@@ -6,6 +6,8 @@
 namespace fewlabel::micro {
 namespace {
 
+using namespace particles;
+
 constexpr Index kClasses = 4;
 constexpr Index kDegree = 32;
 

@@ -12,7 +12,7 @@
 #include "fewlabel/neighbors.hpp"
 #include "fewlabel/runtime.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 
 using AnyPoints = std::variant<DensePoints<float>, DensePoints<double>, SparsePoints>;
 
@@ -79,4 +79,4 @@ struct ChainSample {
 ChainSample run_chain(const Vector<const double>& energies, Index count, Index burn_in, std::uint64_t seed,
                       Team& team);
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

@@ -6,7 +6,7 @@
 #include "fewlabel/arrays.hpp"
 #include "fewlabel/runtime.hpp"
 
-namespace fewlabel {
+namespace fewlabel::particles {
 
 // Domination is held in 23 bits, which leaves each of this many classes a share of 2,048 steps.
 inline constexpr Index kMaxTeams = 4096;
@@ -47,4 +47,4 @@ struct WalkState {
 WalkState inspect_walk(const SparseMatrix& graph, const Vector<const Id>& codes, Index classes,
                        const WalkOptions& options, Index sweeps, Index draws, Team& team);
 
-}  // namespace fewlabel
+}  // namespace fewlabel::particles

@@ -6,7 +6,7 @@
 #include "fewlabel/lapsvm.hpp"
 #include "fewlabel/random.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 namespace {
 
 constexpr Index kProposalsPerRow = 200;
@@ -58,4 +58,4 @@ ChainSample run_chain(const Vector<const double>& energies, Index count, Index b
   return sample;
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

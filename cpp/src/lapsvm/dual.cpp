@@ -2,7 +2,7 @@
 
 #include "lapsvm/least_squares.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 namespace {
 
 // On the active labels, [G + gamma I, 1; 1^T, 0] [w; b] = [y; 0]. With A = G + gamma I and u = A^-1 1, this
@@ -68,4 +68,4 @@ std::unique_ptr<LeastSquares> dual_problem(const ConstBlock& gram) {
   return std::make_unique<DualProblem>(gram);
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

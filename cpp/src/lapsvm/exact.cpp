@@ -6,7 +6,7 @@
 #include "lapsvm/kernel.hpp"
 #include "lapsvm/newton.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 namespace {
 
 constexpr Index kGrain = 32;
@@ -106,4 +106,4 @@ LapSvmFit fit_exact_lapsvm(const LapSvmProblem& problem, Team& team) {
   return search_and_solve(problem, [&](double graph_weight) { return solver.reduce(graph_weight); }, team);
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

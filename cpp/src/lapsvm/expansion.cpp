@@ -8,7 +8,7 @@
 #include "lapsvm/kernel.hpp"
 #include "linalg/panels.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 namespace {
 
 constexpr const char* kStage = "Scoring rows";
@@ -132,4 +132,4 @@ Matrix<double> evaluate_expansion(const Expansion& expansion, const AnyPoints& q
   return scores;
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

@@ -7,7 +7,7 @@
 
 #include "linalg/simd.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 namespace {
 
 // Features are smoothed a strip at a time, so that all the steps work on three small arrays.
@@ -147,4 +147,4 @@ Eigen::MatrixXd roughness_of(const Matrix<const float>& features, const SparseMa
   return roughness;
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

@@ -3,7 +3,7 @@
 
 #include "linalg/cholesky.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 
 // Takes `steps` times Phi <- Phi - D^-1 L Phi / 2: each node moves half way to its neighbours' mean.
 // The result is right to about 1e-4 of the features' size.
@@ -12,4 +12,4 @@ void smooth_features(const Matrix<float>& features, const SparseMatrix& weights,
 // The lower triangle of (L Phi)^T (L Phi).
 Eigen::MatrixXd roughness_of(const Matrix<const float>& features, const SparseMatrix& weights, Team& team);
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

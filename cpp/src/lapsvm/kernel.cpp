@@ -6,7 +6,7 @@
 
 #include "graph/nearest.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 namespace {
 
 template <class T>
@@ -116,4 +116,4 @@ void KernelColumns::fill(Block values, const AnyPoints& queries, Team& team) con
       "Computing the kernel");
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

@@ -4,7 +4,7 @@
 #include "fewlabel/lapsvm.hpp"
 #include "linalg/cholesky.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 
 // RBF values stop at e^-40, which is zero beside 1 and keeps their products from turning subnormal.
 inline constexpr double kLeastExponent = -40;
@@ -42,4 +42,4 @@ class KernelColumns {
   Eigen::ArrayXd squared_norms_;
 };
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

@@ -7,7 +7,7 @@
 
 #include "linalg/cholesky.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 
 struct Regression {
   Eigen::MatrixXd weights;  // one column an output
@@ -66,4 +66,4 @@ class LabelFeatures {
 std::unique_ptr<LeastSquares> primal_problem(const LabelFeatures& features, const ConstBlock& penalty,
                                              Team& team);
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

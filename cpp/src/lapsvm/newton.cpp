@@ -8,7 +8,7 @@
 
 #include "lapsvm/kernel.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 namespace {
 
 constexpr Index kMaxSteps = 200;
@@ -202,4 +202,4 @@ LapSvmFit search_and_solve(const LapSvmProblem& problem, const std::function<Red
   return fit;
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

@@ -7,7 +7,7 @@
 #include "fewlabel/lapsvm.hpp"
 #include "lapsvm/least_squares.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 
 // The problem on the labels for one graph weight r.
 struct Reduction {
@@ -39,4 +39,4 @@ double laplacian_at(const SparseMatrix& weights, Index node, const Value& value)
   return sum;
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

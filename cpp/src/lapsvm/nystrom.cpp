@@ -8,7 +8,7 @@
 #include "lapsvm/kernel.hpp"
 #include "lapsvm/newton.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 namespace {
 
 // Added to the landmarks' diagonal, relative to its mean, as nearby landmarks make their matrix singular.
@@ -139,4 +139,4 @@ LapSvmFit fit_nystrom_lapsvm(const LapSvmProblem& problem, const Vector<const Id
   return search_and_solve(problem, [&](double graph_weight) { return solver.reduce(graph_weight); }, team);
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

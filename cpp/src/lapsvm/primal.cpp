@@ -6,7 +6,7 @@
 
 #include "lapsvm/least_squares.hpp"
 
-namespace fewlabel {
+namespace fewlabel::lapsvm {
 namespace {
 
 constexpr Index kGrain = 96;
@@ -189,4 +189,4 @@ std::unique_ptr<LeastSquares> primal_problem(const LabelFeatures& features, cons
   return std::make_unique<PrimalProblem>(features, penalty, team);
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::lapsvm

@@ -6,7 +6,7 @@
 #include "fewlabel/particles.hpp"
 #include "particles/walk.hpp"
 
-namespace fewlabel {
+namespace fewlabel::particles {
 namespace {
 
 // A run's result is the mean of this many states, spread over the last half of `moves_per_node`.
@@ -177,4 +177,4 @@ WalkState inspect_walk(const SparseMatrix& graph, const Vector<const Id>& codes,
   return state;
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::particles

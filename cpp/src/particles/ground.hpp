@@ -8,7 +8,7 @@
 #include "fewlabel/arrays.hpp"
 #include "linalg/simd.hpp"
 
-namespace fewlabel {
+namespace fewlabel::particles {
 
 // A team's domination of a node in the upper bits, and its hop count from the team's labels in the low byte,
 // so that a greedy pick reads one word. Whole numbers keep each node's total exact.
@@ -97,4 +97,4 @@ class Ground {
   Index top_total_;
 };
 
-}  // namespace fewlabel
+}  // namespace fewlabel::particles

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-namespace fewlabel {
+namespace fewlabel::particles {
 namespace {
 
 constexpr Index kGrain = 1024;
@@ -107,4 +107,4 @@ Links build_links(const SparseMatrix& graph, Team& team) {
   return links;
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::particles

@@ -6,7 +6,7 @@
 #include "fewlabel/arrays.hpp"
 #include "fewlabel/runtime.hpp"
 
-namespace fewlabel {
+namespace fewlabel::particles {
 
 // One of a node's equally likely slots in Walker's alias method. 32 random bits choose between its ends.
 struct Link {
@@ -33,4 +33,4 @@ struct Links {
 // Throws unless the graph is well formed and square, with finite, positive weights.
 Links build_links(const SparseMatrix& graph, Team& team);
 
-}  // namespace fewlabel
+}  // namespace fewlabel::particles

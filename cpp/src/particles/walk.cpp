@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace fewlabel {
+namespace fewlabel::particles {
 namespace {
 
 constexpr Index kTries = 24;     // refused proposals before a pick weighs all neighbours
@@ -217,4 +217,4 @@ void Walk::announce(Id node, Id team, Cell distance) {
   if (place.home > 0) lower(nearest_mate_(homes_[place.home].code, team));
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::particles

@@ -10,7 +10,7 @@
 #include "particles/ground.hpp"
 #include "particles/links.hpp"
 
-namespace fewlabel {
+namespace fewlabel::particles {
 
 // Particles move in batches. All of a batch first pick a neighbour, in passes that overlap their cache misses
 // and hardly branch; then they visit their picks one after another.
@@ -93,4 +93,4 @@ class Walk {
   std::array<Id, kBatch> picked_{};
 };
 
-}  // namespace fewlabel
+}  // namespace fewlabel::particles
