@@ -5,13 +5,12 @@ BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
 CPP_FILES = $(shell find cpp bench/micro -name '*.cpp' -o -name '*.hpp')
-# An editable install of the CPU levels $(1). The build folder is kept, so later builds are incremental.
+# An editable install of the CPU levels $(1). All targets share one build folder, so builds are incremental.
+STRICT ?= OFF
+MICRO = OFF
 install = $(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=build/package \
-	-Ccmake.define.FEWLABEL_LEVELS=$(1)
-configure_tools = cmake -S . -B build/tools -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
-	-DPython_EXECUTABLE=$(BIN)/python -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DFEWLABEL_LEVELS=best \
-	-DCMAKE_PREFIX_PATH="$$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')" \
-	-DFEWLABEL_STRICT=ON -DFEWLABEL_MICROBENCHMARKS=$(1)
+	-Ccmake.define.FEWLABEL_LEVELS=$(1) -Ccmake.define.FEWLABEL_STRICT=$(STRICT) \
+	-Ccmake.define.FEWLABEL_MICROBENCHMARKS=$(MICRO) -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
 
 .PHONY: demo dev test lint format build-micro bench-micro check-install
 
@@ -23,27 +22,26 @@ dev: $(VENV)/.build
 
 test: $(VENV)/.build $(VENV)/.test
 	$(call install,all)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: dev $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	$(call configure_tools,OFF)
-	find cpp -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/tools
+	find cpp -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/package
 
 format: $(VENV)/.lint
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CPP_FILES)
 
+build-micro: MICRO = ON
 build-micro: $(VENV)/.build
-	$(call configure_tools,ON)
-	$(BIN)/cmake --build build/tools --target microbenchmarks
+	$(call install,best)
 
 bench-micro: build-micro
-	build/tools/bench/micro/microbenchmarks $(ONLY)
+	build/package/bench/micro/microbenchmarks $(ONLY)
 
 check-install: $(VENV)/.build
 	bash .ci/check-install

@@ -3,13 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import Tags
 
-from fewlabel._base import FewLabelClassifier
 from fewlabel._core import core
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Features, Seed, Sparse, Table
 from fewlabel._validation import MAX_INDEX, check_choice, check_integer, check_real, sparse_parts
+from fewlabel.graph._estimator import GraphClassifier
 from fewlabel.graph._training import FeatureGraph, GivenGraph
 from fewlabel.labels import Labels
 from fewlabel.particles._arenas import build_arenas
@@ -21,7 +20,7 @@ _PATIENCE = 2000  # moves per node, in the author's stopping rule
 _RANGES = {"n_neighbors": (1, MAX_INDEX), "n_runs": (2, 1000), "moves_per_node": (1, 10**7)}
 
 
-class ParticleCompetition(FewLabelClassifier):
+class ParticleCompetition(GraphClassifier):
     """Classification when some given labels are wrong, after Breve and Zhao (2012).
 
     Each labelled row releases a particle on the neighbour graph. Particles of one class form a team, and
@@ -138,24 +137,13 @@ class ParticleCompetition(FewLabelClassifier):
                 distributions[~reached] = graph.guess_unreached(distributions, reached, run)
         held[~held.any(axis=1)] = 1
 
-        self._record_input(X, labels)
-        self._graph, self._node_distributions = graph, distributions
+        self._record_graph(X, labels, graph, distributions, reached)
         self.label_distributions_ = distributions[graph.nodes]
         self.transduction_ = labels.classes[self.label_distributions_.argmax(axis=1)]
         self.label_noise_ = np.where(known, 1 - distributions[graph.nodes, labels.codes], np.nan)
         self.domination_ = (held / held.sum(axis=1, keepdims=True))[graph.nodes]
-        self.unreached_ = ~reached[graph.nodes]
         self.n_moves_ = moves
         return self
-
-    def predict_proba(self, X: Table) -> Array:
-        """The weighted mean of the nearest training rows' distributions.
-
-        With `graph="precomputed"`, each row of `X` holds a new row's weights to the training rows.
-        """
-        features = self._check_new_rows(X)
-        with running(self.n_jobs, self.verbose) as run:
-            return self._graph.extend(self._node_distributions, features, run)
 
     def _check_parameters(self) -> None:
         for name, (lowest, highest) in _RANGES.items():
@@ -202,9 +190,3 @@ class ParticleCompetition(FewLabelClassifier):
         )
         domination, moves = core.compete(sparse_parts(arena), lineup.starts(), classes, options, run)
         return domination.reshape(lineup.runs, -1, classes), moves
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.graph == "precomputed"
-        return tags

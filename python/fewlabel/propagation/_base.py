@@ -5,14 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
 
-from fewlabel._base import FewLabelClassifier
 from fewlabel._calibration import Calibration
 from fewlabel._class_prior import match_shares, resolve_prior
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Features, Seed, Table
 from fewlabel._validation import check_choice, check_integer, check_real
+from fewlabel.graph._estimator import GraphClassifier
 from fewlabel.graph._solver import GraphSolver
 from fewlabel.graph._training import FeatureGraph, GivenGraph
 from fewlabel.model_selection import deal_folds
@@ -25,7 +24,7 @@ _FOLD_TOLERANCE = 1e-3
 _NEIGHBOURS_VOTE = 0.9  # less than one label, so that they never overrule it
 
 
-class GraphClassifier(FewLabelClassifier):
+class PropagationClassifier(GraphClassifier):
     """A subclass writes `_spread`. The parameters and attributes are described on `LLGC`."""
 
     def __init__(
@@ -84,43 +83,23 @@ class GraphClassifier(FewLabelClassifier):
             reached = spread.reached | problem.labeled
             if not reached.all():
                 distributions[~reached] = graph.guess_unreached(distributions, reached, run)
-        self._warn_of_trouble(solver, reached)
-        row_distributions = distributions[graph.nodes]
-        row_distributions[labels.known] = labels.codes[labels.known, None] == np.arange(len(labels.classes))
-
-        self._record_input(X, labels)
-        self._graph, self._node_distributions = graph, distributions
-        self.label_distributions_ = row_distributions
-        self.transduction_ = labels.classes[row_distributions.argmax(axis=1)]
-        self.scores_ = spread.scores[graph.nodes]
-        self.unreached_ = ~reached[graph.nodes]
-        self.n_iter_ = max(solver.iterations, 1)
-        return self
-
-    def predict_proba(self, X: Table) -> Array:
-        """The weighted mean of the nearest training rows' distributions.
-
-        With `graph="precomputed"`, each row of `X` holds a new row's weights to the training rows.
-        """
-        features = self._check_new_rows(X)
-        with running(self.n_jobs, self.verbose) as run:
-            return self._graph.extend(self._node_distributions, features, run)
-
-    def _warn_of_trouble(self, solver: GraphSolver, reached: Array) -> None:
         if not solver.converged:
             cure = "narrow the range of the weights" if self.graph == "precomputed" else "n_neighbors"
             warnings.warn(
                 f"The solver did not reach tol={self.tol} in max_iter={self.max_iter} iterations, so labels "
                 f"may be wrong. Raise max_iter, or {cure}.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=2,
             )
-        if reached.mean() < 0.5:
-            warnings.warn(
-                f"No label reaches {1 - reached.mean():.0%} of the graph, so those rows (see unreached_) are "
-                "only guessed. Label some of them, or link more rows, as with a higher n_neighbors.",
-                stacklevel=3,
-            )
+        row_distributions = distributions[graph.nodes]
+        row_distributions[labels.known] = labels.codes[labels.known, None] == np.arange(len(labels.classes))
+
+        self._record_graph(X, labels, graph, distributions, reached)
+        self.label_distributions_ = row_distributions
+        self.transduction_ = labels.classes[row_distributions.argmax(axis=1)]
+        self.scores_ = spread.scores[graph.nodes]
+        self.n_iter_ = max(solver.iterations, 1)
+        return self
 
     def _build_graph(self, X: Features, known: Array, seed: int, run: Run) -> FeatureGraph | GivenGraph:
         if self.graph == "precomputed":
@@ -145,12 +124,6 @@ class GraphClassifier(FewLabelClassifier):
             if np.count_nonzero(tested) >= _ENOUGH_HELD_OUT:
                 break
         return logits[tested], codes[tested]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.graph == "precomputed"
-        return tags
 
 
 def _at_labeled_nodes(problem: Problem, distributions: Array) -> Array:

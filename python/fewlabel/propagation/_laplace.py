@@ -1,11 +1,11 @@
 """Harmonic label propagation."""
 
 from fewlabel.graph._solver import GraphSolver
-from fewlabel.propagation._base import GraphClassifier
+from fewlabel.propagation._base import PropagationClassifier
 from fewlabel.propagation._problem import Problem, Spread
 
 
-class LaplaceLearning(GraphClassifier):
+class LaplaceLearning(PropagationClassifier):
     """Each unlabelled row is the weighted mean of its neighbours, after Zhu et al. (2003).
 
     Solves L_uu F_u = W_ul Y_l, where L = D - W. It needs many labels: with few, F is nearly constant and one

@@ -7,7 +7,7 @@ import numpy as np
 from fewlabel._typing import Seed
 from fewlabel._validation import check_real
 from fewlabel.graph._solver import GraphSolver
-from fewlabel.propagation._base import GraphClassifier
+from fewlabel.propagation._base import PropagationClassifier
 from fewlabel.propagation._problem import Problem, Spread
 
 # A score is trusted down to this share of the largest in its solve.
@@ -16,7 +16,7 @@ _TRUSTED_SHARE = 1e-5
 _MAX_SOLVES = 12
 
 
-class LLGC(GraphClassifier):
+class LLGC(PropagationClassifier):
     """Label spreading, after Zhou et al. (2004): the graph learner to try first.
 
     Solves (I - alpha S) F = (1 - alpha) Y, where S = D^-1/2 W D^-1/2 and Y holds the labels.

@@ -5,13 +5,13 @@ import pandas as pd
 import scipy.sparse as sp
 
 from fewlabel.graph._solver import GraphSolver
-from fewlabel.propagation._base import GraphClassifier
+from fewlabel.propagation._base import PropagationClassifier
 from fewlabel.propagation._problem import Problem, Spread
 
 _ABSENT = 20  # how far below a node's other logits a class without a label in its component lies
 
 
-class PoissonLearning(GraphClassifier):
+class PoissonLearning(PropagationClassifier):
     """Labels as sources and sinks of a potential, after Calder et al. (2020): for a label or two a class.
 
     Solves L F = B in each connected component, where L = D - W, B_i = Y_i - mean(Y) on its labelled rows and

@@ -1,0 +1,48 @@
+"""What all learners on a graph share: new rows, unreached rows and ready-made graphs."""
+
+import warnings
+
+from sklearn.utils import Tags
+
+from fewlabel._base import FewLabelClassifier
+from fewlabel._runtime import running
+from fewlabel._typing import Array, Table
+from fewlabel.graph._training import FeatureGraph, GivenGraph
+from fewlabel.labels import Labels
+
+
+class GraphClassifier(FewLabelClassifier):
+    """A subclass writes `fit`, which ends in `_record_graph`."""
+
+    graph: str
+    n_jobs: int | None
+    verbose: bool
+
+    def predict_proba(self, X: Table) -> Array:
+        """The weighted mean of the nearest training rows' distributions.
+
+        With `graph="precomputed"`, each row of `X` holds a new row's weights to the training rows.
+        """
+        features = self._check_new_rows(X)
+        with running(self.n_jobs, self.verbose) as run:
+            return self._graph.extend(self._node_distributions, features, run)
+
+    def _record_graph(
+        self, X: Table, labels: Labels, graph: FeatureGraph | GivenGraph, distributions: Array, reached: Array
+    ) -> None:
+        """`distributions` and `reached` are by node."""
+        if reached.mean() < 0.5:
+            warnings.warn(
+                f"No label reaches {1 - reached.mean():.0%} of the graph, so those rows (see unreached_) are "
+                "only guessed. Label some of them, or link more rows, as with a higher n_neighbors.",
+                stacklevel=3,
+            )
+        self._record_input(X, labels)
+        self._graph, self._node_distributions = graph, distributions
+        self.unreached_ = ~reached[graph.nodes]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.graph == "precomputed"
+        return tags
