@@ -7,14 +7,14 @@ import warnings
 from collections.abc import Sequence
 
 import fewlabel
-from fewlabel.cli import _demo, _label
+from fewlabel.cli import _demo, _label, _proportions
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="fewlabel", description="Label a table from a few labelled rows.")
     parser.add_argument("--version", action="version", version=f"fewlabel {fewlabel.__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for command in (_label, _demo):
+    for command in (_label, _proportions, _demo):
         command.add_to(commands.add_parser)
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):

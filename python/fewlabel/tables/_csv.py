@@ -76,6 +76,12 @@ class CsvTable:
             marked=text.startswith(_BYTE_ORDER_MARK),
         )
 
+    def records(self) -> tuple[Array, Array]:
+        """The positions and stripped cells of all but empty rows, and headers repeated where files were joined."""
+        cells = np.strings.strip(self.cells)
+        rows = np.flatnonzero((cells != "").any(axis=1) & (cells != self.names).any(axis=1))
+        return rows, cells[rows]
+
     def write(self, path: Path, columns: dict[str, Array]) -> None:
         """Write the table with `columns` appended, or put in the place of columns with those names."""
         added = [name for name in columns if name not in self.names]
@@ -114,6 +120,10 @@ def find_column(name: str, names: list[str]) -> str:
             f"There is no column named {name!r}." + (f" Did you mean {close[0]!r}?" if close else "")
         )
     return matches[0]
+
+
+def has_column(name: str, names: list[str]) -> bool:
+    return bool(_alike(name, names))
 
 
 def _alike(name: str, names: list[str]) -> list[str]:

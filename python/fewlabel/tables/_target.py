@@ -31,15 +31,15 @@ def read_target(name: str, cells: list[str], unlabeled: list[str] | None) -> Tar
     notes: list[str] = []
     if unlabeled is None:
         unlabeled, notes = _infer_markers(name, counts, blanks)
-    markers = {_plain(marker.strip()) for marker in unlabeled}
-    counts = Counter({value: count for value, count in counts.items() if _plain(value) not in markers})
+    markers = {plain(marker.strip()) for marker in unlabeled}
+    counts = Counter({value: count for value, count in counts.items() if plain(value) not in markers})
 
     # Most frequent first, so that each spelling meets the usual one before it.
     usual: dict[str, str] = {}
     spellings: dict[str, str] = {}
     for value, count in counts.most_common():
         first = usual.setdefault(_folded(value), value)
-        same = _plain(first) == _plain(value) or (count == 1 and counts[first] >= _ESTABLISHED)
+        same = plain(first) == plain(value) or (count == 1 and counts[first] >= _ESTABLISHED)
         spellings[value] = first if same else value
         if first != value:
             notes.append(
@@ -60,7 +60,28 @@ def read_target(name: str, cells: list[str], unlabeled: list[str] | None) -> Tar
     return Target(classes, np.array([codes.get(cell, -1) for cell in cells]), notes)
 
 
-def _plain(value: str) -> str:
+def read_target_among(name: str, cells: list[str], classes: list[str], unlabeled: list[str] | None) -> Array:
+    """Each stripped cell's position in `classes`, which are already known, or -1 if it holds no label."""
+    exact = {plain(label): code for code, label in enumerate(classes)}
+    exact |= dict.fromkeys(["", *(plain(marker.strip()) for marker in unlabeled or [])], -1)
+    codes = {}
+    for value in dict.fromkeys(cells):
+        alike = [code for code, label in enumerate(classes) if _folded(label) == _folded(value)]
+        if plain(value) in exact:
+            codes[value] = exact[plain(value)]
+        elif len(alike) == 1:
+            codes[value] = alike[0]
+        elif unlabeled is None and _MARKER.fullmatch(value):
+            codes[value] = -1
+        else:
+            raise ValueError(
+                f"Column {name!r} holds {value!r}, but the classes are {classes}. Correct it, or pass "
+                f"--unlabeled={value!r} if it means unlabelled."
+            )
+    return np.array([codes[cell] for cell in cells], dtype=int)
+
+
+def plain(value: str) -> str:
     """Without what programs vary unasked: how accents are encoded, and ".0" after a whole number."""
     whole = _WHOLE_NUMBER.fullmatch(value)
     return whole[1] if whole else unicodedata.normalize("NFC", value)
@@ -68,7 +89,7 @@ def _plain(value: str) -> str:
 
 def _folded(value: str) -> str:
     """Also without what typists vary: letter case and width, spacing, and a closing full stop or comma."""
-    return " ".join(unicodedata.normalize("NFKC", _plain(value)).casefold().rstrip(".,;").split())
+    return " ".join(unicodedata.normalize("NFKC", plain(value)).casefold().rstrip(".,;").split())
 
 
 def _infer_markers(name: str, counts: Counter[str], blanks: int) -> tuple[list[str], list[str]]:

@@ -1,0 +1,122 @@
+"""Least squares onto the sparse simplex, by an augmented Lagrangian."""
+
+import os
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from fewlabel._core import core
+from fewlabel._typing import Array, Seed
+from fewlabel._validation import check_choice, check_integer, check_real
+from fewlabel.proportions._base import BagClassifier, Fit, Problem
+
+_BLOCK_BAGS = 8192
+
+
+class SparseSimplexALM(BagClassifier):
+    """Alternates between label confidences on a sparse simplex and a ridge fit to them, after Wang and Feng.
+
+    Parameters
+    ----------
+    sparsity : int
+        The most classes over which a row's confidence may be spread in the end.
+    alpha : float
+        The ridge penalty.
+    bag_weight : float
+        The weight of the match between a bag's mean confidence and its shares.
+    unlabeled_weight : float
+        The weight of a row that has neither bag nor label, beside 1 for the others.
+    solver : "multiplicative" or "cholesky"
+        Ten non-negative multiplicative updates of the weights in each iteration, or the exact ridge solution.
+    tol : float
+        The solver stops once the confidences are this near the simplex, and move less than this.
+
+    The other parameters and the attributes are those of `ProportionClassifier`.
+    """
+
+    _learns_logits = False
+
+    def __init__(
+        self,
+        *,
+        sparsity: int = 1,
+        alpha: float = 1.0,
+        bag_weight: float = 100.0,
+        unlabeled_weight: float = 0.1,
+        solver: str = "multiplicative",
+        kernel: str = "auto",
+        n_components: int | None = None,
+        gamma: float | None = None,
+        smoothing: float = 1.0,
+        scaling: str = "auto",
+        unlabeled: Any = "auto",
+        tol: float = 1e-3,
+        max_iter: int = 300,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.sparsity = sparsity
+        self.alpha = alpha
+        self.bag_weight = bag_weight
+        self.unlabeled_weight = unlabeled_weight
+        self.solver = solver
+        self.kernel = kernel
+        self.n_components = n_components
+        self.gamma = gamma
+        self.smoothing = smoothing
+        self.scaling = scaling
+        self.unlabeled = unlabeled
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_integer("sparsity", self.sparsity, 1)
+        check_real("alpha", self.alpha, 1e-6, 1e9, "[]")
+        check_real("bag_weight", self.bag_weight, 0, 1e9, "(]")
+        check_real("unlabeled_weight", self.unlabeled_weight, 0, 1, "[]")
+        check_choice("solver", self.solver, ("multiplicative", "cholesky"))
+
+    def _learn(self, problem: Problem) -> Fit:
+        groups, run = problem.groups, problem.run
+        outside = np.full(len(problem.points.of_row), self.unlabeled_weight > 0)
+        outside[groups.rows] = False
+        rows = np.concatenate([groups.rows, np.flatnonzero(outside)])
+        row_weights = np.where(np.arange(len(rows)) < len(groups.rows), 1, self.unlabeled_weight).astype(np.float32)
+        design, penalties = problem.design(rows), problem.penalties(self.alpha)
+        gram = core.weighted_gram(design, row_weights, run)
+        inverse = np.empty((0, 0))
+        if self.solver == "cholesky":
+            inverse = np.ascontiguousarray(np.linalg.inv(gram + np.diag(penalties)))
+        E = lambda k, d: float(os.environ.get(k, d))
+        start = _fit_bag_means(problem, design, problem.penalties(E("A0", 1)))
+        sparsities = np.append(np.full(int(E("SOFT", 0)), len(start)), np.geomspace(len(start), self.sparsity, int(E("RAMP", 0)) + 1)[::-1][:max(int(E("RAMP", 0)), 1)][::-1]).round().astype(np.int64)
+        if not E("RAMP", 0): sparsities[-1] = self.sparsity
+        options = (sparsities, self.bag_weight, E("RHO", 0.1), E("GROW", 1.05), bool(E("EXCL", 1)), self.tol, self.max_iter)
+        fit = Fit(*core.fit_alm(design, groups.parts, row_weights, (gram, penalties, inverse), start, options, run))
+        if not fit.converged:
+            warnings.warn(
+                f"The solver did not reach tol={self.tol} in max_iter={self.max_iter} iterations. Raise max_iter.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return fit
+
+
+def _fit_bag_means(problem: Problem, design: Array, penalties: Array) -> Array:
+    """Ridge regression from the groups' means to their shares, each weighted by its rows."""
+    groups = problem.groups
+    means = core.group_means(design, groups.parts, problem.run)
+    gram, right, sizes = np.diag(penalties), problem.zero_weights(), groups.sizes
+    for first in range(0, len(means), _BLOCK_BAGS):
+        block = slice(first, first + _BLOCK_BAGS)
+        scaled = means[block] * np.sqrt(sizes[block, None])
+        gram += scaled.T @ scaled
+        right += groups.counts[block].T @ means[block]
+    return np.ascontiguousarray(np.linalg.solve(gram, right.T).T)

@@ -1,0 +1,202 @@
+"""The fit that the bag learners share: read the bags, build features, learn weights, label the rows."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
+from sklearn.utils import Tags
+
+from fewlabel._base import FewLabelClassifier
+from fewlabel._calibration import typical_lead
+from fewlabel._runtime import Run, draw_seed, running
+from fewlabel._typing import Array, Seed, Table
+from fewlabel._validation import check_choice, check_features, check_integer, check_real
+from fewlabel.graph._points import Points
+from fewlabel.proportions._features import FeatureMap, FeatureOptions
+from fewlabel.proportions._groups import Groups, read_labels_among
+from fewlabel.proportions._reading import NO_BAG, Bags, read_bags
+
+_FREE = 1e-6  # the intercept's penalty
+_MOST_COMPONENTS = 4096
+_SHARPENING_ITEMS = 500_000  # rows x classes; more would not move one parameter
+
+
+class Fit(NamedTuple):
+    weights: Array  # classes x features
+    objective: float
+    iterations: int
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Problem:
+    features: FeatureMap
+    points: Points
+    groups: Groups
+    seed: int
+    run: Run
+
+    def design(self, rows: Array | None = None) -> Array:
+        """The features of the groups' rows, or of these."""
+        return self.features.design(self.points, self.groups.rows if rows is None else rows, self.run)
+
+    def penalties(self, alpha: float) -> Array:
+        return np.append(np.full(len(self.features.transform) - 1, float(alpha)), _FREE)
+
+    def zero_weights(self) -> Array:
+        return np.zeros((self.groups.counts.shape[1], len(self.features.transform)))
+
+
+class BagClassifier(FewLabelClassifier):
+    """A subclass writes `_learn`. The parameters and attributes are described on `ProportionClassifier`."""
+
+    __metadata_request__fit = {"bags": True, "proportions": True, "sample_sizes": True}  # noqa: RUF012
+    __metadata_request__score = {"bags": True, "proportions": True}  # noqa: RUF012
+
+    _normalizes_features = True
+    _learns_logits = True  # rather than scores of another kind
+
+    kernel: str
+    n_components: int | None
+    gamma: float | None
+    smoothing: float
+    scaling: str
+    tol: float
+    max_iter: int
+    random_state: Seed
+    n_jobs: int | None
+    verbose: bool
+
+    def _learn(self, problem: Problem) -> Fit:
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        check_choice("kernel", self.kernel, ("auto", "rbf", "linear"))
+        check_choice("scaling", self.scaling, ("auto", "columns", "none"))
+        if self.n_components is not None and check_integer("n_components", self.n_components, 1) > _MOST_COMPONENTS:
+            raise ValueError(f"n_components must be at most {_MOST_COMPONENTS}, not {self.n_components}.")
+        if self.gamma is not None:
+            check_real("gamma", self.gamma, 0, 1000, "(]")
+        check_real("smoothing", self.smoothing, 0, 1000, "[]")
+        check_real("tol", self.tol, 0, 1, "[)")
+        check_integer("max_iter", self.max_iter, 1)
+
+    def fit(
+        self, X: Table, y: Any = None, *, bags: Any = None, proportions: Any = None, sample_sizes: Any = None
+    ) -> Self:
+        """Learn to classify single rows.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix
+        y : array or None
+            Labels of single rows, where any are known. Without bags, they are all that is learned from.
+        bags : array
+            Each row's bag, of any hashable type. A blank, or -1, means that the row is in no bag.
+        proportions : array, data frame or dict
+            Shares, percentages or counts: an array for the bags 0 .. B - 1 and the classes 0 .. K - 1, a frame
+            indexed by bag with a column for each class, or {bag: {class: value}}. Counts that sum to less
+            than a bag's rows are a sample of it. Bags that hold no row are ignored.
+        sample_sizes : number, array, series, dict or None
+            How many rows of each bag were looked at, if the proportions are estimates.
+        """
+        self._check_parameters()
+        if bags is None and proportions is None:
+            if y is None:
+                raise ValueError(
+                    "Pass bags= and proportions=. Without them this estimator requires y to be passed, but "
+                    "the target y is None."
+                )
+            features, labels = self._check_training_data(X, y)
+            known = Bags.none(features.shape[0], labels.classes)
+        else:
+            features = check_features(X)
+            known = read_bags(bags, proportions, features.shape[0], sample_sizes)
+            labels = read_labels_among(y, known.classes, self.unlabeled, features.shape[0])
+        groups = Groups.build(known, labels.codes)
+        groups.check_informative(labels.classes)
+        components = self.n_components or min(max(300, 5 * len(labels.classes)), 1000)
+        options = FeatureOptions(self.kernel, int(components), self.gamma, self.smoothing, self.scaling)
+        seed = draw_seed(self.random_state)
+        with running(self.n_jobs, self.verbose) as run:
+            mapping, points = FeatureMap.fit(features, options, seed, run)
+            if self._normalizes_features:
+                mapping = mapping.normalized()
+            fit = self._learn(Problem(mapping, points, groups, seed, run))
+            model = mapping.followed_by(fit.weights)
+            scores = model.values(points, run)
+            sharpness = 1.0 if self._learns_logits else _fit_sharpness(scores, groups)
+            offsets = np.where(groups.counts.any(axis=0), 0, -1e30)  # rules out a class that nothing holds
+            distributions, codes = groups.label(sharpness * scores + offsets, run)
+
+        self._record_input(X, labels)
+        self._model, self._sharpness, self._offsets = model, sharpness, offsets
+        self.label_distributions_ = distributions
+        self.transduction_ = labels.classes[codes]
+        self.n_iter_ = fit.iterations
+        return self
+
+    def predict_proba(self, X: Table) -> Array:
+        """Each row's probabilities, from its features alone."""
+        features = self._check_new_rows(X)
+        with running(self.n_jobs, self.verbose) as run:
+            scores = self._model.values(self._model.space.points(features, run), run)
+        return softmax(self._sharpness * scores + self._offsets, axis=1)
+
+    def score(
+        self, X: Table, y: Any = None, sample_weight: Any = None, *, bags: Any = None, proportions: Any = None
+    ) -> float:
+        """Accuracy on the rows that `y` labels or, given bags, how well their counts are predicted.
+
+        The latter is minus the squared distance between predicted and given counts, summed over the bags and
+        divided by their rows, so 0 is perfect. It uses no label. On random bags that the model has not seen,
+        it estimates minus the Brier score of single rows.
+        """
+        if bags is None and proportions is None:
+            if y is None:
+                raise ValueError(
+                    "score needs y, or bags= and proportions=. For cross-validation to pass those on, call "
+                    "sklearn.set_config(enable_metadata_routing=True)."
+                )
+            return super().score(X, y, sample_weight)
+        if sample_weight is not None:
+            raise ValueError("sample_weight applies to labels, not to bags.")
+        probabilities = self.predict_proba(X)
+        known = read_bags(bags, proportions, len(probabilities))
+        if known.classes.tolist() != self.classes_.tolist():
+            raise ValueError(
+                f"proportions has the classes {known.classes.tolist()}, not {self.classes_.tolist()}."
+            )
+        inside = known.of_row != NO_BAG
+        if not inside.any():
+            raise ValueError("No row is in a bag, so there is nothing to score.")
+        errors = -known.counts
+        np.add.at(errors, known.of_row[inside], probabilities[inside])
+        return -float(np.square(errors).sum() / inside.sum())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _fit_sharpness(scores: Array, groups: Groups) -> float:
+    """The factor that turns scores into the logits under which the bags' counts and the labels are likeliest.
+
+    A weak prior keeps it finite where the training rows are fitted without an error.
+    """
+    chosen = np.arange(0, len(groups.counts), len(groups.rows) * scores.shape[1] // _SHARPENING_ITEMS + 1)
+    sizes, counts = groups.sizes[chosen], groups.counts[chosen]
+    scores = scores[groups.rows[np.repeat(np.isin(np.arange(len(groups.counts)), chosen), groups.sizes)]]
+    starts, mixed, unit = np.cumsum(sizes) - sizes, chosen < groups.mixed, 4 / typical_lead(scores)
+
+    def loss(exponent: float) -> float:
+        q = softmax(unit * np.exp(exponent) * scores, axis=1)
+        variances = np.add.reduceat(q * (1 - q), starts) + groups.variances[chosen] + 0.25
+        misfits = np.square(np.add.reduceat(q, starts) - counts) / variances + np.log(variances)
+        logs = np.add.reduceat(np.log(q + 1e-12), starts) * (counts > 0) if not mixed.all() else counts
+        return float(misfits[mixed].sum() / 2 - logs[~mixed].sum() + 2 * exponent**2)
+
+    return float(unit * np.exp(minimize_scalar(loss, bounds=(-4, 3), options={"xatol": 0.02}).x))

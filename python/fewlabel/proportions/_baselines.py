@@ -1,0 +1,164 @@
+"""The two classic bag learners. Both see a bag only through its mean feature vector."""
+
+from typing import Any
+
+import numpy as np
+
+from fewlabel._core import core
+from fewlabel._typing import Array, Seed
+from fewlabel._validation import check_real
+from fewlabel.proportions._base import BagClassifier, Fit, Problem
+from fewlabel.proportions._groups import Groups
+
+_MEAN_RIDGE = 1e-3
+_LABEL_DOUBT = 0.05  # a labelled row's share of each other class, which keeps its logit finite
+
+
+class MeanMap(BagClassifier):
+    """Logistic regression from class means that are recovered from the bags' means, after Quadrianto et al.
+
+    It assumes that a class looks the same in every bag.
+
+    Parameters
+    ----------
+    alpha : float or None
+        The ridge penalty. By default it grows with the error of the recovered means.
+
+    The other parameters and the attributes are those of `ProportionClassifier`.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float | None = None,
+        kernel: str = "auto",
+        n_components: int | None = None,
+        gamma: float | None = None,
+        smoothing: float = 1.0,
+        scaling: str = "auto",
+        unlabeled: Any = "auto",
+        tol: float = 1e-7,
+        max_iter: int = 100,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.n_components = n_components
+        self.gamma = gamma
+        self.smoothing = smoothing
+        self.scaling = scaling
+        self.unlabeled = unlabeled
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.alpha is not None:
+            check_real("alpha", self.alpha, 1e-9, 1e9, "[]")
+
+    def _learn(self, problem: Problem) -> Fit:
+        groups = problem.groups
+        targets = mean_targets(groups)
+        # The squared length of a row's target is 1 if it is a label, and grows as bags say less.
+        noise = np.average(np.square(targets).sum(axis=1), weights=groups.sizes)
+        self.noise = noise
+        penalties = problem.penalties(self.alpha or 10)
+        parts = (groups.starts, targets * groups.sizes[:, None], groups.variances, 0)
+        data = (problem.design(), parts, penalties, False)
+        return Fit(*core.fit_softmax(data, problem.zero_weights(), self.tol, self.max_iter, problem.run))
+
+
+def mean_targets(groups: Groups) -> Array:
+    """For each group a target t, such that sum_i t_ik a_i over all rows estimates the sum of class k's rows.
+
+    The least-squares class means are linear in the rows, so the method is logistic regression on these
+    targets, which sum to 1 but may be negative.
+    """
+    shares, sizes = groups.shares, groups.sizes
+    totals = groups.counts.sum(axis=0)
+    effects = np.linalg.solve(shares.T @ groups.counts + _MEAN_RIDGE * np.eye(len(totals)), shares.T).T
+    effects -= np.average(effects, axis=0, weights=sizes)
+    effects -= (effects @ totals / sizes.sum())[:, None]
+    return np.ascontiguousarray(totals * (1 / sizes.sum() + effects))
+
+
+class InverseCalibration(BagClassifier):
+    """Support-vector regression from each bag's mean to the logit of its shares, after Rüping.
+
+    There is one regression a class. A labelled row is a bag of its own.
+
+    Parameters
+    ----------
+    C : float
+        The cost of missing a bag's logit.
+    epsilon : float
+        The error in a share that costs nothing.
+    tol : float
+        The solver stops once a pass over the bags moves no prediction by more than this.
+
+    The other parameters and the attributes are those of `ProportionClassifier`.
+    """
+
+    _learns_logits = False
+
+    def __init__(
+        self,
+        *,
+        C: float = 100.0,
+        epsilon: float = 0.01,
+        kernel: str = "auto",
+        n_components: int | None = None,
+        gamma: float | None = None,
+        smoothing: float = 1.0,
+        scaling: str = "auto",
+        unlabeled: Any = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 300,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.C = C
+        self.epsilon = epsilon
+        self.kernel = kernel
+        self.n_components = n_components
+        self.gamma = gamma
+        self.smoothing = smoothing
+        self.scaling = scaling
+        self.unlabeled = unlabeled
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_real("C", self.C, 0, 1e9, "(]")
+        check_real("epsilon", self.epsilon, 0, 1, "[)")
+
+    def _learn(self, problem: Problem) -> Fit:
+        groups, run = problem.groups, problem.run
+        repeats = np.where(np.arange(len(groups.counts)) < groups.mixed, 1, groups.sizes)
+        sizes = np.repeat(groups.sizes // repeats, repeats)[:, None]
+        shares, variances = (np.repeat(values, repeats, axis=0) for values in (groups.shares, groups.variances))
+        starts = np.concatenate([[0], np.cumsum(sizes)], dtype=np.int64)
+        means = core.group_means(problem.design(), (starts, shares, variances, 0), run)
+
+        least = np.where(sizes > 1, 0.5 / sizes, _LABEL_DOUBT)
+        shares = np.clip(shares, least, 1 - least)
+        targets = np.log(shares / (1 - shares))
+        widths = (self.epsilon + np.sqrt(variances) / sizes / 2) / (shares * (1 - shares))
+        centre, levels = means.mean(axis=0, dtype=np.float64), targets.mean(axis=0)
+        means -= centre.astype(np.float32)
+        # The constant feature is given the others' length, so that the intercept is penalised little.
+        means[:, -1] = constant = np.sqrt(np.einsum("ij,ij->i", means, means).mean(dtype=np.float64))
+        options = (self.C, self.tol, self.max_iter, problem.seed)
+        fit = Fit(*core.fit_tubes(means, (targets - levels).T.copy(), widths.T.copy(), options, run))
+        fit.weights[:, -1] = constant * fit.weights[:, -1] + levels - fit.weights[:, :-1] @ centre[:-1]
+        return fit

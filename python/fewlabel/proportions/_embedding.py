@@ -1,0 +1,130 @@
+"""From rows in any units and container to dense float32 rows of a moderate width and size."""
+
+import os
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from fewlabel._typing import Array, Features
+from fewlabel.graph._points import Points
+
+_BLOCK_ITEMS = 2**20
+_FURTHEST = 1e6  # no coordinate is larger, so that its square is safe in single precision
+_USUAL = 100.0  # a row counts for at most this many median squared lengths, so that outliers set no scale
+_MOST_COLUMNS = 2**15  # of sparse rows; the rarest others are dropped
+_POWER_STEPS = 3
+
+
+def matrix_of(points: Points, chosen: Array) -> Features:
+    """A copy of the chosen points, one to a row."""
+    if not isinstance(points.matrix, tuple):
+        return points.matrix[points.rows[chosen]]
+    starts, columns, values, width = points.matrix
+    return sp.csr_array((values, columns, starts), shape=(len(starts) - 1, width))[points.rows[chosen]]
+
+
+@dataclass(frozen=True)
+class ColumnScales:
+    """z = (x - centres) / units, or if the tails are damped asinh of that, times `weights`."""
+
+    centres: Array
+    units: Array
+    weights: Array | None = None
+
+    @classmethod
+    def fit(cls, sample: Array, scaling: str) -> "ColumnScales":
+        centres = np.median(sample, axis=0)
+        offsets = sample - centres
+        spreads = np.abs(offsets).mean(axis=0)
+        if scaling == "none" or not spreads.any():
+            return cls(centres, np.full(len(centres), spreads.max() or 1))
+        if scaling == "auto" and (units := _shared_units(offsets)) is not None:
+            return cls(centres, units)
+        # A column's unit is its mean distance from the median, which an outlier could set alone.
+        usual = np.quantile(np.abs(offsets), 0.99, axis=0, method="lower")
+        spreads = np.minimum(np.abs(offsets), np.where(usual > 0, usual, np.inf)).mean(axis=0)
+        units = np.where(spreads > 0, float(os.environ.get("KNEE", 2)) * spreads, np.inf)
+        deviations = np.arcsinh(offsets / units).std(axis=0)
+        return cls(centres, units, 1 / np.where(deviations > 0, deviations, np.inf))
+
+    def apply(self, rows: Array) -> Array:
+        with np.errstate(over="ignore"):
+            scaled = np.clip((rows - self.centres) / self.units, -_FURTHEST, _FURTHEST)
+        return scaled if self.weights is None else np.arcsinh(scaled) * self.weights
+
+
+def _shared_units(offsets: Array) -> Array | None:
+    """If the columns seem to share a unit, as pixels or principal components do, their relative sizes carry
+    information. Only a column far wider than the rest is then shrunk."""
+    ranges = np.ptp(offsets, axis=0)
+    varying = ranges[ranges > 0]
+    low, high = np.quantile(varying, [0.25, 0.75])
+    if len(varying) < 8:
+        return None
+    spreads = (offsets / ranges.max()).std(axis=0)[ranges > 0]
+    if np.mean(spreads[1:] < 1.1 * spreads[:-1]) == 1:
+        return np.full(len(ranges), high)
+    return np.maximum(ranges / 2, high) if high < 2 * low else None
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Scales dense columns or picks sparse ones, projects onto `basis` if there is one, then centres."""
+
+    scales: ColumnScales | None
+    columns: Array | None
+    basis: Array | None = None
+    centre: Array | float = 0.0
+    factor: float = 1.0
+
+    @classmethod
+    def fit(cls, sample: Features, scaling: str, width: int | None, rng: np.random.Generator) -> "Embedding":
+        """The sample's rows get a mean of 0 and a mean squared length of 1. With a `width`, they are reduced
+        to that many leading singular directions."""
+        if sp.issparse(sample):
+            used, counts = np.unique(sample.indices, return_counts=True)
+            embedding = cls(None, np.sort(used[np.argsort(-counts, kind="stable")[:_MOST_COLUMNS]]))
+        else:
+            embedding = cls(ColumnScales.fit(sample.astype(np.float64), scaling), None)
+        if width is not None:
+            basis = _leading_directions(embedding._project(sample).astype(np.float32), width, rng)
+            embedding = replace(embedding, basis=basis)
+        rows = embedding._project(sample).astype(np.float64)
+        lengths = np.einsum("ij,ij->i", rows, rows)
+        limit = _USUAL * np.median(lengths) or np.inf
+        centre = rows[lengths <= limit].mean(axis=0)
+        spread = np.minimum(np.square(rows - centre).sum(axis=1), limit).mean()
+        return replace(embedding, centre=centre, factor=1 / np.sqrt(spread or 1))
+
+    def apply(self, points: Points, chosen: Array) -> Array:
+        inputs = len(self.scales.centres) if self.scales else 1
+        width = inputs if self.basis is None else self.basis.shape[1]
+        out = np.empty((len(chosen), width), np.float32)
+        step = _BLOCK_ITEMS // max(inputs, width) + 1
+        for first in range(0, len(chosen), step):
+            block = self._project(matrix_of(points, chosen[first : first + step]))
+            out[first : first + step] = (block - self.centre) * self.factor
+        return out
+
+    def _project(self, rows: Features) -> Features:
+        rows = self.scales.apply(rows) if self.scales else rows[:, self.columns]
+        return rows if self.basis is None else rows.astype(np.float32) @ self.basis
+
+
+def _leading_directions(rows: Features, count: int, rng: np.random.Generator) -> Array:
+    """Orthonormal columns near the leading right singular vectors, by subspace iteration."""
+    left = rng.standard_normal((rows.shape[0], min(count, *rows.shape)), dtype=np.float32)
+    for _ in range(_POWER_STEPS):
+        left = _orthonormal(rows @ (rows.T @ left))
+    return _orthonormal(rows.T @ left)
+
+
+def _orthonormal(columns: Array) -> Array:
+    """A basis of the columns' span, which has at least one column, if only of zeros."""
+    wide = columns.astype(np.float64)
+    values, vectors = np.linalg.eigh(wide.T @ wide)
+    kept = values > 1e-11 * values[-1]
+    if not kept.any():
+        return np.zeros((len(columns), 1), np.float32)
+    return (wide @ (vectors[:, kept] / np.sqrt(values[kept]))).astype(np.float32)

@@ -1,0 +1,155 @@
+"""The features on which every bag learner is linear: a Gaussian kernel, smoothed over a neighbour graph."""
+
+import os
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import eigh, lapack, solve_triangular
+
+from fewlabel._core import core
+from fewlabel._runtime import Run
+from fewlabel._typing import Array, Features, Sparse
+from fewlabel.graph._index import PointIndex
+from fewlabel.graph._neighbors import drop_self
+from fewlabel.graph._points import Points, Space
+from fewlabel.graph._weights import link
+from fewlabel.proportions._embedding import Embedding, matrix_of
+
+_PANEL = 16  # rows to a panel of a design
+_SAMPLE = int(os.environ.get("SAMPLE", 4096))  # distinct rows that settle the scales, the graph and the axes
+_NEIGHBORS = 10
+_SMOOTHING, _SMOOTHED_ROWS = 3.0, 3000  # beyond this many rows the graph's total weight stays the same
+_LEAST_PIVOT = 1e-4  # a landmark that others explain this well is dropped, for single precision's sake
+_WIDEST = 2048  # wider dense rows are reduced to their leading directions
+_BLOCK_ROWS = 2**15
+
+
+@dataclass(frozen=True)
+class FeatureOptions:
+    kernel: str
+    n_components: int
+    gamma: float | None
+    smoothing: float
+    scaling: str
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """a = transform [k(z), 1], where z is the embedded row and k_j(z) = exp(-|z - landmarks_j|^2), or k(z) = z
+    if there are no landmarks. The last feature is 1."""
+
+    space: Space
+    embedding: Embedding
+    landmarks: Array
+    transform: Array
+    spread: float  # the features' mean squared length, the constant aside
+
+    @classmethod
+    def fit(cls, X: Features, options: FeatureOptions, seed: int, run: Run) -> tuple["FeatureMap", Points]:
+        """The map, and the points of `X`."""
+        space = Space.of(X, "auto")
+        if not space.sparse or X.shape[1] <= options.n_components:
+            space = Space("euclidean", X.shape[1], False, X.dtype)
+        points = space.points(X, run, training=True)
+        rng = np.random.default_rng(seed)
+        chosen = rng.choice(len(points), min(len(points), max(_SAMPLE, 2 * options.n_components)), replace=False)
+        width = options.n_components if space.sparse else _WIDEST // 2 if X.shape[1] > _WIDEST else None
+        embedding = Embedding.fit(matrix_of(points, chosen), options.scaling, width, rng)
+        sample = embedding.apply(points, chosen)
+
+        linear = options.kernel == "linear" or (options.kernel == "auto" and space.sparse)
+        laplacian = None
+        if linear:
+            landmarks, basis, values = sample[:0], np.eye(sample.shape[1]), sample
+        else:
+            laplacian, reach = _neighbor_graph(sample, seed, run)
+            gamma = options.gamma or float(np.clip(float(os.environ.get("REACH", 0)) / (reach or 1), 0.5, 50))
+            embedding = replace(embedding, factor=embedding.factor * np.sqrt(gamma))
+            sample = embedding.apply(points, chosen)
+            landmarks, basis = _whiten_kernel(sample[: options.n_components])
+            values = _outputs(sample, landmarks, np.pad(basis, ((0, 0), (0, 1))), run)
+        weight = options.smoothing * _SMOOTHING * min(1, _SMOOTHED_ROWS / len(sample))
+        axes, mean, spread = _principal_axes(values, laplacian, weight)
+        transform = np.zeros((len(axes) + 1, basis.shape[1] + 1))
+        transform[:-1, :-1], transform[:-1, -1], transform[-1, -1] = axes @ basis, -axes @ mean, 1
+        return cls(space, embedding, landmarks, transform, spread), points
+
+    @property
+    def linear(self) -> bool:
+        return len(self.landmarks) == 0
+
+    def normalized(self) -> "FeatureMap":
+        """With a spread of 1."""
+        transform = self.transform.copy()
+        transform[:-1] /= np.sqrt(self.spread or 1)
+        return replace(self, transform=transform, spread=1.0)
+
+    def followed_by(self, weights: Array) -> "FeatureMap":
+        """The map to the scores of a model with these weights."""
+        return replace(self, transform=weights @ self.transform)
+
+    def design(self, points: Points, rows: Array, run: Run) -> Array:
+        """These rows' features, as the core takes them."""
+        embedded = self.embedding.apply(points, np.arange(len(points)))
+        return core.map_rows(embedded, points.of_row[rows], self.landmarks, _narrow(self.transform), run)
+
+    def values(self, points: Points, run: Run) -> Array:
+        """The features of every row."""
+        numbers = np.arange(len(points))
+        blocks = (self.embedding.apply(points, part) for part in np.split(numbers, numbers[_BLOCK_ROWS::_BLOCK_ROWS]))
+        values = np.vstack([_outputs(block, self.landmarks, self.transform, run) for block in blocks])
+        return values[points.of_row].astype(np.float64)
+
+
+def _narrow(matrix: Array) -> Array:
+    return np.ascontiguousarray(matrix, dtype=np.float32)
+
+
+def _outputs(embedded: Array, landmarks: Array, transform: Array, run: Run) -> Array:
+    design = core.map_rows(embedded, np.arange(len(embedded), dtype=np.int32), landmarks, _narrow(transform), run)
+    panels = design.reshape(len(design), -1, _PANEL)[:, 1:]
+    return panels.transpose(0, 2, 1).reshape(-1, len(transform))[: len(embedded)]
+
+
+def _neighbor_graph(sample: Array, seed: int, run: Run) -> tuple[Sparse, float]:
+    """The Laplacian of the rows' links to their neighbours, and the median squared length of the longest."""
+    numbers = np.arange(len(sample), dtype=np.int32)
+    index = PointIndex.build(Points(sample, numbers, numbers), _NEIGHBORS, seed, run)
+    ids, distances = drop_self(*index.search(None, run))
+    # Among a handful of rows, ten neighbours would link everything to everything.
+    count = min(_NEIGHBORS, len(sample) // 10)
+    links = link(ids[:, :count], np.full((len(ids), count), 0.5 / _NEIGHBORS, np.float32), len(ids))
+    links = links + links.T
+    return sp.diags_array(links.sum(axis=1)) - links, float(np.median(distances.max(axis=1, initial=0)) ** 2)
+
+
+def _whiten_kernel(candidates: Array) -> tuple[Array, Array]:
+    """Landmarks, and the matrix B for which the features B k(z) have the kernel as their inner product."""
+    wide = candidates.astype(np.float64)
+    lengths = np.einsum("ij,ij->i", wide, wide)
+    gram = np.exp(np.minimum(2 * wide @ wide.T - lengths - lengths[:, None], 0))
+    np.fill_diagonal(gram, 1)
+    factor, pivots, rank, _ = lapack.dpstrf(gram, tol=_LEAST_PIVOT, lower=True)
+    return candidates[pivots[:rank] - 1], solve_triangular(factor[:rank, :rank], np.eye(rank), lower=True)
+
+
+def _principal_axes(values: Array, laplacian: Sparse | None, weight: float) -> tuple[Array, Array, float]:
+    """Axes on which the features are uncorrelated, the features' mean, and their spread on those axes.
+
+    With F the centred values at a mean squared length of 1, weights on the axes have the squared length
+    w^T (I + weight F^T L F) w, so that a plain ridge penalty also asks neighbours to agree.
+    """
+    mean = values.mean(axis=0, dtype=np.float64)
+    centred = values - mean.astype(np.float32)
+    if laplacian is None:
+        total = len(values)  # the embedding has already scaled them, with outliers in mind
+    else:
+        total = np.square(centred).sum(dtype=np.float64)
+    scale = len(values) / total if total > 1e-6 else 0.0
+    covariance = (centred.T @ centred).astype(np.float64) * (scale / len(values))
+    penalty = None
+    if laplacian is not None and weight > 0:
+        penalty = np.eye(len(mean)) + weight * scale * (centred.T @ (laplacian @ centred)).astype(np.float64)
+    variances, axes = eigh(covariance, penalty, driver="evd" if penalty is None else "gvd")
+    return np.sqrt(scale) * axes.T, mean, 1.0 if laplacian is None else float(np.maximum(variances, 0).sum())
