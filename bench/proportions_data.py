@@ -41,7 +41,9 @@ def split(data: Path | None, name: str, seed: int) -> Split:
     count = TRAINING_ROWS.get(name, min(len(truth) * 7 // 10 // 256 * 256, MOST_ROWS))
     if name == "digit pairs":  # two images side by side, for 100 classes
         halves = [rng.choice(rows, (2, count)) for rows in (order[:1280], order[1280:])]
-        return Split(*(part for a, b in halves for part in (np.hstack([X[a], X[b]]), 10 * truth[a] + truth[b])))
+        return Split(
+            *(part for a, b in halves for part in (np.hstack([X[a], X[b]]), 10 * truth[a] + truth[b]))
+        )
     train, test = order[:count], np.arange(60_000, 70_000) if name == "fashion" else order[count:]
     return Split(X[train], truth[train], X[test], truth[test])
 

@@ -1,7 +1,8 @@
 """The contract of docs/estimators.md, on every estimator in the package.
 
 Estimators are discovered, so a new one is tested without being listed. A test is left out only for a kind of
-estimator to which it does not apply.
+estimator to which it does not apply. A learner from bags is tested twice: on the labels themselves, and on bags
+made of the labelled rows.
 """
 
 import importlib
@@ -23,6 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import has_fit_parameter
 
 import fewlabel
 import samples
@@ -37,11 +39,34 @@ def discover():
     return [member for member in members if inspect.isclass(member) and issubclass(member, BaseEstimator)]
 
 
+class LabelsAsBags:
+    """Hides the labels from a bag learner. Each class's labelled rows form a bag, but every fourth of them moves
+    to the next class's, and the learner is told only the bags' counts."""
+
+    def fit(self, X, y):
+        _, labels = self._check_training_data(X, y)
+        known, size = labels.codes[labels.known], len(labels.classes)
+        bags = np.full(len(labels.codes), -1)
+        bags[labels.known] = (known + (pd.Series(known).groupby(known).cumcount() % 4 == 3)) % size
+        counts = pd.crosstab(bags[labels.known], known).set_axis(labels.classes, axis=1)
+        super().fit(X, bags=bags, proportions=counts)
+        self.unlabeled_ = labels.marker
+        return self
+
+
+def on_bags(make):
+    name = f"{make.__name__}OnBags"
+    globals()[name] = type(name, (LabelsAsBags, make), {"__module__": __name__})  # where pickle looks for it
+    return globals()[name]
+
+
 ESTIMATORS = discover()
+ON_BAGS = [on_bags(make) for make in ESTIMATORS if has_fit_parameter(make, "bags")]
 
 
 def each(applies=lambda make: True):
-    return pytest.mark.parametrize("make", list(filter(applies, ESTIMATORS)), ids=lambda make: make.__name__)
+    chosen = list(filter(applies, ESTIMATORS + ON_BAGS))
+    return pytest.mark.parametrize("make", chosen, ids=lambda make: make.__name__)
 
 
 def streams(make):
@@ -90,7 +115,7 @@ def data(blobs):
     return X, keep_labels(truth, 8), truth
 
 
-@each()
+@each(lambda make: make in ESTIMATORS)
 def test_is_exported(make):
     assert getattr(fewlabel, make.__name__) is make
     assert make.__name__ in fewlabel.__all__

@@ -20,7 +20,7 @@ struct Fields<Fit> {
 template <>
 struct Fields<SoftmaxProblem> {
   static auto of(auto& problem) {
-    return std::tie(problem.design, problem.bags, problem.penalties, problem.divergence);
+    return std::tie(problem.design, problem.bags, problem.penalties, problem.bag_weight, problem.divergence);
   }
 };
 
@@ -32,8 +32,8 @@ struct Fields<Ridge> {
 template <>
 struct Fields<AlmOptions> {
   static auto of(auto& options) {
-    return std::tie(options.sparsities, options.bag_weight, options.first_coupling, options.growth,
-                    options.exclude_absent, options.tolerance, options.max_iterations);
+    return std::tie(options.sparsities, options.gain, options.bag_weight, options.tolerance,
+                    options.max_iterations);
   }
 };
 

@@ -57,6 +57,7 @@ struct SoftmaxProblem {
   Design design;
   Bags bags;
   Vector<const double> penalties;
+  double bag_weight = 1;    // of the bags' loss
   bool divergence = false;  // whether the loss is c log(c / M) instead
 };
 
@@ -85,17 +86,15 @@ Matrix<float> update_parts(const Ridge& ridge, const Matrix<const double>& right
 
 struct AlmOptions {
   Vector<const Index> sparsities;  // for each iteration; the last one holds from then on
+  double gain = 1;                 // the scores are multiplied by this before confidences are fitted to them
   double bag_weight = 100;         // beta
-  double first_coupling = 0.1;     // rho
-  double growth = 1.05;            // of rho, in each iteration
-  bool exclude_absent = true;      // whether a row may only take the classes that its bag holds
   double tolerance = 1e-3;
   Index max_iterations = 300;
 };
 
 // Rows past the last group have neither bag nor label. The objective is the last residual |Y - Z|.
-Fit fit_alm(const Design& design, const Bags& bags, const Vector<const float>& row_weights, const Ridge& ridge,
-            const Matrix<const double>& start, const AlmOptions& options, Team& team);
+Fit fit_alm(const Design& design, const Bags& bags, const Vector<const float>& row_weights,
+            const Ridge& ridge, const Matrix<const double>& start, const AlmOptions& options, Team& team);
 
 // ---- Support-vector regression.
 

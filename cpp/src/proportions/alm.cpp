@@ -13,7 +13,12 @@ namespace {
 
 constexpr Index kUpdatesPerIteration = 10;
 constexpr float kFirstPart = 0.01F;
+// Rows move freely between classes while rho is small, and freeze as it passes 1.
+constexpr double kFirstCoupling = 0.1;
+constexpr double kCouplingGrowth = 1.05;
 constexpr double kMostCoupling = 1e4;
+// The variance of a score's error, against which that of an uncertain count is weighed.
+constexpr double kScoreVariance = 0.05;
 
 class Lagrangian {
  public:
@@ -35,7 +40,7 @@ class Lagrangian {
         moves_(gaps_.size()) {
     for (Index group = 0; group < bags.groups(); ++group) {
       std::fill_n(&group_of_[bags.starts[group]], bags.size(group), group);
-      for (Index k = 0; options.exclude_absent && k < classes_; ++k) {
+      for (Index k = 0; k < classes_; ++k) {
         if (bags.counts(group, k) == 0 && bags.variances(group, k) == 0)
           barriers_(group, k) = -std::numeric_limits<float>::infinity();
       }
@@ -44,7 +49,7 @@ class Lagrangian {
 
   // z is the scores' projection onto the plain simplex.
   void start(const Matrix<const float>& weights) const {
-    relax(weights, 0);
+    relax(weights, 0, 1);
     team_.parallel_for(y_.rows(), kBlock, [&](Index begin, Index end) {
       SimplexProjector projector(classes_, classes_);
       for (Index row = begin; row < end; ++row) {
@@ -54,9 +59,10 @@ class Lagrangian {
     });
   }
 
-  // Updates y, z and the multipliers, and returns the right-hand side for the weights, sum_i w_i y_i a_i.
+  // Updates y, z and the multipliers, and returns the right-hand side for the weights, sum_i w_i z_i a_i.
+  // y is equal to z in the end, but is not bounded, and fitted to it under a gain the weights would diverge.
   Matrix<double> step(const Matrix<const float>& weights, double coupling, Index sparsity) const {
-    relax(weights, static_cast<float>(coupling));
+    relax(weights, static_cast<float>(coupling), static_cast<float>(options_.gain));
     team_.parallel_for(bags_.mixed, group_grain(bags_), [&](Index begin, Index end) {
       for (Index bag = begin; bag < end; ++bag) find_shift(bag, coupling);
     });
@@ -68,20 +74,23 @@ class Lagrangian {
 
   // The larger of the root-mean-square row norms of y - z and of the last change in z.
   double residual() const {
-    const auto total = [](const Vector<double>& sums) { return std::accumulate(sums.begin(), sums.end(), 0.0); };
+    const auto total = [](const Vector<double>& sums) {
+      return std::accumulate(sums.begin(), sums.end(), 0.0);
+    };
     return std::sqrt(std::max(total(gaps_), total(moves_)) / y_.rows());
   }
 
  private:
   // The best y if there were no bags.
-  void relax(const Matrix<const float>& weights, float coupling) const {
+  void relax(const Matrix<const float>& weights, float coupling, float gain) const {
     team_.parallel_for(slots_of(design_), kBlock, [&](Index begin, Index end) {
       const Matrix<float> scores(classes_, kBlock + kPanelWidth);
       score_rows(design_, weights, begin, end, scores.data(), scores.cols());
       const float share = 1 / (1 + coupling);
       for (Index row = begin; row < std::min(end, y_.rows()); ++row) {
         for (Index k = 0; k < classes_; ++k)
-          y_(row, k) = (scores(k, row - begin) + (coupling * z_(row, k)) - multipliers_(row, k)) * share;
+          y_(row, k) =
+              ((gain * scores(k, row - begin)) + (coupling * z_(row, k)) - multipliers_(row, k)) * share;
       }
     });
   }
@@ -94,7 +103,8 @@ class Lagrangian {
     }
     const auto size = static_cast<double>(bags_.size(bag));
     for (Index k = 0; k < classes_; ++k) {
-      const double weight = 1 / ((1 / options_.bag_weight) + (kPerRowPrecision * bags_.variances(bag, k) / size));
+      const double weight =
+          1 / ((1 / options_.bag_weight) + (bags_.variances(bag, k) / (kScoreVariance * size)));
       shifts_(bag, k) = weight * (bags_.counts(bag, k) - sums[k]) / (size * (1 + coupling + weight));
     }
   }
@@ -109,28 +119,26 @@ class Lagrangian {
     for (Index row = begin; row < used; ++row) {
       const Index group = group_of_[row];
       float* const y = y_.row(row);
+      float* const z = z_.row(row);
       if (group >= bags_.mixed && group < bags_.groups()) {
-        for (Index k = 0; k < classes_; ++k) y[k] = bags_.counts(group, k) / bags_.size(group);
+        for (Index k = 0; k < classes_; ++k) z[k] = bags_.counts(group, k) / bags_.size(group);
       } else {
-        float* const z = z_.row(row);
         float* const multipliers = multipliers_.row(row);
         for (Index k = 0; k < classes_; ++k) y[k] += shifts_(group, k);
-        for (Index k = 0; k < classes_; ++k) wanted[k] = y[k] + (multipliers[k] / coupling) + barriers_(group, k);
+        for (Index k = 0; k < classes_; ++k)
+          wanted[k] = y[k] + (multipliers[k] / coupling) + barriers_(group, k);
         std::copy_n(z, classes_, before.data());
         projector.project(wanted.data(), z);
         for (Index k = 0; k < classes_; ++k) multipliers[k] += coupling * (y[k] - z[k]);
         gap += squared_distance(y, z, classes_);
         move += squared_distance(before.data(), z, classes_);
       }
-      for (Index k = 0; k < classes_; ++k) out(k, row - begin) = row_weights_[row] * y[k];
+      for (Index k = 0; k < classes_; ++k) out(k, row - begin) = row_weights_[row] * z[k];
     }
     for (Index k = 0; k < classes_; ++k) std::fill(out.row(k) + used - begin, out.row(k) + kBlock, 0.0F);
     gaps_[begin / kBlock] = gap;
     moves_[begin / kBlock] = move;
   }
-
-  // The squared loss counts a score's error as if its variance were about 1 / 20.
-  static constexpr double kPerRowPrecision = 20;
 
   const Design& design_;
   const Bags& bags_;
@@ -150,8 +158,8 @@ class Lagrangian {
 
 }  // namespace
 
-Fit fit_alm(const Design& design, const Bags& bags, const Vector<const float>& row_weights, const Ridge& ridge,
-            const Matrix<const double>& start, const AlmOptions& options, Team& team) {
+Fit fit_alm(const Design& design, const Bags& bags, const Vector<const float>& row_weights,
+            const Ridge& ridge, const Matrix<const double>& start, const AlmOptions& options, Team& team) {
   validate(design);
   require(row_weights.size() <= slots_of(design), "there are more weights than rows");
   bags.validate(row_weights.size());
@@ -171,15 +179,15 @@ Fit fit_alm(const Design& design, const Bags& bags, const Vector<const float>& r
   }
   lagrangian.start(weights);
   Fit fit;
-  double coupling = options.first_coupling;
+  double coupling = kFirstCoupling;
   while (!fit.converged && fit.iterations < options.max_iterations) {
     team.report("Fitting", static_cast<double>(fit.iterations) / options.max_iterations);
     const Index sparsity = sparsities[std::min(fit.iterations++, sparsities.size() - 1)];
     solver.update(lagrangian.step(weights, coupling, sparsity), parts, kUpdatesPerIteration, team);
     for (Index i = 0; i < size; ++i) weights.data()[i] = parts.data()[i] - parts.data()[size + i];
-    coupling = std::min(options.growth * coupling, kMostCoupling);
+    coupling = std::min(kCouplingGrowth * coupling, kMostCoupling);
     fit.objective = lagrangian.residual();
-    fit.converged = fit.iterations >= sparsities.size() && !(fit.objective >= options.tolerance);
+    fit.converged = fit.iterations >= sparsities.size() && fit.objective < options.tolerance;
   }
   fit.weights = cast<double>(weights);
   return fit;

@@ -17,8 +17,9 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 void validate_logits(const Matrix<const double>& logits, const Bags& bags) {
   bags.validate(logits.rows());
   require(logits.rows() == bags.rows() && logits.cols() == bags.classes(), "the logits do not fit the bags");
-  require(std::all_of(logits.items().begin(), logits.items().end(), [](double x) { return std::abs(x) < 1e100; }),
-          "the logits must be finite");
+  require(
+      std::all_of(logits.items().begin(), logits.items().end(), [](double x) { return std::abs(x) < 1e100; }),
+      "the logits must be finite");
 }
 
 // Sinkhorn's scaling. For a count c of variance s, the fixed point has s log(scale) = c log(c / sum), which
@@ -180,7 +181,8 @@ Vector<Id> assign_labels(const Matrix<const double>& logits, const Bags& bags, T
   validate_logits(logits, bags);
   const Vector<Id> labels(logits.rows());
   const auto assign = [&](Index begin, Index end) {
-    for (Index bag = begin; bag < end; ++bag) Transport(logits, bags, bag).solve(&labels[bags.starts[bag]], team);
+    for (Index bag = begin; bag < end; ++bag)
+      Transport(logits, bags, bag).solve(&labels[bags.starts[bag]], team);
   };
   team.parallel_for(bags.groups(), group_grain(bags), assign, "Assigning labels");
   return labels;

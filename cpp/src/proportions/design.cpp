@@ -189,7 +189,8 @@ Matrix<double> weighted_gram(const Design& design, const Vector<const float>& ro
     for (Index row = begin; row < end; ++row) {
       const float weight = row < row_weights.size() ? row_weights[row] : 0;
       const float* const slot = panel_slot(design, row);
-      for (Index j = 0; j < factors.rows(); ++j) factors(j, row - begin) = weight * slot[(j + 1) * kPanelWidth];
+      for (Index j = 0; j < factors.rows(); ++j)
+        factors(j, row - begin) = weight * slot[(j + 1) * kPanelWidth];
     }
   };
   return weighted_sums(design, depth_of(design), weigh, team);

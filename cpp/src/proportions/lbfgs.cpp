@@ -79,7 +79,8 @@ std::optional<Iterate> search_line(const Objective& objective, const Iterate& fr
 
 }  // namespace
 
-Minimum minimize(const Objective& objective, Values start, double tolerance, Index max_iterations, Team& team) {
+Minimum minimize(const Objective& objective, Values start, double tolerance, Index max_iterations,
+                 Team& team) {
   Minimum result;
   Iterate& best = result.best;
   best.gradient.resize(start.size());

@@ -25,7 +25,7 @@ struct Minimum {
 };
 
 // Stops once an iteration gains less than `tolerance` times max(|value|, 1), or rounding hides the gain.
-Minimum minimize(const Objective& objective, std::vector<double> start, double tolerance, Index max_iterations,
-                 Team& team);
+Minimum minimize(const Objective& objective, std::vector<double> start, double tolerance,
+                 Index max_iterations, Team& team);
 
 }  // namespace fewlabel::proportions

@@ -21,7 +21,8 @@ Matrix<float> as_panels(const Matrix<const double>& square, Index depth) {
 // Each row times the symmetric matrix in `panels`.
 Matrix<float> times(const Matrix<float>& rows, const Matrix<float>& panels) {
   const Matrix<float> out(rows.rows(), panels.rows() * kPanelWidth);
-  multiply_panels(rows.data(), rows.rows(), rows.cols(), panels.data(), panels.rows(), out.data(), out.cols());
+  multiply_panels(rows.data(), rows.rows(), rows.cols(), panels.data(), panels.rows(), out.data(),
+                  out.cols());
   return out;
 }
 

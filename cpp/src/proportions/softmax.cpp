@@ -82,6 +82,7 @@ class SoftmaxObjective {
     const Index size = bags_.size(group);
     const double count = bags_.counts(group, k);
     const double least = kLeastVariance + bags_.variances(group, k);
+    const double weight = problem_.bag_weight;
     double mean = 0;
     double variance = 0;
     // Single precision within a short run, which is quicker, and double between the runs.
@@ -91,15 +92,15 @@ class SoftmaxObjective {
       variance += sum_over(q + first, q + first, run, [](auto a, auto) { return a * (1 - a); });
     }
     if (problem_.divergence) {
-      std::fill_n(terms, size, static_cast<float>(-count / mean));
-      return count > 0 ? count * std::log(count / mean) : 0;
+      std::fill_n(terms, size, static_cast<float>(-weight * count / mean));
+      return count > 0 ? weight * count * std::log(count / mean) : 0;
     }
     variance += least;
     const double residual = (mean - count) / variance;
-    const auto bend = static_cast<float>((1 / variance) - (residual * residual));
-    const auto level = static_cast<float>(residual + (bend / 2));
+    const auto bend = static_cast<float>(weight * ((1 / variance) - (residual * residual)));
+    const auto level = static_cast<float>((weight * residual) + (bend / 2));
     for (Index i = 0; i < size; ++i) terms[i] = level - (bend * q[i]);
-    return ((residual * residual * variance) + std::log(variance / least)) / 2;
+    return weight * ((residual * residual * variance) + std::log(variance / least)) / 2;
   }
 
   // Replaces log q in `terms_` by the target.

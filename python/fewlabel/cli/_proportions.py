@@ -75,7 +75,9 @@ def run(options: argparse.Namespace) -> None:
     records.write(options.output, model.transduction_, confidence, features.decimal_mark)
 
     inside = np.count_nonzero(known.of_row != NO_BAG)
-    print(f"Read {len(bags):,} rows: {inside:,} in {len(known.counts):,} bags, {np.sum(given >= 0):,} labelled.")
+    print(
+        f"Read {len(bags):,} rows: {inside:,} in {len(known.counts):,} bags, {np.sum(given >= 0):,} labelled."
+    )
     print(f"The proportions were read as {known.reading}.")
     if known.sampled.any():
         print(f"Those of {known.sampled.sum():,} bags come from samples, so the labels need not match them.")

@@ -1,6 +1,5 @@
 """Least squares onto the sparse simplex, by an augmented Lagrangian."""
 
-import os
 import warnings
 from typing import Any
 
@@ -22,6 +21,12 @@ class SparseSimplexALM(BagClassifier):
     ----------
     sparsity : int
         The most classes over which a row's confidence may be spread in the end.
+    tightening : int
+        The iterations over which that bound falls from the number of classes.
+    gain : float or None
+        Multiplies the scores before confidences are fitted to them. Least squares on few features and many
+        classes gives scores too faint to decide a row's class. By default 1 with the Gaussian kernel, and
+        sqrt(classes / 10), but at least 1, with the linear one.
     alpha : float
         The ridge penalty.
     bag_weight : float
@@ -42,6 +47,8 @@ class SparseSimplexALM(BagClassifier):
         self,
         *,
         sparsity: int = 1,
+        tightening: int = 0,
+        gain: float | None = None,
         alpha: float = 1.0,
         bag_weight: float = 100.0,
         unlabeled_weight: float = 0.1,
@@ -59,6 +66,8 @@ class SparseSimplexALM(BagClassifier):
         verbose: bool = False,
     ) -> None:
         self.sparsity = sparsity
+        self.tightening = tightening
+        self.gain = gain
         self.alpha = alpha
         self.bag_weight = bag_weight
         self.unlabeled_weight = unlabeled_weight
@@ -78,6 +87,9 @@ class SparseSimplexALM(BagClassifier):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("sparsity", self.sparsity, 1)
+        check_real("tightening", check_integer("tightening", self.tightening, 0), 0, 10_000, "[]")
+        if self.gain is not None:
+            check_real("gain", self.gain, 0, 1000, "(]")
         check_real("alpha", self.alpha, 1e-6, 1e9, "[]")
         check_real("bag_weight", self.bag_weight, 0, 1e9, "(]")
         check_real("unlabeled_weight", self.unlabeled_weight, 0, 1, "[]")
@@ -88,18 +100,22 @@ class SparseSimplexALM(BagClassifier):
         outside = np.full(len(problem.points.of_row), self.unlabeled_weight > 0)
         outside[groups.rows] = False
         rows = np.concatenate([groups.rows, np.flatnonzero(outside)])
-        row_weights = np.where(np.arange(len(rows)) < len(groups.rows), 1, self.unlabeled_weight).astype(np.float32)
+        row_weights = np.where(np.arange(len(rows)) < len(groups.rows), 1, self.unlabeled_weight).astype(
+            np.float32
+        )
         design, penalties = problem.design(rows), problem.penalties(self.alpha)
         gram = core.weighted_gram(design, row_weights, run)
         inverse = np.empty((0, 0))
         if self.solver == "cholesky":
             inverse = np.ascontiguousarray(np.linalg.inv(gram + np.diag(penalties)))
-        E = lambda k, d: float(os.environ.get(k, d))
-        start = _fit_bag_means(problem, design, problem.penalties(E("A0", 1)))
-        sparsities = np.append(np.full(int(E("SOFT", 0)), len(start)), np.geomspace(len(start), self.sparsity, int(E("RAMP", 0)) + 1)[::-1][:max(int(E("RAMP", 0)), 1)][::-1]).round().astype(np.int64)
-        if not E("RAMP", 0): sparsities[-1] = self.sparsity
-        options = (sparsities, self.bag_weight, E("RHO", 0.1), E("GROW", 1.05), bool(E("EXCL", 1)), self.tol, self.max_iter)
-        fit = Fit(*core.fit_alm(design, groups.parts, row_weights, (gram, penalties, inverse), start, options, run))
+        start = _fit_bag_means(problem, design, penalties)
+        classes = len(start)
+        gain = self.gain or (max(np.sqrt(classes / 10), 1) if problem.features.linear else 1)
+        sparsities = np.geomspace(min(self.sparsity, classes), classes, self.tightening + 1)[::-1]
+        options = (sparsities.round().astype(np.int64), gain, self.bag_weight, self.tol, self.max_iter)
+        fit = Fit(
+            *core.fit_alm(design, groups.parts, row_weights, (gram, penalties, inverse), start, options, run)
+        )
         if not fit.converged:
             warnings.warn(
                 f"The solver did not reach tol={self.tol} in max_iter={self.max_iter} iterations. Raise max_iter.",

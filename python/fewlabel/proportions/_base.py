@@ -75,7 +75,10 @@ class BagClassifier(FewLabelClassifier):
     def _check_parameters(self) -> None:
         check_choice("kernel", self.kernel, ("auto", "rbf", "linear"))
         check_choice("scaling", self.scaling, ("auto", "columns", "none"))
-        if self.n_components is not None and check_integer("n_components", self.n_components, 1) > _MOST_COMPONENTS:
+        if (
+            self.n_components is not None
+            and check_integer("n_components", self.n_components, 1) > _MOST_COMPONENTS
+        ):
             raise ValueError(f"n_components must be at most {_MOST_COMPONENTS}, not {self.n_components}.")
         if self.gamma is not None:
             check_real("gamma", self.gamma, 0, 1000, "(]")

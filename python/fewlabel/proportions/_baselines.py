@@ -11,6 +11,7 @@ from fewlabel.proportions._base import BagClassifier, Fit, Problem
 from fewlabel.proportions._groups import Groups
 
 _MEAN_RIDGE = 1e-3
+_MOST_PENALTY = 100.0
 _LABEL_DOUBT = 0.05  # a labelled row's share of each other class, which keeps its logit finite
 
 
@@ -66,10 +67,10 @@ class MeanMap(BagClassifier):
         targets = mean_targets(groups)
         # The squared length of a row's target is 1 if it is a label, and grows as bags say less.
         noise = np.average(np.square(targets).sum(axis=1), weights=groups.sizes)
-        self.noise = noise
-        penalties = problem.penalties(self.alpha or 10)
+        usual = min(2 * noise**0.6 * min(1, np.sqrt(10 / targets.shape[1])), _MOST_PENALTY)
+        penalties = problem.penalties(self.alpha or usual)
         parts = (groups.starts, targets * groups.sizes[:, None], groups.variances, 0)
-        data = (problem.design(), parts, penalties, False)
+        data = (problem.design(), parts, penalties, 1.0, False)
         return Fit(*core.fit_softmax(data, problem.zero_weights(), self.tol, self.max_iter, problem.run))
 
 
@@ -146,7 +147,9 @@ class InverseCalibration(BagClassifier):
         groups, run = problem.groups, problem.run
         repeats = np.where(np.arange(len(groups.counts)) < groups.mixed, 1, groups.sizes)
         sizes = np.repeat(groups.sizes // repeats, repeats)[:, None]
-        shares, variances = (np.repeat(values, repeats, axis=0) for values in (groups.shares, groups.variances))
+        shares, variances = (
+            np.repeat(values, repeats, axis=0) for values in (groups.shares, groups.variances)
+        )
         starts = np.concatenate([[0], np.cumsum(sizes)], dtype=np.int64)
         means = core.group_means(problem.design(), (starts, shares, variances, 0), run)
 

@@ -93,7 +93,9 @@ class ProportionClassifier(BagClassifier):
 
     def _learn(self, problem: Problem) -> Fit:
         penalties = problem.penalties(self.alpha or (0.05 if problem.features.linear else 0.01))
-        data = (problem.design(), problem.groups.parts, penalties)
+        # A bag's counts sum to its size, so they are one observation fewer than the classes.
+        classes = problem.groups.counts.shape[1]
+        data = (problem.design(), problem.groups.parts, penalties, 1 - 1 / classes)
 
         def descend(start: Array, divergence: bool = False) -> Fit:
             return Fit(*core.fit_softmax((*data, divergence), start, self.tol, self.max_iter, problem.run))

@@ -1,6 +1,5 @@
 """From rows in any units and container to dense float32 rows of a moderate width and size."""
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,7 +43,7 @@ class ColumnScales:
         # A column's unit is its mean distance from the median, which an outlier could set alone.
         usual = np.quantile(np.abs(offsets), 0.99, axis=0, method="lower")
         spreads = np.minimum(np.abs(offsets), np.where(usual > 0, usual, np.inf)).mean(axis=0)
-        units = np.where(spreads > 0, float(os.environ.get("KNEE", 2)) * spreads, np.inf)
+        units = np.where(spreads > 0, spreads, np.inf)
         deviations = np.arcsinh(offsets / units).std(axis=0)
         return cls(centres, units, 1 / np.where(deviations > 0, deviations, np.inf))
 
@@ -63,7 +62,7 @@ def _shared_units(offsets: Array) -> Array | None:
     if len(varying) < 8:
         return None
     spreads = (offsets / ranges.max()).std(axis=0)[ranges > 0]
-    if np.mean(spreads[1:] < 1.1 * spreads[:-1]) == 1:
+    if np.all(spreads[1:] < 1.1 * spreads[:-1]) and spreads[0] < 100 * np.median(spreads):  # components
         return np.full(len(ranges), high)
     return np.maximum(ranges / 2, high) if high < 2 * low else None
 

@@ -1,6 +1,5 @@
 """The features on which every bag learner is linear: a Gaussian kernel, smoothed over a neighbour graph."""
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,9 +16,12 @@ from fewlabel.graph._weights import link
 from fewlabel.proportions._embedding import Embedding, matrix_of
 
 _PANEL = 16  # rows to a panel of a design
-_SAMPLE = int(os.environ.get("SAMPLE", 4096))  # distinct rows that settle the scales, the graph and the axes
+_SAMPLE = 4096  # distinct rows that settle the scales, the graph and the axes
 _NEIGHBORS = 10
 _SMOOTHING, _SMOOTHED_ROWS = 3.0, 3000  # beyond this many rows the graph's total weight stays the same
+_FADING = 1.2  # of links with their squared length: where even neighbours lie far apart, they say little
+# gamma is _REACH over the squared distance to a row's furthest neighbour, within these limits.
+_REACH, _LEAST_GAMMA, _MOST_GAMMA = 0.01, 0.35, 50.0
 _LEAST_PIVOT = 1e-4  # a landmark that others explain this well is dropped, for single precision's sake
 _WIDEST = 2048  # wider dense rows are reduced to their leading directions
 _BLOCK_ROWS = 2**15
@@ -53,7 +55,9 @@ class FeatureMap:
             space = Space("euclidean", X.shape[1], False, X.dtype)
         points = space.points(X, run, training=True)
         rng = np.random.default_rng(seed)
-        chosen = rng.choice(len(points), min(len(points), max(_SAMPLE, 2 * options.n_components)), replace=False)
+        chosen = rng.choice(
+            len(points), min(len(points), max(_SAMPLE, 2 * options.n_components)), replace=False
+        )
         width = options.n_components if space.sparse else _WIDEST // 2 if X.shape[1] > _WIDEST else None
         embedding = Embedding.fit(matrix_of(points, chosen), options.scaling, width, rng)
         sample = embedding.apply(points, chosen)
@@ -64,7 +68,7 @@ class FeatureMap:
             landmarks, basis, values = sample[:0], np.eye(sample.shape[1]), sample
         else:
             laplacian, reach = _neighbor_graph(sample, seed, run)
-            gamma = options.gamma or float(np.clip(float(os.environ.get("REACH", 0)) / (reach or 1), 0.5, 50))
+            gamma = options.gamma or float(np.clip(_REACH / (reach or 1), _LEAST_GAMMA, _MOST_GAMMA))
             embedding = replace(embedding, factor=embedding.factor * np.sqrt(gamma))
             sample = embedding.apply(points, chosen)
             landmarks, basis = _whiten_kernel(sample[: options.n_components])
@@ -97,7 +101,10 @@ class FeatureMap:
     def values(self, points: Points, run: Run) -> Array:
         """The features of every row."""
         numbers = np.arange(len(points))
-        blocks = (self.embedding.apply(points, part) for part in np.split(numbers, numbers[_BLOCK_ROWS::_BLOCK_ROWS]))
+        blocks = (
+            self.embedding.apply(points, part)
+            for part in np.split(numbers, numbers[_BLOCK_ROWS::_BLOCK_ROWS])
+        )
         values = np.vstack([_outputs(block, self.landmarks, self.transform, run) for block in blocks])
         return values[points.of_row].astype(np.float64)
 
@@ -107,7 +114,9 @@ def _narrow(matrix: Array) -> Array:
 
 
 def _outputs(embedded: Array, landmarks: Array, transform: Array, run: Run) -> Array:
-    design = core.map_rows(embedded, np.arange(len(embedded), dtype=np.int32), landmarks, _narrow(transform), run)
+    design = core.map_rows(
+        embedded, np.arange(len(embedded), dtype=np.int32), landmarks, _narrow(transform), run
+    )
     panels = design.reshape(len(design), -1, _PANEL)[:, 1:]
     return panels.transpose(0, 2, 1).reshape(-1, len(transform))[: len(embedded)]
 
@@ -119,7 +128,8 @@ def _neighbor_graph(sample: Array, seed: int, run: Run) -> tuple[Sparse, float]:
     ids, distances = drop_self(*index.search(None, run))
     # Among a handful of rows, ten neighbours would link everything to everything.
     count = min(_NEIGHBORS, len(sample) // 10)
-    links = link(ids[:, :count], np.full((len(ids), count), 0.5 / _NEIGHBORS, np.float32), len(ids))
+    weights = np.exp(-_FADING * distances[:, :count] ** 2) / (2 * _NEIGHBORS)
+    links = link(ids[:, :count], weights.astype(np.float32), len(ids))
     links = links + links.T
     return sp.diags_array(links.sum(axis=1)) - links, float(np.median(distances.max(axis=1, initial=0)) ** 2)
 

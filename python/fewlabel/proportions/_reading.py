@@ -93,7 +93,9 @@ def _as_table(proportions: Any) -> pd.DataFrame:
         rows = list(proportions.values())
         proportions = pd.DataFrame(rows, index=list(proportions))
         if all(isinstance(row, Mapping) for row in rows):  # a class that a bag does not mention is absent
-            proportions = pd.DataFrame([dict.fromkeys(proportions, 0) | dict(row) for row in rows], proportions.index)
+            proportions = pd.DataFrame(
+                [dict.fromkeys(proportions, 0) | dict(row) for row in rows], proportions.index
+            )
     elif not isinstance(proportions, pd.DataFrame):
         values = proportions if isinstance(proportions, np.ndarray) else np.array(proportions, dtype=object)
         if values.ndim != 2:
@@ -115,7 +117,9 @@ def _read_classes(names: pd.Index) -> tuple[Array, Array]:
     try:
         labels = read_labels(names.tolist(), None)
     except ValueError as error:
-        raise ValueError(f"The columns of proportions must be named by their classes, as in y. {error}") from error
+        raise ValueError(
+            f"The columns of proportions must be named by their classes, as in y. {error}"
+        ) from error
     if len(labels.classes) < len(names):
         raise ValueError(f"Each column of proportions must name a class of its own, unlike {names.tolist()}.")
     return labels.classes, np.argsort(labels.codes)
@@ -140,7 +144,9 @@ def _read_values(table: pd.DataFrame) -> Array:
     try:
         values = table.astype("Float64").to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"proportions must hold only numbers, with the bags' ids as its index: {error}.") from error
+        raise ValueError(
+            f"proportions must hold only numbers, with the bags' ids as its index: {error}."
+        ) from error
     faults = {
         "no proportions, only blanks or zeros": ~(np.nan_to_num(values) != 0).any(axis=1, keepdims=True),
         "a blank or NaN proportion for class {!r}; write 0 for a class that it lacks": np.isnan(values),
@@ -198,7 +204,9 @@ def _read_sample_sizes(sample_sizes: Any, known: pd.Index, used: Array, sizes: A
     drawn = np.broadcast_to(drawn, len(known))[used]
     if not np.all(drawn >= 1):
         bad = np.argmin(drawn >= 1)
-        raise ValueError(f"sample_sizes must be at least 1, but is {drawn[bad]} for bag {known[used].tolist()[bad]!r}.")
+        raise ValueError(
+            f"sample_sizes must be at least 1, but is {drawn[bad]} for bag {known[used].tolist()[bad]!r}."
+        )
     return np.minimum(drawn, sizes)
 
 

@@ -46,13 +46,19 @@ def read_shares(
     bags = pd.Index([plain(cell) for cell in cells[:, key].tolist()], dtype=object)
     if len(bad := np.flatnonzero(bags.duplicated() | (bags == ""))):
         fault = f"bag {bags[bad[0]]!r} is listed again" if bags[bad[0]] else "the bag is blank"
-        raise ValueError(f"{path}, line {lines[bad[0]]}: {fault}. Give each bag one row, with a column a class.")
+        raise ValueError(
+            f"{path}, line {lines[bad[0]]}: {fault}. Give each bag one row, with a column a class."
+        )
 
     ignored = [name for name in ignore if has_column(name, names)]
     skipped = {find_column(name, names) for name in ignored}
     percent = np.strings.endswith(cells, "%")
     bare = np.strings.strip(np.strings.rstrip(cells, "%"))
-    mark = decimal_mark or evident_mark(np.delete(bare, key, axis=1).ravel()) or (".", ",")[table.delimiter == ";"]
+    mark = (
+        decimal_mark
+        or evident_mark(np.delete(bare, key, axis=1).ravel())
+        or (".", ",")[table.delimiter == ";"]
+    )
     columns, notes = {}, []
     for i, name in enumerate(names):
         numbers = parse(bare[:, i], mark)
