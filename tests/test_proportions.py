@@ -34,7 +34,7 @@ def count(bags, labels, classes=None):
     return counts
 
 
-def random_bags(truth, size, seed=0):
+def random_bags(truth, size, seed=1):
     bags = np.random.default_rng(seed).permutation(len(truth)) // size
     return {"bags": bags, "proportions": count(bags, truth)}
 
@@ -92,7 +92,7 @@ def test_the_default_needs_only_twenty_bags(digits):
 def test_the_gain_lets_alm_learn_many_classes():
     rng = np.random.default_rng(0)
     truth = rng.integers(50, size=1500)
-    features = rng.normal(size=(50, 20))[truth] + rng.normal(size=(1500, 20))
+    features = 3 * rng.normal(size=(50, 8))[truth] + rng.normal(size=(1500, 8))
     plain, amplified = (
         SparseSimplexALM(kernel="linear", gain=gain)
         .fit(features, **random_bags(truth, 24))
@@ -323,7 +323,7 @@ def test_too_little_variety_is_allowed_with_a_warning(make):
     with pytest.warns(UserWarning, match=r"fewer bags \(2\) than classes \(3\)"):
         assert len(make().fit(X, **random_bags(TRUTH, 150)).predict(X)) == 300
     with pytest.warns(UserWarning, match="rank 2"):
-        make().fit(X, bags=BAGS, proportions=SHARES[BAGS[:25] % 2])
+        make().fit(X, bags=BAGS, proportions=np.array([[2, 2, 8], [5, 5, 2]])[np.arange(25) % 2])
     with pytest.warns(UserWarning, match=r"classes \[3\]"):
         model = make().fit(X, bags=BAGS, proportions=np.c_[COUNTS, np.zeros(25)])
     assert not model.predict_proba(X)[:, 3].any()

@@ -12,6 +12,7 @@ from fewlabel._validation import check_choice, check_integer, check_real
 from fewlabel.proportions._base import BagClassifier, Fit, Problem
 
 _BLOCK_BAGS = 8192
+_OUTSIDE_TO_INSIDE = 3  # more rows outside bags share the same weight, so that guesses never drown the bags
 
 
 class SparseSimplexALM(BagClassifier):
@@ -32,7 +33,8 @@ class SparseSimplexALM(BagClassifier):
     bag_weight : float
         The weight of the match between a bag's mean confidence and its shares.
     unlabeled_weight : float
-        The weight of a row that has neither bag nor label, beside 1 for the others.
+        The weight of a row that has neither bag nor label, beside 1 for the others. Beyond three such rows
+        for each of the others, their total weight stays the same.
     solver : "multiplicative" or "cholesky"
         Ten non-negative multiplicative updates of the weights in each iteration, or the exact ridge solution.
     tol : float
@@ -40,8 +42,6 @@ class SparseSimplexALM(BagClassifier):
 
     The other parameters and the attributes are those of `ProportionClassifier`.
     """
-
-    _learns_logits = False
 
     def __init__(
         self,
@@ -100,9 +100,9 @@ class SparseSimplexALM(BagClassifier):
         outside = np.full(len(problem.points.of_row), self.unlabeled_weight > 0)
         outside[groups.rows] = False
         rows = np.concatenate([groups.rows, np.flatnonzero(outside)])
-        row_weights = np.where(np.arange(len(rows)) < len(groups.rows), 1, self.unlabeled_weight).astype(
-            np.float32
-        )
+        row_weights = np.ones(len(rows), np.float32)
+        crowding = max(outside.sum() / (_OUTSIDE_TO_INSIDE * len(groups.rows)), 1)
+        row_weights[len(groups.rows) :] = self.unlabeled_weight / crowding
         design, penalties = problem.design(rows), problem.penalties(self.alpha)
         gram = core.weighted_gram(design, row_weights, run)
         inverse = np.empty((0, 0))

@@ -55,8 +55,8 @@ class BagClassifier(FewLabelClassifier):
     __metadata_request__fit = {"bags": True, "proportions": True, "sample_sizes": True}  # noqa: RUF012
     __metadata_request__score = {"bags": True, "proportions": True}  # noqa: RUF012
 
-    _normalizes_features = True
-    _learns_logits = True  # rather than scores of another kind
+    # Whether the model's scores are logits as they stand, and its features keep the scale of their penalty.
+    _fits_likelihood = False
 
     kernel: str
     n_components: int | None
@@ -125,12 +125,12 @@ class BagClassifier(FewLabelClassifier):
         seed = draw_seed(self.random_state)
         with running(self.n_jobs, self.verbose) as run:
             mapping, points = FeatureMap.fit(features, options, seed, run)
-            if self._normalizes_features:
+            if not self._fits_likelihood:
                 mapping = mapping.normalized()
             fit = self._learn(Problem(mapping, points, groups, seed, run))
             model = mapping.followed_by(fit.weights)
             scores = model.values(points, run)
-            sharpness = 1.0 if self._learns_logits else _fit_sharpness(scores, groups)
+            sharpness = 1.0 if self._fits_likelihood else _fit_sharpness(scores, groups)
             offsets = np.where(groups.counts.any(axis=0), 0, -1e30)  # rules out a class that nothing holds
             distributions, codes = groups.label(sharpness * scores + offsets, run)
 

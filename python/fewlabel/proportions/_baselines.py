@@ -105,8 +105,6 @@ class InverseCalibration(BagClassifier):
     The other parameters and the attributes are those of `ProportionClassifier`.
     """
 
-    _learns_logits = False
-
     def __init__(
         self,
         *,

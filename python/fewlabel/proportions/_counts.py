@@ -55,7 +55,7 @@ class ProportionClassifier(BagClassifier):
         The iterations of the solver's last run.
     """
 
-    _normalizes_features = False
+    _fits_likelihood = True
 
     def __init__(
         self,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._typing import Array, Features
+from fewlabel._typing import Array, Features, Sparse
 from fewlabel.graph._points import Points
 
 _BLOCK_ITEMS = 2**20
@@ -72,7 +72,7 @@ class Embedding:
     """Scales dense columns or picks sparse ones, projects onto `basis` if there is one, then centres."""
 
     scales: ColumnScales | None
-    columns: Array | None
+    columns: Array  # of sparse rows
     basis: Array | None = None
     centre: Array | float = 0.0
     factor: float = 1.0
@@ -85,7 +85,7 @@ class Embedding:
             used, counts = np.unique(sample.indices, return_counts=True)
             embedding = cls(None, np.sort(used[np.argsort(-counts, kind="stable")[:_MOST_COLUMNS]]))
         else:
-            embedding = cls(ColumnScales.fit(sample.astype(np.float64), scaling), None)
+            embedding = cls(ColumnScales.fit(sample.astype(np.float64), scaling), np.empty(0, int))
         if width is not None:
             basis = _leading_directions(embedding._project(sample).astype(np.float32), width, rng)
             embedding = replace(embedding, basis=basis)
@@ -107,8 +107,15 @@ class Embedding:
         return out
 
     def _project(self, rows: Features) -> Features:
-        rows = self.scales.apply(rows) if self.scales else rows[:, self.columns]
+        rows = self.scales.apply(rows) if self.scales else _pick_columns(rows, self.columns)
         return rows if self.basis is None else rows.astype(np.float32) @ self.basis
+
+
+def _pick_columns(rows: Sparse, columns: Array) -> Sparse:
+    """rows[:, columns] for rising columns, without SciPy's table as long as a row, which hashing makes vast."""
+    places = np.minimum(np.searchsorted(columns, rows.indices), len(columns) - 1)
+    values = rows.data * (columns[places] == rows.indices)
+    return sp.csr_array((values, places, rows.indptr), shape=(rows.shape[0], len(columns)))
 
 
 def _leading_directions(rows: Features, count: int, rng: np.random.Generator) -> Array:

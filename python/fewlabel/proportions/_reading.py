@@ -49,17 +49,17 @@ def read_bags(bags: Any, proportions: Any, rows: int, sample_sizes: Any = None) 
     numbers[used] = np.arange(len(used))
     names, sizes = table.index[used], sizes[used].astype(np.float64)
     values = _read_values(table.iloc[used, columns])
-    step = _rounding_step(values)
-    reading = _choose_reading(values, step, sizes, names)
+    steps = {reading: _rounding_step(values / whole) for reading, whole in _WHOLES.items()}
+    reading = _choose_reading(values, steps, sizes, names)
 
     totals = values.sum(axis=1)
     counts = values * (sizes / totals)[:, None]
-    drawn = totals if reading == "counts" and step == 1 else sizes
+    drawn = totals if reading == "counts" and steps["shares"] == 1 else sizes
     if sample_sizes is not None:
         drawn = _read_sample_sizes(sample_sizes, table.index, used, sizes)
     variances = _sampling_variances(values / totals[:, None], drawn, sizes)
     if reading != "counts" and not np.allclose(counts, np.round(counts), rtol=0, atol=1e-6):
-        rows_to_a_step = sizes * step / _WHOLES[reading]
+        rows_to_a_step = sizes * steps[reading]
         variances += np.where(rows_to_a_step > 1, rows_to_a_step**2 / 12, 0)[:, None]
     return Bags(classes, numbers[places], counts, variances, drawn < sizes, reading)
 
@@ -171,17 +171,16 @@ def _rounding_step(values: Array) -> float:
     return 0.0
 
 
-def _choose_reading(values: Array, step: float, sizes: Array, names: pd.Index) -> str:
+def _choose_reading(values: Array, steps: dict[str, float], sizes: Array, names: pd.Index) -> str:
     """One reading for the whole table."""
-    totals = values.sum(axis=1)
-    if step == 1 and np.array_equal(totals, sizes):
+    totals, all_whole = values.sum(axis=1), steps["shares"] == 1
+    if all_whole and np.array_equal(totals, sizes):
         return "counts"
-    rounding = 0.499 * step * values.shape[1]
-    fits = {
-        reading: np.abs(totals / whole - 1) <= np.clip(rounding / whole, _LEAST_SLACK, _MOST_SLACK)
-        for reading, whole in _WHOLES.items()
-    }
-    fits["counts"] = totals <= sizes if step == 1 else np.abs(totals / sizes - 1) <= _LEAST_SLACK
+    fits = {}
+    for reading, whole in _WHOLES.items():
+        slack = np.clip(0.499 * steps[reading] * values.shape[1], _LEAST_SLACK, _MOST_SLACK)
+        fits[reading] = np.abs(totals / whole - 1) <= slack
+    fits["counts"] = totals <= sizes if all_whole else np.abs(totals / sizes - 1) <= _LEAST_SLACK
     reading = max(fits, key=lambda reading: np.count_nonzero(fits[reading]))
     if not fits[reading].all():
         bad = np.argmin(fits[reading])
