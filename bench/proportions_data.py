@@ -34,7 +34,7 @@ def prepared(data: Path | None, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def split(data: Path | None, name: str, seed: int) -> Split:
-    """Seven tenths of the rows train, rounded down to whole bags of 256, unless the set has its own number."""
+    """Seven tenths of the rows train, in whole bags of 256, unless the set has its own number."""
     X, truth = prepared(data, name)
     rng = np.random.default_rng(seed)
     order = rng.permutation(60_000 if name == "fashion" else len(truth))

@@ -251,7 +251,7 @@ def test_the_demo_beats_its_baseline(capsys):
 # ---- fewlabel proportions
 
 BAGS = np.arange(len(X)) // 10
-COUNTS = np.array([np.bincount(TRUTH[BAGS == bag], minlength=3) for bag in range(12)])
+COUNTS = np.array([np.bincount(bag, minlength=3) for bag in TRUTH.reshape(12, 10)])
 
 
 def bagged(labels=("",) * 4):

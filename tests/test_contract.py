@@ -1,8 +1,8 @@
 """The contract of docs/estimators.md, on every estimator in the package.
 
 Estimators are discovered, so a new one is tested without being listed. A test is left out only for a kind of
-estimator to which it does not apply. A learner from bags is tested twice: on the labels themselves, and on bags
-made of the labelled rows.
+estimator to which it does not apply. A learner from bags is tested twice: on the labels themselves, and on
+bags made of the labelled rows.
 """
 
 import importlib
@@ -40,8 +40,8 @@ def discover():
 
 
 class LabelsAsBags:
-    """Hides the labels from a bag learner. Each class's labelled rows form a bag, but every fourth of them moves
-    to the next class's, and the learner is told only the bags' counts."""
+    """Hides the labels from a bag learner. Each class's labelled rows form a bag, but every fourth of them
+    moves to the next class's, and the learner is told only the bags' counts."""
 
     def fit(self, X, y):
         _, labels = self._check_training_data(X, y)

@@ -1,4 +1,4 @@
-"""The bag learners as users meet them. tests/test_contract.py covers what they share with other estimators."""
+"""The bag learners as users meet them. tests/test_contract.py covers what all estimators share."""
 
 import signal
 import threading

@@ -118,7 +118,8 @@ class SparseSimplexALM(BagClassifier):
         )
         if not fit.converged:
             warnings.warn(
-                f"The solver did not reach tol={self.tol} in max_iter={self.max_iter} iterations. Raise max_iter.",
+                f"The solver did not reach tol={self.tol} in max_iter={self.max_iter} iterations. "
+                "Raise max_iter.",
                 ConvergenceWarning,
                 stacklevel=3,
             )

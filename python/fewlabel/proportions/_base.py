@@ -19,7 +19,7 @@ from fewlabel.proportions._groups import Groups, read_labels_among
 from fewlabel.proportions._reading import NO_BAG, Bags, read_bags
 
 _FREE = 1e-6  # the intercept's penalty
-_MOST_COMPONENTS = 4096
+_MOST_COMPONENTS = 2000
 _SHARPENING_ITEMS = 500_000  # rows x classes; more would not move one parameter
 
 
@@ -99,7 +99,7 @@ class BagClassifier(FewLabelClassifier):
         bags : array
             Each row's bag, of any hashable type. A blank, or -1, means that the row is in no bag.
         proportions : array, data frame or dict
-            Shares, percentages or counts: an array for the bags 0 .. B - 1 and the classes 0 .. K - 1, a frame
+            Shares, percentages or counts: an array for bags 0 .. B - 1 and classes 0 .. K - 1, a frame
             indexed by bag with a column for each class, or {bag: {class: value}}. Counts that sum to less
             than a bag's rows are a sample of it. Bags that hold no row are ignored.
         sample_sizes : number, array, series, dict or None

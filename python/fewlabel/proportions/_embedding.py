@@ -112,7 +112,7 @@ class Embedding:
 
 
 def _pick_columns(rows: Sparse, columns: Array) -> Sparse:
-    """rows[:, columns] for rising columns, without SciPy's table as long as a row, which hashing makes vast."""
+    """rows[:, columns] for rising columns, without SciPy's table as long as a row, which may be vast."""
     places = np.minimum(np.searchsorted(columns, rows.indices), len(columns) - 1)
     values = rows.data * (columns[places] == rows.indices)
     return sp.csr_array((values, places, rows.indptr), shape=(rows.shape[0], len(columns)))

@@ -23,7 +23,7 @@ _FADING = 1.2  # of links with their squared length: where even neighbours lie f
 # gamma is _REACH over the squared distance to a row's furthest neighbour, within these limits.
 _REACH, _LEAST_GAMMA, _MOST_GAMMA = 0.01, 0.35, 50.0
 _LEAST_PIVOT = 1e-4  # a landmark that others explain this well is dropped, for single precision's sake
-_WIDEST = 2048  # wider dense rows are reduced to their leading directions
+_WIDEST, _REDUCED = 2048, 512  # wider dense rows are reduced to this many leading directions
 _BLOCK_ROWS = 2**15
 
 
@@ -38,8 +38,8 @@ class FeatureOptions:
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """a = transform [k(z), 1], where z is the embedded row and k_j(z) = exp(-|z - landmarks_j|^2), or k(z) = z
-    if there are no landmarks. The last feature is 1."""
+    """a = transform [k(z), 1], where z is the embedded row and k_j(z) = exp(-|z - landmarks_j|^2), or
+    k(z) = z if there are no landmarks. The last feature is 1."""
 
     space: Space
     embedding: Embedding
@@ -58,7 +58,7 @@ class FeatureMap:
         chosen = rng.choice(
             len(points), min(len(points), max(_SAMPLE, 2 * options.n_components)), replace=False
         )
-        width = options.n_components if space.sparse else _WIDEST // 2 if X.shape[1] > _WIDEST else None
+        width = options.n_components if space.sparse else _REDUCED if X.shape[1] > _WIDEST else None
         embedding = Embedding.fit(matrix_of(points, chosen), options.scaling, width, rng)
         sample = embedding.apply(points, chosen)
 
@@ -152,10 +152,8 @@ def _principal_axes(values: Array, laplacian: Sparse | None, weight: float) -> t
     """
     mean = values.mean(axis=0, dtype=np.float64)
     centred = values - mean.astype(np.float32)
-    if laplacian is None:
-        total = len(values)  # the embedding has already scaled them, with outliers in mind
-    else:
-        total = np.square(centred).sum(dtype=np.float64)
+    # Linear features are the embedded rows, which are already scaled, and with outliers in mind.
+    total = len(values) if laplacian is None else np.square(centred).sum(dtype=np.float64)
     scale = len(values) / total if total > 1e-6 else 0.0
     covariance = (centred.T @ centred).astype(np.float64) * (scale / len(values))
     penalty = None

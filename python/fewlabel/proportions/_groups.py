@@ -74,12 +74,14 @@ class Groups:
             raise ValueError("No row is in a bag or has a label, so there is nothing to learn from.")
         shares, present = self.shares, self.counts.any(axis=0)
         if np.ptp(shares, axis=0).max() < 1e-9:
-            found = "There is only one bag" if len(shares) == 1 else "All bags have the same proportions"
+            found = "All bags have the same proportions"
+            if len(shares) == 1 and self.mixed:
+                found += ", as there is only one bag"
             if present.sum() == 1:
-                found = f"All bags have the same proportions, with only one class, {classes[present].tolist()[0]!r}"
+                found += f", with only one class, {classes[present].tolist()[0]!r}"
             raise ValueError(
-                f"{found}, so nothing says which rows belong to which class. Add bags with other proportions, "
-                "or label a row of each class."
+                f"{found}, so nothing says which rows belong to which class. Add bags with other "
+                "proportions, or label a row of each class."
             )
         if not present.all():
             warnings.warn(f"No bag or label holds the classes {classes[~present].tolist()}.", stacklevel=3)
@@ -95,7 +97,7 @@ class Groups:
             )
 
     def label(self, logits: Array, run: Run) -> tuple[Array, Array]:
-        """Distributions and labels for all rows, given the model's logits and what is known of their groups."""
+        """Distributions and labels for all rows, from the model's logits and their groups' counts."""
         distributions = softmax(logits, axis=1)
         # An uncertain count of zero does not rule its class out.
         possible = np.maximum(self.counts, np.sqrt(self.variances) / 2)

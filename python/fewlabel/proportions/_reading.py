@@ -135,7 +135,7 @@ def _find_bags(bags: Any, known: pd.Index, rows: int, named: bool) -> Array:
         if named:
             hint = f"The index of proportions must hold the ids in bags; it starts {known[:3].tolist()}."
         else:
-            hint = f"An array describes the bags 0 to {len(known) - 1}; for other ids pass a frame indexed by bag."
+            hint = f"An array has the bags 0 to {len(known) - 1}; for other ids pass a frame indexed by bag."
         raise ValueError(f"Bag {lacking[0]!r} has no proportions (bags affected: {len(lacking)}). {hint}")
     return places[positions]
 
@@ -187,8 +187,8 @@ def _choose_reading(values: Array, steps: dict[str, float], sizes: Array, names:
         others = f"Others are {reading}. " if fits[reading].any() else ""
         raise ValueError(
             f"The proportions of bag {names.tolist()[bad]!r}, which has {sizes[bad]:.0f} rows, sum to "
-            f"{totals[bad]:g}. {others}Give all bags shares that sum to 1, or percentages that sum to 100, or "
-            "counts that sum to at most the bag's rows."
+            f"{totals[bad]:g}. {others}Give all bags shares that sum to 1, or percentages that sum to 100, "
+            "or counts that sum to at most the bag's rows."
         )
     return reading
 

@@ -77,7 +77,7 @@ class CsvTable:
         )
 
     def records(self) -> tuple[Array, Array]:
-        """The positions and stripped cells of all but empty rows, and headers repeated where files were joined."""
+        """The positions and stripped cells of the rows that are neither empty nor a repeated header."""
         cells = np.strings.strip(self.cells)
         rows = np.flatnonzero((cells != "").any(axis=1) & (cells != self.names).any(axis=1))
         return rows, cells[rows]

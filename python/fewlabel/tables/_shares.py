@@ -1,5 +1,6 @@
 """A file of proportions: a row for each bag, and a column for each class."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,14 +24,15 @@ class Shares:
     notes: list[str]  # the decisions taken, for the summary
 
     def find_bags(self, cells: Array, lines: Array) -> Array:
-        """The bag that each stripped cell names, or None. Blanks mean none, as does -1 unless it is listed."""
+        """The bag that each stripped cell names, or None. Blanks mean none, as does an unlisted -1."""
         positions, spellings = pd.factorize(cells.astype(object))
         names = np.array([plain(spelling) for spelling in spellings], dtype=object)
         listed = self.values.index.get_indexer(names) >= 0
         if len(lacking := np.flatnonzero(~listed & (names != "") & (names != "-1"))):
             raise ValueError(
                 f"Line {lines[np.argmax(positions == lacking[0])]}: bag {spellings[lacking[0]]!r} has no "
-                f"proportions in {self.path} (bags affected: {len(lacking)}). Add them, or leave its cells blank."
+                f"proportions in {self.path} (bags affected: {len(lacking)}). "
+                "Add them, or leave its cells blank."
             )
         return np.where(listed, names, np.array(None))[positions]
 
@@ -70,8 +72,8 @@ def read_shares(
             notes.append(f"Not a class (not numeric): {name!r}.")
         elif len(bad := np.flatnonzero(np.isnan(numbers))):
             raise ValueError(
-                f"{path}, line {lines[bad[0]]}, column {name!r}: {cells[bad[0], i]!r} is not a number, so bag "
-                f"{bags[bad[0]]!r} has no proportions. Write 0 for a class that it lacks."
+                f"{path}, line {lines[bad[0]]}, column {name!r}: {cells[bad[0], i]!r} is not a number, so "
+                f"bag {bags[bad[0]]!r} has no proportions. Write 0 for a class that it lacks."
             )
         else:
             columns[find_column(name, names)] = np.where(percent[:, i], numbers / 100, numbers)
@@ -84,13 +86,11 @@ def _read_keyed(path: Path, bag: str, encoding: str) -> tuple[CsvTable, int]:
     try:
         table = CsvTable.read(path, bag, encoding)
     except ValueError as error:
-        try:
+        with suppress(ValueError):
             table = CsvTable.read(path, "", encoding)
-        except ValueError:
-            table = None
-        if table is None or table.above or table.names[0]:
-            raise ValueError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
-        return table, 0
+            if not (table.above or table.names[0]):
+                return table, 0
+        raise ValueError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
     return table, table.names.index(find_column(bag, table.names))
 
 
