@@ -142,22 +142,23 @@ def test_multiplicative_updates_descend_to_the_ridge_solution(seed, classes, dep
     assert_allclose(positive - negative, np.linalg.solve(A.T @ A + np.diag(penalties), right.T).T, atol=1e-3)
 
 
-def alm_arguments(rng):
+def alm_arguments(rng, gain=1.0):
     sizes = [6, 9, 12]
     counts = np.array([[4.0, 2, 0], [1, 3, 5], [3, 3, 6]])
     A, penalties, weights = single(rng.normal(size=(33, 4))), np.ones(4), single([1] * 27 + [0.1] * 6)
     gram = ((A.T * weights) @ A).astype(float)
     ridge = (gram, penalties, np.linalg.inv(gram + np.diag(penalties)))
-    options = (np.array([3, 2, 2, 1]), 2.0, 100.0, 1e-3, 6)
+    options = (np.array([3, 2, 2, 1]), gain, 100.0, 1e-3, 6)
     return A, (design_of(A), groups_of(sizes, counts), weights, ridge, rng.normal(size=(3, 4)), options)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_augmented_lagrangian_follows_its_equations(seed):
-    A, arguments = alm_arguments(np.random.default_rng(seed))
+@pytest.mark.parametrize("gain", [1.0, 2.0])
+def test_the_augmented_lagrangian_follows_its_equations(seed, gain):
+    A, arguments = alm_arguments(np.random.default_rng(seed), gain)
     _, (starts, counts, *_), weights, (_, penalties, _), start, _ = arguments
     bags, shares = np.repeat([0, 1, 2, -1], [6, 9, 12, 6]), counts / np.diff(starts)[:, None]
-    expected = reference.alm(A, start, bags, shares, weights, penalties, [3, 2, 2, 1, 1, 1], 2, 100)
+    expected = reference.alm(A, start, bags, shares, weights, penalties, [3, 2, 2, 1, 1, 1], gain, 100)
     assert_allclose(core.fit_alm(*arguments, RUN)[0], expected, atol=1e-4)
 
 

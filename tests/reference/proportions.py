@@ -63,7 +63,7 @@ def alm(A, W, bags, shares, row_weights, penalties, sparsities, gain, bag_weight
             Y[bags == bag] += bag_weight * (share - Y[bags == bag].mean(axis=0)) / (1 + coupling + bag_weight)
         Z = np.array([project_sparse(v, sparsity) for v in Y + multipliers / coupling + barriers])
         multipliers += coupling * (Y - Z)
-        W = np.linalg.solve(weighted @ A + np.diag(penalties), weighted @ Z).T
+        W = np.linalg.solve(weighted @ A + np.diag(penalties), weighted @ (Z if gain > 1 else Y)).T
     return W
 
 

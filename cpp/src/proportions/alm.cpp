@@ -59,8 +59,7 @@ class Lagrangian {
     });
   }
 
-  // Updates y, z and the multipliers, and returns the right-hand side for the weights, sum_i w_i z_i a_i.
-  // y is equal to z in the end, but is not bounded, and fitted to it under a gain the weights would diverge.
+  // Updates y, z and the multipliers, and returns the right-hand side for the weights, sum_i w_i y_i a_i.
   Matrix<double> step(const Matrix<const float>& weights, double coupling, Index sparsity) const {
     relax(weights, static_cast<float>(coupling), static_cast<float>(options_.gain));
     team_.parallel_for(bags_.mixed, group_grain(bags_), [&](Index begin, Index end) {
@@ -121,7 +120,7 @@ class Lagrangian {
       float* const y = y_.row(row);
       float* const z = z_.row(row);
       if (group >= bags_.mixed && group < bags_.groups()) {
-        for (Index k = 0; k < classes_; ++k) z[k] = bags_.counts(group, k) / bags_.size(group);
+        for (Index k = 0; k < classes_; ++k) y[k] = z[k] = bags_.counts(group, k) / bags_.size(group);
       } else {
         float* const multipliers = multipliers_.row(row);
         for (Index k = 0; k < classes_; ++k) y[k] += shifts_(group, k);
@@ -133,7 +132,9 @@ class Lagrangian {
         gap += squared_distance(y, z, classes_);
         move += squared_distance(before.data(), z, classes_);
       }
-      for (Index k = 0; k < classes_; ++k) out(k, row - begin) = row_weights_[row] * z[k];
+      // y equals z in the end, but is not bounded: fitted to it under a gain, the weights would diverge.
+      const float* const target = options_.gain > 1 ? z : y;
+      for (Index k = 0; k < classes_; ++k) out(k, row - begin) = row_weights_[row] * target[k];
     }
     for (Index k = 0; k < classes_; ++k) std::fill(out.row(k) + used - begin, out.row(k) + kBlock, 0.0F);
     gaps_[begin / kBlock] = gap;

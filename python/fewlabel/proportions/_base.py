@@ -57,6 +57,7 @@ class BagClassifier(FewLabelClassifier):
 
     # Whether the model's scores are logits as they stand, and its features keep the scale of their penalty.
     _fits_likelihood = False
+    _labels_pure_bags = True
 
     kernel: str
     n_components: int | None
@@ -118,7 +119,7 @@ class BagClassifier(FewLabelClassifier):
             features = check_features(X)
             known = read_bags(bags, proportions, features.shape[0], sample_sizes)
             labels = read_labels_among(y, known.classes, self.unlabeled, features.shape[0])
-        groups = Groups.build(known, labels.codes)
+        groups = Groups.build(known, labels.codes, self._labels_pure_bags)
         groups.check_informative(labels.classes)
         components = self.n_components or min(max(300, 5 * len(labels.classes)), 1000)
         options = FeatureOptions(self.kernel, int(components), self.gamma, self.smoothing, self.scaling)

@@ -12,6 +12,7 @@ from fewlabel.proportions._groups import Groups
 
 _MEAN_RIDGE = 1e-3
 _MOST_PENALTY = 100.0
+_MOST_COST = 100.0
 _LABEL_DOUBT = 0.05  # a labelled row's share of each other class, which keeps its logit finite
 
 
@@ -25,7 +26,7 @@ class MeanMap(BagClassifier):
     alpha : float or None
         The ridge penalty. By default it grows with the error of the recovered means.
 
-    The other parameters and the attributes are those of `ProportionClassifier`.
+    The other parameters and the attributes are those of `ProportionClassifier`, but `smoothing` is 3.
     """
 
     def __init__(
@@ -35,7 +36,7 @@ class MeanMap(BagClassifier):
         kernel: str = "auto",
         n_components: int | None = None,
         gamma: float | None = None,
-        smoothing: float = 1.0,
+        smoothing: float = 3.0,
         scaling: str = "auto",
         unlabeled: Any = "auto",
         tol: float = 1e-7,
@@ -95,25 +96,28 @@ class InverseCalibration(BagClassifier):
 
     Parameters
     ----------
-    C : float
-        The cost of missing a bag's logit.
+    C : float or None
+        The cost of missing a bag's logit. By default twice the mean size of a bag, up to 100, as the
+        means of larger bags lie closer together.
     epsilon : float
         The error in a share that costs nothing.
     tol : float
         The solver stops once a pass over the bags moves no prediction by more than this.
 
-    The other parameters and the attributes are those of `ProportionClassifier`.
+    The other parameters and the attributes are those of `ProportionClassifier`, but `smoothing` is 3.
     """
+
+    _labels_pure_bags = False  # each of their rows would then weigh as much as a whole bag
 
     def __init__(
         self,
         *,
-        C: float = 100.0,
+        C: float | None = None,
         epsilon: float = 0.01,
         kernel: str = "auto",
         n_components: int | None = None,
         gamma: float | None = None,
-        smoothing: float = 1.0,
+        smoothing: float = 3.0,
         scaling: str = "auto",
         unlabeled: Any = "auto",
         tol: float = 1e-4,
@@ -138,7 +142,8 @@ class InverseCalibration(BagClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_real("C", self.C, 0, 1e9, "(]")
+        if self.C is not None:
+            check_real("C", self.C, 0, 1e9, "(]")
         check_real("epsilon", self.epsilon, 0, 1, "[)")
 
     def _learn(self, problem: Problem) -> Fit:
@@ -159,7 +164,7 @@ class InverseCalibration(BagClassifier):
         means -= centre.astype(np.float32)
         # The constant feature is given the others' length, so that the intercept is penalised little.
         means[:, -1] = constant = np.sqrt(np.einsum("ij,ij->i", means, means).mean(dtype=np.float64))
-        options = (self.C, self.tol, self.max_iter, problem.seed)
+        options = (self.C or min(2 * sizes.mean(), _MOST_COST), self.tol, self.max_iter, problem.seed)
         fit = Fit(*core.fit_tubes(means, (targets - levels).T.copy(), widths.T.copy(), options, run))
         fit.weights[:, -1] = constant * fit.weights[:, -1] + levels - fit.weights[:, :-1] @ centre[:-1]
         return fit

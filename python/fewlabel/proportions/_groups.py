@@ -27,8 +27,8 @@ class Groups:
     sampled: Array  # for each mixed bag
 
     @classmethod
-    def build(cls, bags: Bags, codes: Array) -> "Groups":
-        """`codes` are the rows' given labels. The rows of a bag known to hold one class count as labelled."""
+    def build(cls, bags: Bags, codes: Array, label_pure_bags: bool = True) -> "Groups":
+        """`codes` are the rows' given labels. The rows of a bag known to hold one class may count as labelled."""
         classes, known = len(bags.classes), codes != UNLABELED
         inside = bags.of_row != NO_BAG
         sizes = np.bincount(bags.of_row[inside & ~known], minlength=len(bags.counts))
@@ -36,7 +36,7 @@ class Groups:
         np.add.at(taken, (bags.of_row[inside & known], codes[inside & known]), 1)
         counts = np.maximum(bags.counts - taken, 0)
         counts *= (sizes / np.maximum(counts.sum(axis=1), 1e-300))[:, None]
-        pure = (np.count_nonzero(counts, axis=1) == 1) & ~bags.variances.any(axis=1)
+        pure = (np.count_nonzero(counts, axis=1) == 1) & ~bags.variances.any(axis=1) & label_pure_bags
         mixed = np.flatnonzero(~pure & (sizes > 0))
 
         group_of_bag = np.append(len(mixed) + counts.argmax(axis=1), -1)  # the extra entry serves NO_BAG
