@@ -194,10 +194,11 @@ def test_bags_of_one_class_are_labels(make):
 
 def test_inverse_calibration_sees_only_the_means_even_of_bags_of_one_class():
     bags = np.where((BAGS < 8) & (TRUTH == 0), 25, BAGS)
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=X.shape))
-    moved = X + (noise - noise.groupby(bags).transform("mean")).to_numpy() / 3
+    rng, moved = np.random.default_rng(0), X.copy()
+    for bag in range(26):
+        moved[bags == bag] = rng.permuted(X[bags == bag], axis=0)  # each column on its own
     given = {"bags": bags, "proportions": count(bags, TRUTH)}
-    model = InverseCalibration(kernel="linear", scaling="none", C=1e4, max_iter=10_000)
+    model = InverseCalibration(kernel="linear", scaling="none", max_iter=10_000)
     assert_array_equal(model.fit(X, **given).predict(X), model.fit(moved, **given).predict(X))
 
 
