@@ -28,7 +28,7 @@ class Groups:
 
     @classmethod
     def build(cls, bags: Bags, codes: Array, label_pure_bags: bool = True) -> "Groups":
-        """`codes` are the rows' given labels. The rows of a bag known to hold one class may count as labelled."""
+        """`codes` are the rows' given labels. A bag known to hold one class may label its rows too."""
         classes, known = len(bags.classes), codes != UNLABELED
         inside = bags.of_row != NO_BAG
         sizes = np.bincount(bags.of_row[inside & ~known], minlength=len(bags.counts))
