@@ -7,6 +7,7 @@ from fewlabel._core import CPU_LEVEL
 from fewlabel.lapsvm import LapSVM, MarkovLapSVM
 from fewlabel.particles import ParticleCompetition
 from fewlabel.propagation import LLGC, LaplaceLearning, PoissonLearning
+from fewlabel.proportions import InverseCalibration, MeanMap, ProportionClassifier, SparseSimplexALM
 from fewlabel.prototypes import OnlineCodebook, OnlineLVQ, evaluate_stream
 
 __version__ = version("fewlabel")
@@ -14,13 +15,17 @@ __version__ = version("fewlabel")
 __all__ = [
     "CPU_LEVEL",
     "LLGC",
+    "InverseCalibration",
     "LapSVM",
     "LaplaceLearning",
     "MarkovLapSVM",
+    "MeanMap",
     "OnlineCodebook",
     "OnlineLVQ",
     "ParticleCompetition",
     "PoissonLearning",
+    "ProportionClassifier",
+    "SparseSimplexALM",
     "datasets",
     "evaluate_stream",
     "graph",

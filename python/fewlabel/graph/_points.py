@@ -33,6 +33,13 @@ class Points:
         """The points as the core takes them."""
         return self.matrix, self.rows
 
+    def take(self, points: Array | slice = slice(None)) -> Features:
+        """A copy of these points, one to a row."""
+        if not isinstance(self.matrix, tuple):
+            return self.matrix[self.rows[points]]
+        starts, columns, values, width = self.matrix
+        return sp.csr_array((values, columns, starts), shape=(len(starts) - 1, width))[self.rows[points]]
+
     def shuffled(self, seed: int) -> "Points":
         """Renumbered at random. Searches give ties to the lower number, which in a table sorted by class
         would favour the first class."""

@@ -17,17 +17,9 @@ _FURTHEST = 10.0
 _BLOCK_ITEMS = 2**20
 
 
-def matrix_of(points: Points, chosen: Array | slice = slice(None)) -> Features:
-    """A copy of the chosen points, one to a row."""
-    if not isinstance(points.matrix, tuple):
-        return points.matrix[points.rows[chosen]]
-    starts, columns, values, width = points.matrix
-    return sp.csr_array((values, columns, starts), shape=(len(starts) - 1, width))[points.rows[chosen]]
-
-
 def copy_of(points: Points, chosen: Array) -> Points:
     """The chosen points, without a reference to the matrix that they came from."""
-    matrix = matrix_of(points, chosen)
+    matrix = points.take(chosen)
     numbers = np.arange(len(chosen), dtype=np.int32)
     return Points(sparse_parts(matrix) if sp.issparse(matrix) else matrix, numbers, numbers)
 
@@ -47,7 +39,7 @@ class Kernel:
         For the RBF kernel it is at most four times the mean squared distance, `radii`, from a centre to its
         furthest neighbour, so that the kernel can follow a thin, curved shape.
         """
-        matrix = matrix_of(centres)
+        matrix = centres.take()
         if sp.issparse(matrix):
             origin, mean = np.empty(0), matrix.mean(axis=0)
             squares = np.maximum(matrix.multiply(matrix).sum(axis=1) - 2 * (matrix @ mean) + mean @ mean, 0)
@@ -98,7 +90,7 @@ class Expansion:
         def scaled(matrix: Any) -> Features:
             return (matrix if sp.issparse(matrix) else matrix - self.kernel.origin) / self.kernel.width
 
-        weights = scaled(matrix_of(self.centres)).T @ self.coefficients
+        weights = scaled(self.centres.take()).T @ self.coefficients
         step = len(queries) if isinstance(queries.matrix, tuple) else _BLOCK_ITEMS // len(weights) + 1
-        blocks = (matrix_of(queries, slice(first, first + step)) for first in range(0, len(queries), step))
+        blocks = (queries.take(slice(first, first + step)) for first in range(0, len(queries), step))
         return np.vstack([scaled(block) @ weights for block in blocks]) + self.biases

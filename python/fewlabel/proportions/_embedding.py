@@ -15,14 +15,6 @@ _MOST_COLUMNS = 2**15  # of sparse rows; the rarest others are dropped
 _POWER_STEPS = 3
 
 
-def matrix_of(points: Points, chosen: Array) -> Features:
-    """A copy of the chosen points, one to a row."""
-    if not isinstance(points.matrix, tuple):
-        return points.matrix[points.rows[chosen]]
-    starts, columns, values, width = points.matrix
-    return sp.csr_array((values, columns, starts), shape=(len(starts) - 1, width))[points.rows[chosen]]
-
-
 @dataclass(frozen=True)
 class ColumnScales:
     """z = (x - centres) / units, or if the tails are damped asinh of that, times `weights`."""
@@ -102,7 +94,7 @@ class Embedding:
         out = np.empty((len(chosen), width), np.float32)
         step = _BLOCK_ITEMS // max(inputs, width) + 1
         for first in range(0, len(chosen), step):
-            block = self._project(matrix_of(points, chosen[first : first + step]))
+            block = self._project(points.take(chosen[first : first + step]))
             out[first : first + step] = (block - self.centre) * self.factor
         return out
 

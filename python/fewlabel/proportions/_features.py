@@ -13,7 +13,7 @@ from fewlabel.graph._index import PointIndex
 from fewlabel.graph._neighbors import drop_self
 from fewlabel.graph._points import Points, Space
 from fewlabel.graph._weights import link
-from fewlabel.proportions._embedding import Embedding, matrix_of
+from fewlabel.proportions._embedding import Embedding
 
 _PANEL = 16  # rows to a panel of a design
 _SAMPLE = 4096  # distinct rows that settle the scales, the graph and the axes
@@ -59,7 +59,7 @@ class FeatureMap:
             len(points), min(len(points), max(_SAMPLE, 2 * options.n_components)), replace=False
         )
         width = options.n_components if space.sparse else _REDUCED if X.shape[1] > _WIDEST else None
-        embedding = Embedding.fit(matrix_of(points, chosen), options.scaling, width, rng)
+        embedding = Embedding.fit(points.take(chosen), options.scaling, width, rng)
         sample = embedding.apply(points, chosen)
 
         linear = options.kernel == "linear" or (options.kernel == "auto" and space.sparse)
