@@ -1,0 +1,86 @@
+"""The EM loop, for any kind of component."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from fewlabel._runtime import Run
+from fewlabel._typing import Array
+
+
+class Supervision(NamedTuple):
+    """What is known of the rows, as the core takes it."""
+
+    codes: Array  # each row's class, or -1
+    owners: Array  # each component's class, rising
+    unlabeled_weight: float
+
+    @classmethod
+    def none(cls, rows: int, owners: Array) -> "Supervision":
+        return cls(np.full(rows, -1, np.int32), owners, 1.0)
+
+    @property
+    def row_weights(self) -> Array:
+        return np.where(self.codes >= 0, 1.0, self.unlabeled_weight)
+
+
+class Components(Protocol):
+    @property
+    def sizes(self) -> Array:
+        """Each component's mass."""
+
+    @property
+    def log_prior(self) -> float:
+        """The part of the objective that the E step leaves out, other than the prior on the weights."""
+
+
+class Steps(Protocol):
+    """EM on one set of rows. Masses are responsibilities times row weights, rows by components."""
+
+    def maximize(self, masses: Array, previous: Any) -> Components: ...
+
+    def expect(self, components: Any, log_weights: Array, supervision: Supervision) -> tuple[Array, float]:
+        """The masses, and the weighted log-likelihood."""
+
+
+@dataclass(frozen=True)
+class Mixture:
+    steps: Steps
+    supervision: Supervision
+    components: Any
+    log_weights: Array
+    masses: Array  # those from which `components` were made
+    objectives: Array
+    converged: bool
+
+    def posteriors(self) -> Array:
+        """Each training row's class probabilities, as if it had no label."""
+        blind = Supervision.none(len(self.masses), self.supervision.owners)
+        return by_class(self.steps.expect(self.components, self.log_weights, blind)[0], blind.owners)
+
+
+def run_em(steps: Steps, supervision: Supervision, start: Array, tol: float, max_iter: int, run: Run) -> Mixture:
+    """An M step on the masses `start`, then iterations until one gains under `tol` for each unit of weight."""
+    least_gain = tol * supervision.row_weights.sum()
+    masses, components, objectives = start, None, list[float]()
+    while True:
+        components = steps.maximize(masses, components)
+        log_weights = np.log((1 + components.sizes) / (1 + components.sizes).sum())
+        next_masses, log_likelihood = steps.expect(components, log_weights, supervision)
+        objectives.append(log_likelihood + components.log_prior + log_weights.sum())
+        converged = len(objectives) > 1 and objectives[-1] - objectives[-2] < least_gain
+        if converged or len(objectives) > max_iter:
+            return Mixture(steps, supervision, components, log_weights, masses, np.array(objectives), converged)
+        masses = next_masses
+        if run.progress:
+            run.progress(f"EM at weight {supervision.unlabeled_weight:g}", len(objectives) / max_iter)
+
+
+def owners_of(counts: Array) -> Array:
+    return np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+
+
+def by_class(masses: Array, owners: Array) -> Array:
+    """Sums over each class's components, which are the columns."""
+    return np.add.reduceat(masses, np.flatnonzero(np.diff(owners, prepend=-1)), axis=1)

@@ -1,0 +1,171 @@
+"""Gaussian mixtures with EM."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.cluster import KMeans
+from sklearn.utils import Tags, assert_all_finite
+
+from fewlabel._core import core
+from fewlabel._runtime import Run
+from fewlabel._typing import Array, Features, Seed, Table
+from fewlabel._validation import check_choice, check_real, sparse_parts
+from fewlabel.mixtures._base import MixtureClassifier
+from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
+from fewlabel.mixtures._normal import GaussianSteps, log_densities
+
+_MAX_COLUMNS = 3000  # of a covariance matrix, whose factorisation cannot be interrupted
+_LARGEST = 1e140  # squares of numbers up to this do not overflow
+_FARTHEST = 1e100  # in units of the training rows' spread
+
+
+@dataclass(frozen=True)
+class Standardized:
+    """The training rows, less `centre` and over one `scale` for all columns. Sparse rows are not centred."""
+
+    rows: Features
+    centre: Array
+    scale: float
+    variances: Array
+
+    @classmethod
+    def of(cls, X: Features) -> "Standardized":
+        centre = np.zeros(X.shape[1])
+        if sp.issparse(X):
+            rows = X.astype(np.float64)
+        else:
+            rows = np.subtract(X, X[0], dtype=np.float64)  # so that a constant column becomes exactly 0
+            shift = rows.mean(axis=0)
+            rows -= shift
+            centre = X[0] + shift
+        scale = max(rows.max(), -rows.min(), 1 / _LARGEST**2)
+        rows /= scale
+        squares = rows.multiply(rows).sum(axis=0) if sp.issparse(X) else np.einsum("ij,ij->j", rows, rows)
+        variances = np.maximum(squares / X.shape[0] - rows.mean(axis=0) ** 2, 0)
+        return cls(rows, centre, scale, variances if variances.max() > 1e-12 / X.shape[0] else variances + 1)
+
+
+class GaussianEM(MixtureClassifier):
+    """A Gaussian mixture for each class, fitted by EM on labelled and unlabelled rows.
+
+    Parameters
+    ----------
+    n_components : int, sequence, mapping or "auto"
+        As for `NaiveBayesEM`. Components start from k-means on a class's labelled rows, so a class gets no
+        more of them than it has distinct labelled rows.
+    covariance_type : "tied", "full" or "spherical"
+        One matrix for all components, one for each, or a single variance. "full" needs many rows for each
+        column. Only "spherical" takes a sparse matrix, or more than 3,000 columns.
+    unlabeled_weight : float in [0, 1]
+        What an unlabelled row counts for, beside a labelled one.
+    unlabeled, tol, max_iter, random_state, verbose
+        As for `NaiveBayesEM`.
+
+    Attributes
+    ----------
+    means_ : array of shape (components, columns)
+    covariances_ : array of shape (columns, columns), (components, columns, columns) or ()
+    classes_, transduction_, label_distributions_, n_components_, weights_, objectives_, unlabeled_, n_iter_
+        As for `NaiveBayesEM`.
+    """
+
+    def __init__(
+        self,
+        n_components: Any = 1,
+        *,
+        covariance_type: str = "tied",
+        unlabeled_weight: float = 1.0,
+        unlabeled: Any = "auto",
+        tol: float = 1e-3,
+        max_iter: int = 200,
+        random_state: Seed = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.unlabeled_weight = unlabeled_weight
+        self.unlabeled = unlabeled
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict_proba(self, X: Table) -> Array:
+        """Each class's posterior."""
+        features = _checked(self._check_new_rows(X), np.ndim(self.covariances_) == 0)
+        limit = _FARTHEST * self._scale
+        if sp.issparse(features):
+            rows = features.astype(np.float64)
+            rows.data = np.clip(rows.data, -limit, limit) / self._scale
+            offsets = self._offsets - self._slopes @ (self._centre / self._scale)
+        else:
+            rows, offsets = np.clip(features - self._centre, -limit, limit) / self._scale, self._offsets
+        scores = log_densities(rows, self._means, self._slopes, offsets + np.log(self.weights_))
+        masses, _ = core.expect_from_scores(scores, Supervision.none(len(scores), self._owners), Run(1))
+        return by_class(masses, self._owners)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("covariance_type", self.covariance_type, ("tied", "full", "spherical"))
+        check_real("unlabeled_weight", self.unlabeled_weight, 0, 1, "[]")
+
+    def _values_per_component(self, X: Features) -> int:
+        matrices = 2 * X.shape[1] ** 2 if self.covariance_type == "full" else 0
+        return int(max(*X.shape, matrices))
+
+    def _prepare(self, X: Features) -> Standardized:
+        spherical = self.covariance_type == "spherical"
+        if not spherical and X.shape[1] > _MAX_COLUMNS:
+            raise ValueError(
+                f"X has {X.shape[1]} columns, and a {self.covariance_type} covariance is limited to "
+                f'{_MAX_COLUMNS}. Reduce them first, as with PCA, or use covariance_type="spherical".'
+            )
+        return Standardized.of(_checked(X, spherical))
+
+    def _fit_mixture(self, data: Standardized, codes: Array, counts: Array, seed: int, run: Run) -> Mixture:
+        members = [np.flatnonzero(codes == code) for code in range(len(counts))]
+        clusters = [_cluster(data.rows[rows], count, seed) for rows, count in zip(members, counts, strict=True)]
+        owners = owners_of(np.array([cluster.max() + 1 for cluster in clusters]))
+        start = np.zeros((len(codes), len(owners)))
+        for code, (rows, cluster) in enumerate(zip(members, clusters, strict=True)):
+            start[rows, np.searchsorted(owners, code) + cluster] = 1
+        supervision = Supervision(codes, owners, float(self.unlabeled_weight))
+        steps = GaussianSteps(data.rows, data.variances, self.covariance_type, supervision, run)
+        return run_em(steps, supervision, start, self.tol, self.max_iter, run)
+
+    def _store(self, data: Standardized, mixture: Mixture) -> None:
+        gaussians = mixture.components
+        self._centre, self._scale = data.centre, data.scale
+        self._means, self._slopes, self._offsets = gaussians.means, gaussians.slopes, gaussians.offsets
+        self.means_ = data.centre + data.scale * gaussians.means
+        self.covariances_ = data.scale**2 * gaussians.covariances
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.covariance_type == "spherical"
+        return tags
+
+
+def _checked(X: Features, spherical: bool) -> Features:
+    if sp.issparse(X) and not spherical:
+        raise ValueError(
+            'X is sparse, which only covariance_type="spherical" takes. Pass X.toarray(), or for word counts '
+            "use NaiveBayesEM."
+        )
+    assert_all_finite(X, input_name="X")
+    if max(float(X.max()), -float(X.min())) > _LARGEST:
+        raise ValueError(f"X contains a value beyond the limit of {_LARGEST:g}. Divide X by a constant.")
+    return X
+
+
+def _cluster(rows: Features, count: int, seed: int) -> Array:
+    """Each row's cluster, numbered without gaps. A random spread would give almost equal means."""
+    if count > 1:
+        first_copies, _ = core.survey_rows(sparse_parts(rows) if sp.issparse(rows) else rows, Run(1))
+        count = min(count, len(np.unique(first_copies)))
+    if count == 1:
+        return np.zeros(rows.shape[0], np.intp)
+    found = KMeans(count, n_init=3, random_state=seed % 2**32).fit_predict(rows)
+    return np.unique(found, return_inverse=True)[1]

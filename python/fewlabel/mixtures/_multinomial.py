@@ -1,0 +1,83 @@
+"""Documents, and the EM steps for multinomial components."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import assert_all_finite
+
+from fewlabel._core import core
+from fewlabel._runtime import Run
+from fewlabel._typing import Array, Features, Sparse
+from fewlabel._validation import sparse_parts
+from fewlabel.mixtures._em import Mixture, Supervision, by_class
+
+LARGEST_COUNT = 1e100  # sums of counts times logarithms then stay finite
+_RARE_WORD = 0.01  # added to each word's total in the corpus prior
+
+
+def as_documents(X: Features, length: float | None) -> Sparse:
+    """Checked counts in double precision, each row but the empty ones rescaled to sum to `length`."""
+    assert_all_finite(X, input_name="X")
+    X = sp.csr_array(X)
+    counts = X.data.astype(np.float64, copy=False)
+    for bad, fault in [
+        (counts < 0, "Negative values in data: NaiveBayesEM needs counts or other weights of at least 0"),
+        (counts > LARGEST_COUNT, f"Values may not pass {LARGEST_COUNT:g}"),
+    ]:
+        if bad.any():
+            row = np.searchsorted(X.indptr, bad.argmax(), side="right") - 1
+            raise ValueError(f"{fault}, but X holds {counts[bad.argmax()]:g} in row {row} (counting from 0).")
+    documents = sp.csr_array((counts, X.indices, X.indptr), shape=X.shape)
+    if length is not None:
+        documents.data = counts / np.repeat(documents.sum(axis=1), np.diff(X.indptr))
+        documents.data *= length
+    return documents
+
+
+@dataclass(frozen=True)
+class Corpus:
+    documents: Sparse
+    rows: Any  # the documents as the core takes them
+    postings: Any  # and their transpose
+    lengths: Array
+    frequencies: Array  # in proportion to each word's total, and summing to the number of words in use
+
+    @classmethod
+    def of(cls, documents: Sparse) -> "Corpus":
+        postings = documents.T.tocsr()
+        totals = postings.sum(axis=1)
+        # Unused columns, of which hashing leaves many, add nothing to the strength of the prior.
+        used = max(np.count_nonzero(totals), 1)
+        totals += _RARE_WORD * used / len(totals)
+        frequencies = totals * (used / totals.sum())
+        return cls(documents, sparse_parts(documents), sparse_parts(postings), documents.sum(axis=1), frequencies)
+
+
+class Multinomials(NamedTuple):
+    log_words: Array  # words by components
+    totals: Array
+    sizes: Array
+    log_prior: float
+
+
+@dataclass(frozen=True)
+class MultinomialSteps:
+    corpus: Corpus
+    smoothing: tuple[Array, Array]  # a word's pseudo-count in a component is the product of their entries
+    run: Run
+
+    def maximize(self, masses: Array, previous: Multinomials | None) -> Multinomials:
+        postings, lengths = self.corpus.postings, self.corpus.lengths
+        return Multinomials(*core.maximize_multinomials(postings, lengths, masses, self.smoothing, self.run))
+
+    def expect(self, components: Multinomials, log_weights: Array, supervision: Supervision) -> tuple[Array, float]:
+        return core.expect_multinomials(self.corpus.rows, components.log_words, log_weights, supervision, self.run)
+
+    def left_out_posteriors(self, mixture: Mixture, rows: Array) -> Array:
+        """Class probabilities of `rows`, each with its own counts taken out of the last M step."""
+        documents = sparse_parts(self.corpus.documents[rows])
+        scores = core.score_left_out(documents, mixture.masses[rows], mixture.components, self.smoothing, self.run)
+        blind = Supervision.none(len(rows), mixture.supervision.owners)
+        return by_class(core.expect_from_scores(scores, blind, self.run)[0], blind.owners)

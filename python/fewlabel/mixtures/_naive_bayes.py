@@ -1,0 +1,173 @@
+"""Multinomial naive Bayes with EM."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabel._core import core
+from fewlabel._runtime import Run, running
+from fewlabel._typing import Array, Features, Seed, Table
+from fewlabel._validation import check_choice, check_integer, check_real, sparse_parts
+from fewlabel.mixtures._base import MixtureClassifier
+from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
+from fewlabel.mixtures._multinomial import LARGEST_COUNT, Corpus, MultinomialSteps, as_documents
+
+_WEIGHTS = (1.0, 0.1, 0.01, 0.0)  # that "auto" tries; ties go to the first
+
+
+class NaiveBayesEM(MixtureClassifier):
+    """Naive Bayes on word counts that also learns from unlabelled documents, after Nigam et al. (2000).
+
+    Parameters
+    ----------
+    n_components : int, sequence, mapping or "auto"
+        Components a class: one number, one for each of `classes_`, or a mapping from some classes. Give a
+        class several if it is a union of topics. "auto" chooses by cross-validation, at up to 21 times the
+        cost.
+    unlabeled_weight : "auto" or float in [0, 1]
+        What an unlabelled row counts for, beside a labelled one; 0 is plain naive Bayes. "auto" takes the
+        best of 0, 0.01, 0.1 and 1 by leave-one-out accuracy.
+    alpha : float
+        The mean pseudo-count of a word.
+    prior : "corpus" or "uniform"
+        "corpus" shares the pseudo-counts out by each word's frequency and each class's number of labels.
+        "uniform" gives `alpha` to all, as textbooks do, which can ruin EM on a large vocabulary.
+    doc_length : float or None
+        Rows are rescaled to this sum, in `fit` and `predict`. None leaves them as they are.
+    unlabeled : "auto", None or a value
+        What marks an unlabelled row in `y`, besides blanks.
+    tol, max_iter : float, int
+        EM stops when the objective gains less than `tol` for each unit of row weight, or after `max_iter`
+        iterations.
+    random_state : int, generator or None
+        Fixes the start of several components a class, and the folds, whatever `n_jobs` is.
+    n_jobs : int or None
+        Threads; all cores by default.
+    verbose : bool
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    transduction_ : array of shape (rows,)
+        A label for each training row. Given labels are kept.
+    label_distributions_ : array of shape (rows, classes)
+        The model's posteriors. They are overconfident, since words are not independent.
+    n_components_ : array of shape (classes,)
+        Components are ordered by class.
+    weights_ : array of shape (components,)
+    feature_log_prob_ : array of shape (components, words)
+    unlabeled_weight_ : float
+    objectives_ : array of shape (n_iter_ + 1,)
+        The log posterior at the start and after each iteration, up to a constant. It never falls.
+    unlabeled_ : None or a value
+        The marker that `fit` settled on.
+    n_iter_ : int
+    """
+
+    def __init__(
+        self,
+        n_components: Any = 1,
+        *,
+        unlabeled_weight: float | str = "auto",
+        alpha: float = 0.3,
+        prior: str = "corpus",
+        doc_length: float | None = 30,
+        unlabeled: Any = "auto",
+        tol: float = 1e-3,
+        max_iter: int = 200,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.unlabeled_weight = unlabeled_weight
+        self.alpha = alpha
+        self.prior = prior
+        self.doc_length = doc_length
+        self.unlabeled = unlabeled
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def predict_proba(self, X: Table) -> Array:
+        """Each class's posterior. An empty row gets the classes' weights."""
+        documents = as_documents(self._check_new_rows(X), self._doc_length)
+        log_words = np.ascontiguousarray(self.feature_log_prob_.T)
+        blind = Supervision.none(documents.shape[0], self._owners)
+        with running(self.n_jobs) as run:
+            masses, _ = core.expect_multinomials(sparse_parts(documents), log_words, np.log(self.weights_), blind, run)
+        return by_class(masses, self._owners)
+
+    def top_words(self, n: int = 10, feature_names: Sequence[str] | None = None) -> pd.DataFrame:
+        """The `n` most telling words of each class, best first, in a column for each class.
+
+        Words are ranked by sqrt(P(w | c)) log(P(w | c) / P(w | other classes)), which passes over both stop
+        words and rare ones. They are named by `feature_names`, such as a vectoriser's
+        `get_feature_names_out()`, or else by the training frame's columns, or else by position.
+        """
+        check_is_fitted(self)
+        check_integer("n", n, 1)
+        if feature_names is None:
+            feature_names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        names = np.asarray(feature_names)
+        if names.shape != (self.n_features_in_,):
+            raise ValueError(f"feature_names must name {self.n_features_in_} columns, not {names.size}.")
+        joint = by_class(np.exp(self.feature_log_prob_.T) * self.weights_, self._owners)
+        rest = np.maximum(joint.sum(axis=1, keepdims=True) - joint, np.finfo(float).eps * joint)
+        inside, outside = joint / joint.sum(axis=0), rest / rest.sum(axis=0)
+        order = np.argsort(-np.sqrt(inside) * np.log(inside / outside), axis=0, kind="stable")
+        return pd.DataFrame(names[order[:n]], columns=self.classes_)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.unlabeled_weight != "auto":
+            check_real('unlabeled_weight, unless "auto",', self.unlabeled_weight, 0, 1, "[]")
+        check_real("alpha", self.alpha, 1 / LARGEST_COUNT, LARGEST_COUNT)
+        check_choice("prior", self.prior, ("corpus", "uniform"))
+        if self.doc_length is not None:
+            check_real("doc_length, unless None,", self.doc_length, 0, LARGEST_COUNT)
+
+    def _prepare(self, X: Features) -> Corpus:
+        return Corpus.of(as_documents(X, self.doc_length))
+
+    def _fit_mixture(self, data: Corpus, codes: Array, counts: Array, seed: int, run: Run) -> Mixture:
+        known, owners = np.flatnonzero(codes >= 0), owners_of(counts)
+        if self.prior == "corpus":
+            sizes = (np.bincount(codes[known]) / counts)[owners]
+            smoothing = self.alpha * data.frequencies, sizes / sizes.mean()
+        else:
+            smoothing = np.full(len(data.frequencies), float(self.alpha)), np.ones(len(owners))
+        steps = MultinomialSteps(data, smoothing, run)
+
+        # Each labelled row is spread at random over its class's components.
+        spread = (1 - np.random.default_rng(seed).random((len(known), len(owners)))) * (codes[known, None] == owners)
+        start = np.zeros((len(codes), len(owners)))
+        start[known] = spread / spread.sum(axis=1, keepdims=True)
+
+        def fit(weight: float) -> Mixture:
+            return run_em(steps, Supervision(codes, owners, weight), start, self.tol, self.max_iter, run)
+
+        def hits(mixture: Mixture) -> int:
+            return int(np.sum(steps.left_out_posteriors(mixture, known).argmax(axis=1) == codes[known]))
+
+        if self.unlabeled_weight != "auto":
+            return fit(float(self.unlabeled_weight))
+        return fit(1.0) if len(known) == len(codes) else max(map(fit, _WEIGHTS), key=hits)
+
+    def _store(self, data: Corpus, mixture: Mixture) -> None:
+        self._doc_length = self.doc_length
+        self.feature_log_prob_ = mixture.components.log_words.T
+        self.unlabeled_weight_ = mixture.supervision.unlabeled_weight
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        tags.classifier_tags.poor_score = True  # on scikit-learn's test data, which are not counts
+        return tags

@@ -1,0 +1,128 @@
+"""The fit and the prediction that the wrappers share."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewlabel._base import FewLabelClassifier
+from fewlabel._runtime import Run, draw_seed, running
+from fewlabel._typing import Array, Seed, Table
+from fewlabel.labels import read_labels
+from fewlabel.wrappers._learner import Learner, combine, log_probabilities
+from fewlabel.wrappers._tables import View, as_table, resolve_views, take_view
+
+
+@dataclass(frozen=True)
+class History:
+    rounds: int
+    labeled_in: Array  # each row's round; 0 if its label was given, -1 if it got none
+    shares: Array  # of the classes in the last fit
+
+
+class Wrapper(FewLabelClassifier):
+    """A subclass writes `_teach`, which leaves every learner fitted."""
+
+    estimator: Any
+    random_state: Seed
+    verbose: bool
+
+    def _check_parameters(self) -> None:
+        raise NotImplementedError
+
+    def _teach(self, learners: list[Learner], codes: Array, rng: np.random.Generator, run: Run) -> History:
+        raise NotImplementedError
+
+    def _estimators(self) -> list[Any]:
+        """One for each view."""
+        return [self.estimator]
+
+    def _resolve_views(self, table: Table, rng: np.random.Generator) -> list[View]:
+        return [None]
+
+    def fit(self, X: Table, y: Any) -> Self:
+        """Label every row of `X` from the rows that `y` labels."""
+        self._check_parameters()
+        table, labels = as_table(X), read_labels(y, self.unlabeled)
+        if table.shape[0] != len(labels.codes):
+            raise ValueError(
+                f"X and y have inconsistent numbers of samples: X has {table.shape[0]} rows and y has "
+                f"{len(labels.codes)}. Give every row an entry in y, leaving unlabelled rows blank."
+            )
+        labels.require_two_classes()
+        seed = draw_seed(self.random_state)
+        rng = np.random.default_rng(seed)
+        learners = [
+            Learner(estimator, table, view, labels.classes, seed)
+            for estimator, view in zip(self._estimators(), self._resolve_views(table, rng), strict=True)
+        ]
+        with running(1, self.verbose) as run:
+            history = self._teach(learners, labels.codes, rng, run)
+        shares = history.shares
+        distributions = np.exp(combine([learner.predict() for learner in learners], shares))
+        distributions[labels.known] = labels.codes[labels.known, None] == np.arange(len(shares))
+
+        self._record_input(table, labels)
+        if table.ndim == 1:  # scikit-learn would keep an earlier fit's width
+            vars(self).pop("n_features_in_", None)
+        self._models = [learner.model for learner in learners]
+        self._views = [learner.view for learner in learners]
+        self._shares = shares
+        self.label_distributions_ = distributions
+        self.transduction_ = labels.classes[distributions.argmax(axis=1)]
+        self.labeled_iter_ = history.labeled_in
+        self.n_iter_ = max(history.rounds, 1)
+        return self
+
+    def predict_proba(self, X: Table) -> Array:
+        """The inner model's probabilities; with two views, their product over the class shares."""
+        check_is_fitted(self)
+        table = as_table(X)
+        if table.ndim == 1 and getattr(self, "n_features_in_", 1) > 1:
+            raise ValueError(f"X has one dimension. Reshape your data to {self.n_features_in_} columns.")
+        if table.ndim > 1:
+            validate_data(self, table, reset=False, skip_check_array=True)
+        scores = [
+            log_probabilities(model, take_view(table, view), self.classes_)
+            for model, view in zip(self._models, self._views, strict=True)
+        ]
+        return np.exp(combine(scores, self._shares))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inner = [get_tags(one).input_tags for one in self._estimators() if hasattr(one, "__sklearn_tags__")]
+        tags.input_tags.sparse = all(one.sparse for one in inner)
+        tags.input_tags.positive_only = any(one.positive_only for one in inner)
+        tags.input_tags.allow_nan = bool(inner) and all(one.allow_nan for one in inner)
+        return tags
+
+
+class TwoViewWrapper(Wrapper):
+    views: Any
+
+    def _estimators(self) -> list[Any]:
+        if not isinstance(self.estimator, list | tuple):
+            return [self.estimator] * 2
+        if len(self.estimator) != 2:
+            raise ValueError(f"estimator must be one classifier or a pair, not {len(self.estimator)} of them.")
+        return list(self.estimator)
+
+    def _resolve_views(self, table: Table, rng: np.random.Generator) -> list[View]:
+        return list(resolve_views(self.views, table, rng))
+
+    @property
+    def estimators_(self) -> list[Any]:
+        check_is_fitted(self)
+        return self._models
+
+    @property
+    def views_(self) -> list[View]:
+        check_is_fitted(self)
+        return self._views
+
+
+def class_shares(codes: Array) -> Array:
+    counts = np.bincount(codes[codes >= 0])
+    return counts / counts.sum()

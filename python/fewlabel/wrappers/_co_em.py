@@ -1,0 +1,128 @@
+"""Co-EM."""
+
+from typing import Any
+
+import numpy as np
+
+from fewlabel._runtime import Run
+from fewlabel._typing import Array, Seed
+from fewlabel._validation import check_integer, check_real
+from fewlabel.wrappers._base import History, TwoViewWrapper, class_shares
+from fewlabel.wrappers._learner import Learner
+
+# A soft label is a weighted copy of its row for each class. These limits keep the copies few.
+_MAX_COPIES = 4
+_LEAST_PROBABILITY = 1e-6
+
+
+class CoEM(TwoViewWrapper):
+    """EM that changes view at each step, after Nigam and Ghani (2000).
+
+    Each view is fitted on the given labels and on the other view's probabilities for all unlabelled rows.
+
+    Parameters
+    ----------
+    estimator : classifier, pipeline, None, or a pair of them
+        As for `CoTraining`. If its `fit` takes no `sample_weight`, each row's label is drawn from its
+        probabilities.
+    views : "random" or a pair
+        As for `CoTraining`.
+    unlabeled_weight : float in [0, 1]
+        What an unlabelled row counts for, beside a labelled one.
+    keep_ratios : bool
+        Whether to weight the soft labels down, class by class, to the class ratios of the given labels.
+    max_iter : int
+        The most rounds, each of which fits both views. No objective is sure to rise, so there is no None.
+    tol : float
+        Stop once a round moves no probability by this much.
+    unlabeled, random_state, verbose
+        As for `CoTraining`.
+
+    Attributes
+    ----------
+    labeled_iter_ : array of shape (rows,)
+        The round since which each row's most probable class has not changed; 0 if its label was given.
+    classes_, estimators_, views_, transduction_, label_distributions_, unlabeled_, n_iter_
+        As for `CoTraining`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        views: Any = "random",
+        *,
+        unlabeled_weight: float = 1.0,
+        keep_ratios: bool = True,
+        max_iter: int = 10,
+        tol: float = 1e-4,
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.views = views
+        self.unlabeled_weight = unlabeled_weight
+        self.keep_ratios = keep_ratios
+        self.max_iter = max_iter
+        self.tol = tol
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        check_real("unlabeled_weight", self.unlabeled_weight, 0, 1, "[]")
+        check_integer("max_iter", self.max_iter, 1)
+        check_real("tol", self.tol, 0, 1, "[)")
+
+    def _teach(self, learners: list[Learner], codes: Array, rng: np.random.Generator, run: Run) -> History:
+        known, unknown = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
+        labeled_in = np.where(codes >= 0, 0, -1)
+        for learner in learners:
+            learner.fit(known, codes[known])
+        if len(unknown) == 0 or self.unlabeled_weight == 0:
+            return History(0, labeled_in, class_shares(codes))
+
+        counts = np.bincount(codes[known])
+        draws = rng.random(len(unknown))  # the same in every round, so that drawn labels can settle
+        beliefs = np.exp(learners[0].predict(unknown))
+        labeled_in[unknown] = 1
+        for rounds in range(1, self.max_iter + 1):
+            before = beliefs
+            for learner in reversed(learners):
+                weights = self.unlabeled_weight * _strongest(beliefs)
+                if self.keep_ratios:
+                    weights = _in_ratio(weights, counts)
+                if learner.weight_parameter is None:
+                    weights = _drawn(weights, draws)
+                rows, classes = np.nonzero(weights)
+                learner.fit(
+                    np.r_[known, unknown[rows]],
+                    np.r_[codes[known], classes],
+                    np.r_[np.ones(len(known)), weights[rows, classes]] if learner.weight_parameter else None,
+                )
+                beliefs = np.exp(learner.predict(unknown))
+            labeled_in[unknown[beliefs.argmax(axis=1) != before.argmax(axis=1)]] = rounds
+            if run.progress:
+                run.progress("Exchanging labels", rounds / self.max_iter)
+            if np.abs(beliefs - before).max() < self.tol:
+                break
+        sizes = counts + weights.sum(axis=0)
+        return History(rounds, labeled_in, sizes / sizes.sum())
+
+
+def _strongest(beliefs: Array) -> Array:
+    """Each row's few most probable classes, renormalised."""
+    kept = np.where(beliefs >= _LEAST_PROBABILITY, beliefs, 0)
+    np.put_along_axis(kept, np.argsort(-beliefs, axis=1, kind="stable")[:, _MAX_COPIES:], 0, axis=1)
+    return kept / kept.sum(axis=1, keepdims=True)
+
+
+def _in_ratio(weights: Array, counts: Array) -> Array:
+    """Scaled down by class, as little as makes the totals proportional to `counts`."""
+    per_label = weights.sum(axis=0) / counts
+    return weights * (per_label.min() / np.maximum(per_label, _LEAST_PROBABILITY))
+
+
+def _drawn(weights: Array, draws: Array) -> Array:
+    """Zeros and ones, at most one 1 a row, whose expectation over uniform `draws` is `weights`."""
+    return np.diff(weights.cumsum(axis=1) > draws[:, None], axis=1, prepend=False).astype(np.float64)

@@ -1,0 +1,71 @@
+"""Growing the labelled set, a few sure rows at a time."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fewlabel._runtime import Run
+from fewlabel._typing import Array
+from fewlabel._validation import check_integer, check_real
+from fewlabel.wrappers._base import History, class_shares
+from fewlabel.wrappers._learner import Learner, combine, log_odds
+
+
+@dataclass(frozen=True)
+class Schedule:
+    growth: float  # rows a round, or their share of the unlabelled rows
+    max_iter: int | None
+    pool_size: int | None = None
+    jointly: bool = False  # whether a row is ranked by its less sure view, and not by each view in turn
+
+    def check(self) -> None:
+        if isinstance(self.growth, Integral):
+            check_integer("growth, as a count,", self.growth, 1)
+        else:
+            check_real("growth, as a share,", self.growth, 0, 1, "(]")
+        for name in ("max_iter", "pool_size"):
+            if getattr(self, name) is not None:
+                check_integer(f"{name}, unless None,", getattr(self, name), 1)
+
+
+def grow(learners: list[Learner], codes: Array, schedule: Schedule, rng: Any, run: Run) -> History:
+    """Each round fits the learners and labels the surest rows of each class, for good."""
+    codes, labeled_in = codes.copy(), np.where(codes >= 0, 0, -1)
+    waiting = np.flatnonzero(codes < 0)
+    if schedule.pool_size is not None:
+        waiting = rng.permutation(waiting)
+    unlabeled = len(waiting)
+    step = schedule.growth * (1 if isinstance(schedule.growth, Integral) else unlabeled)
+    pickers = 1 if schedule.jointly else len(learners)
+    quotas = np.maximum(1, np.round(step / pickers * class_shares(codes)))
+
+    rounds = 0
+    while True:
+        known = np.flatnonzero(codes >= 0)
+        for learner in learners:
+            learner.fit(known, codes[known])
+        if len(waiting) == 0 or rounds == schedule.max_iter:
+            return History(rounds, labeled_in, class_shares(codes))
+        pool = waiting[: schedule.pool_size]
+        scores = [learner.predict(pool) for learner in learners]
+        # The views settle each row's class together, so no two picks conflict and every round adds a row.
+        predicted = combine(scores, class_shares(codes)).argmax(axis=1)
+        confidences = [log_odds(one, predicted) for one in scores]
+        if schedule.jointly:
+            confidences = [np.min(confidences, axis=0)]
+        picked = np.concatenate([surest(predicted, one, quotas) for one in confidences])
+        rounds += 1
+        codes[pool[picked]], labeled_in[pool[picked]] = predicted[picked], rounds
+        waiting = waiting[codes[waiting] < 0]
+        if run.progress:
+            run.progress("Labelling", max(1 - len(waiting) / unlabeled, rounds / (schedule.max_iter or np.inf)))
+
+
+def surest(predicted: Array, confidences: Array, quotas: Array) -> Array:
+    """The positions of each class's most confident rows, up to its quota. Ties go to the earlier row."""
+    order = np.lexsort((-confidences, predicted))
+    classes = predicted[order]
+    ranks = np.arange(len(order)) - np.searchsorted(classes, classes)
+    return order[ranks < quotas[classes]]

@@ -1,0 +1,78 @@
+"""Self-training."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabel._runtime import Run
+from fewlabel._typing import Array, Seed
+from fewlabel.wrappers._base import History, Wrapper
+from fewlabel.wrappers._growth import Schedule, grow
+from fewlabel.wrappers._learner import Learner
+
+
+class SelfTraining(Wrapper):
+    """Refits a classifier on its own surest predictions, added in the class ratios of the given labels.
+
+    Parameters
+    ----------
+    estimator : classifier, pipeline or None
+        It needs `predict_proba` or `decision_function` once fitted, and gets rows of `X` as they are, so
+        they may be raw text. None is naive Bayes for text and for sparse counts, and otherwise logistic
+        regression on scaled columns.
+    growth : float in (0, 1] or int
+        The share of the unlabelled rows, or their number, to label in a round. Each class gets its share of
+        the given labels, and at least one row, if so many are predicted to be of it.
+    max_iter : int or None
+        The most rounds. None goes on until no unlabelled row is left.
+    unlabeled : "auto", None or a value
+        What marks an unlabelled row in `y`, besides blanks.
+    random_state : int, generator or None
+        Seeds the inner model where its own `random_state` is None.
+    verbose : bool
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    estimator_ : classifier or pipeline
+        The last fit.
+    transduction_ : array of shape (rows,)
+        The last fit's label for each training row. Given labels are kept.
+    label_distributions_ : array of shape (rows, classes)
+    labeled_iter_ : array of shape (rows,)
+        The round in which each row was labelled: 0 if its label was given, -1 if it was never picked.
+    unlabeled_ : None or a value
+        The marker that `fit` settled on.
+    n_iter_ : int
+        The rounds run, and at least 1.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        growth: float = 0.1,
+        max_iter: int | None = 10,
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.growth = growth
+        self.max_iter = max_iter
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def estimator_(self) -> Any:
+        check_is_fitted(self)
+        return self._models[0]
+
+    def _check_parameters(self) -> None:
+        Schedule(self.growth, self.max_iter).check()
+
+    def _teach(self, learners: list[Learner], codes: Array, rng: np.random.Generator, run: Run) -> History:
+        return grow(learners, codes, Schedule(self.growth, self.max_iter), rng, run)
