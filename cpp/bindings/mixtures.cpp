@@ -38,14 +38,16 @@ void bind_mixtures(py::module_& module) {
   });
   module.def("expect_multinomials", [](const SparseMatrix& documents, const Table& log_words,
                                        const Values& log_weights, const Supervision& known, const Run& run) {
-    return call(run, [&](Team& team) { return expect_multinomials(documents, log_words, log_weights, known, team); });
+    return call(
+        run, [&](Team& team) { return expect_multinomials(documents, log_words, log_weights, known, team); });
   });
-  module.def("maximize_multinomials", [](const SparseMatrix& postings, const Values& lengths, const Table& masses,
-                                         const Smoothing& smoothing, const Run& run) {
-    return call(run, [&](Team& team) { return maximize_multinomials(postings, lengths, masses, smoothing, team); });
+  module.def("maximize_multinomials", [](const SparseMatrix& postings, const Values& lengths,
+                                         const Table& masses, const Smoothing& smoothing, const Run& run) {
+    return call(
+        run, [&](Team& team) { return maximize_multinomials(postings, lengths, masses, smoothing, team); });
   });
-  module.def("score_left_out", [](const SparseMatrix& documents, const Table& masses, const Multinomials& model,
-                                  const Smoothing& smoothing, const Run& run) {
+  module.def("score_left_out", [](const SparseMatrix& documents, const Table& masses,
+                                  const Multinomials& model, const Smoothing& smoothing, const Run& run) {
     return call(run, [&](Team& team) { return score_left_out(documents, masses, model, smoothing, team); });
   });
 }

@@ -6,6 +6,8 @@ namespace fewlabel {
 namespace {
 
 constexpr Index kMaxVectors = 8;  // sums that stay in registers
+constexpr Index kCacheLine = 8;   // doubles
+constexpr Index kLookAhead = 24;  // entries
 
 // Some consecutive columns of the product.
 struct Band {
@@ -33,6 +35,7 @@ void add_band(const Band& band) {
   };
   const Id* const columns = band.sparse->columns.data();
   const double* const values = band.sparse->values.data();
+  const Index final_entry = band.sparse->columns.size() - 1;
   double* out = band.out;
   for (Index row = band.begin; row < band.end; ++row, out += band.stride) {
     Lanes sums[kVectors];
@@ -40,6 +43,11 @@ void add_band(const Band& band) {
     for (Index v = 0; v < kVectors; ++v) sums[v] = read(out + offset(v));
     const Index stop = band.sparse->starts[row + 1];
     for (Index at = band.sparse->starts[row]; at < stop; ++at) {
+      if constexpr (kVectors * kWidth > kCacheLine) {  // narrower tables tend to stay in cache
+        const double* const coming =
+            band.dense + (columns[std::min(at + kLookAhead, final_entry)] * band.stride);
+        for (Index i = 0; i < kVectors * kWidth; i += kCacheLine) __builtin_prefetch(coming + i);
+      }
       const double* const source = band.dense + (columns[at] * band.stride);
 #pragma GCC unroll 8
       for (Index v = 0; v < kVectors; ++v) sums[v] += values[at] * read(source + offset(v));

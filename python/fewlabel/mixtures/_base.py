@@ -112,7 +112,9 @@ def _given_counts(n_components: Any, labels: Labels) -> Array:
     classes = labels.classes.tolist()
     if hasattr(n_components, "keys"):
         if set(n_components.keys()) - set(classes):
-            raise ValueError(f"n_components names {list(n_components.keys())}, but the classes are {classes}.")
+            raise ValueError(
+                f"n_components names {list(n_components.keys())}, but the classes are {classes}."
+            )
         n_components = [n_components.get(name, 1) for name in classes]
     elif isinstance(n_components, Integral) or not np.iterable(n_components):
         n_components = [n_components] * len(classes)

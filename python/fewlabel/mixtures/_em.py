@@ -60,8 +60,10 @@ class Mixture:
         return by_class(self.steps.expect(self.components, self.log_weights, blind)[0], blind.owners)
 
 
-def run_em(steps: Steps, supervision: Supervision, start: Array, tol: float, max_iter: int, run: Run) -> Mixture:
-    """An M step on the masses `start`, then iterations until one gains under `tol` for each unit of weight."""
+def run_em(
+    steps: Steps, supervision: Supervision, start: Array, tol: float, max_iter: int, run: Run
+) -> Mixture:
+    """An M step on the masses `start`, then iterations until one gains under `tol` a unit of weight."""
     least_gain = tol * supervision.row_weights.sum()
     masses, components, objectives = start, None, list[float]()
     while True:
@@ -71,7 +73,9 @@ def run_em(steps: Steps, supervision: Supervision, start: Array, tol: float, max
         objectives.append(log_likelihood + components.log_prior + log_weights.sum())
         converged = len(objectives) > 1 and objectives[-1] - objectives[-2] < least_gain
         if converged or len(objectives) > max_iter:
-            return Mixture(steps, supervision, components, log_weights, masses, np.array(objectives), converged)
+            return Mixture(
+                steps, supervision, components, log_weights, masses, np.array(objectives), converged
+            )
         masses = next_masses
         if run.progress:
             run.progress(f"EM at weight {supervision.unlabeled_weight:g}", len(objectives) / max_iter)

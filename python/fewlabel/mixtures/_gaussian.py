@@ -126,7 +126,9 @@ class GaussianEM(MixtureClassifier):
 
     def _fit_mixture(self, data: Standardized, codes: Array, counts: Array, seed: int, run: Run) -> Mixture:
         members = [np.flatnonzero(codes == code) for code in range(len(counts))]
-        clusters = [_cluster(data.rows[rows], count, seed) for rows, count in zip(members, counts, strict=True)]
+        clusters = [
+            _cluster(data.rows[rows], count, seed) for rows, count in zip(members, counts, strict=True)
+        ]
         owners = owners_of(np.array([cluster.max() + 1 for cluster in clusters]))
         start = np.zeros((len(codes), len(owners)))
         for code, (rows, cluster) in enumerate(zip(members, clusters, strict=True)):

@@ -52,7 +52,9 @@ class Corpus:
         used = max(np.count_nonzero(totals), 1)
         totals += _RARE_WORD * used / len(totals)
         frequencies = totals * (used / totals.sum())
-        return cls(documents, sparse_parts(documents), sparse_parts(postings), documents.sum(axis=1), frequencies)
+        return cls(
+            documents, sparse_parts(documents), sparse_parts(postings), documents.sum(axis=1), frequencies
+        )
 
 
 class Multinomials(NamedTuple):
@@ -72,12 +74,18 @@ class MultinomialSteps:
         postings, lengths = self.corpus.postings, self.corpus.lengths
         return Multinomials(*core.maximize_multinomials(postings, lengths, masses, self.smoothing, self.run))
 
-    def expect(self, components: Multinomials, log_weights: Array, supervision: Supervision) -> tuple[Array, float]:
-        return core.expect_multinomials(self.corpus.rows, components.log_words, log_weights, supervision, self.run)
+    def expect(
+        self, components: Multinomials, log_weights: Array, supervision: Supervision
+    ) -> tuple[Array, float]:
+        return core.expect_multinomials(
+            self.corpus.rows, components.log_words, log_weights, supervision, self.run
+        )
 
     def left_out_posteriors(self, mixture: Mixture, rows: Array) -> Array:
         """Class probabilities of `rows`, each with its own counts taken out of the last M step."""
         documents = sparse_parts(self.corpus.documents[rows])
-        scores = core.score_left_out(documents, mixture.masses[rows], mixture.components, self.smoothing, self.run)
+        scores = core.score_left_out(
+            documents, mixture.masses[rows], mixture.components, self.smoothing, self.run
+        )
         blind = Supervision.none(len(rows), mixture.supervision.owners)
         return by_class(core.expect_from_scores(scores, blind, self.run)[0], blind.owners)

@@ -16,7 +16,8 @@ from fewlabel.mixtures._base import MixtureClassifier
 from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
 from fewlabel.mixtures._multinomial import LARGEST_COUNT, Corpus, MultinomialSteps, as_documents
 
-_WEIGHTS = (1.0, 0.1, 0.01, 0.0)  # that "auto" tries; ties go to the first
+_WEIGHTS = (1.0, 0.1, 0.01, 0.0)  # that "auto" tries, in order of preference
+_LUCKY_HITS = 1  # a lead of so few left-out rows is no reason to turn unlabelled rows down
 
 
 class NaiveBayesEM(MixtureClassifier):
@@ -30,7 +31,7 @@ class NaiveBayesEM(MixtureClassifier):
         cost.
     unlabeled_weight : "auto" or float in [0, 1]
         What an unlabelled row counts for, beside a labelled one; 0 is plain naive Bayes. "auto" takes the
-        best of 0, 0.01, 0.1 and 1 by leave-one-out accuracy.
+        best of 0, 0.01, 0.1 and 1 by leave-one-out accuracy, and keeps 1 unless it trails by two rows.
     alpha : float
         The mean pseudo-count of a word.
     prior : "corpus" or "uniform"
@@ -102,7 +103,9 @@ class NaiveBayesEM(MixtureClassifier):
         log_words = np.ascontiguousarray(self.feature_log_prob_.T)
         blind = Supervision.none(documents.shape[0], self._owners)
         with running(self.n_jobs) as run:
-            masses, _ = core.expect_multinomials(sparse_parts(documents), log_words, np.log(self.weights_), blind, run)
+            masses, _ = core.expect_multinomials(
+                sparse_parts(documents), log_words, np.log(self.weights_), blind, run
+            )
         return by_class(masses, self._owners)
 
     def top_words(self, n: int = 10, feature_names: Sequence[str] | None = None) -> pd.DataFrame:
@@ -147,7 +150,9 @@ class NaiveBayesEM(MixtureClassifier):
         steps = MultinomialSteps(data, smoothing, run)
 
         # Each labelled row is spread at random over its class's components.
-        spread = (1 - np.random.default_rng(seed).random((len(known), len(owners)))) * (codes[known, None] == owners)
+        spread = (1 - np.random.default_rng(seed).random((len(known), len(owners)))) * (
+            codes[known, None] == owners
+        )
         start = np.zeros((len(codes), len(owners)))
         start[known] = spread / spread.sum(axis=1, keepdims=True)
 
@@ -159,7 +164,15 @@ class NaiveBayesEM(MixtureClassifier):
 
         if self.unlabeled_weight != "auto":
             return fit(float(self.unlabeled_weight))
-        return fit(1.0) if len(known) == len(codes) else max(map(fit, _WEIGHTS), key=hits)
+        best = fit(_WEIGHTS[0])
+        to_beat = hits(best) + _LUCKY_HITS if len(known) < len(codes) else len(known)
+        for weight in _WEIGHTS[1:]:
+            if to_beat >= len(known):
+                break
+            mixture = fit(weight)
+            if (found := hits(mixture)) > to_beat:
+                best, to_beat = mixture, found
+        return best
 
     def _store(self, data: Corpus, mixture: Mixture) -> None:
         self._doc_length = self.doc_length

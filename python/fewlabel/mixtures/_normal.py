@@ -45,7 +45,7 @@ def log_densities(X: Features, means: Array, slopes: Array, offsets: Array) -> A
 
 
 class GaussianSteps:
-    """Each covariance has an inverse-Wishart prior worth nu = d + 2 rows, centred on the columns' variances."""
+    """Each covariance has a prior worth nu = d + 2 rows, centred on the columns' variances."""
 
     def __init__(self, X: Features, variances: Array, kind: str, supervision: Supervision, run: Run) -> None:
         self._X, self._kind, self._run = X, kind, run
@@ -65,9 +65,13 @@ class GaussianSteps:
             means = np.where(sizes[:, None] < _LEAST_MASS, previous.means, means)
         if self._kind == "full":
             return self._separate(masses, sizes, means)
-        return self._shared(sizes, means, self._second_moments(masses.sum(axis=1)) if previous is None else None)
+        return self._shared(
+            sizes, means, self._second_moments(masses.sum(axis=1)) if previous is None else None
+        )
 
-    def expect(self, components: Gaussians, log_weights: Array, supervision: Supervision) -> tuple[Array, float]:
+    def expect(
+        self, components: Gaussians, log_weights: Array, supervision: Supervision
+    ) -> tuple[Array, float]:
         scores = log_densities(self._X, components.means, components.slopes, components.offsets + log_weights)
         return core.expect_from_scores(scores, supervision, self._run)
 
@@ -99,10 +103,12 @@ class GaussianSteps:
             whiteners[j] = solve_triangular(cholesky(covariances[j], lower=True), np.eye(width), lower=True).T
         offsets = np.log(np.diagonal(whiteners, axis1=1, axis2=2)).sum(axis=1)  # -log det / 2
         traces = np.einsum("jab,jab->a", whiteners, whiteners) @ self._prior
-        return Gaussians(sizes, means, covariances, whiteners, offsets, self._strength * offsets.sum() - traces / 2)
+        return Gaussians(
+            sizes, means, covariances, whiteners, offsets, self._strength * offsets.sum() - traces / 2
+        )
 
     def _second_moments(self, weights: Array, centre: Array | float = 0.0) -> Array:
-        """sum_i w_i (x_i - centre)(x_i - centre)^T plus the prior's; if spherical, the trace of that about 0."""
+        """sum_i w_i (x_i - centre)(x_i - centre)^T plus the prior's; if spherical, its trace about 0."""
         X = self._X
         if self._kind == "spherical":
             squares = X.multiply(X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)

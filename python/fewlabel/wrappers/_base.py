@@ -106,7 +106,9 @@ class TwoViewWrapper(Wrapper):
         if not isinstance(self.estimator, list | tuple):
             return [self.estimator] * 2
         if len(self.estimator) != 2:
-            raise ValueError(f"estimator must be one classifier or a pair, not {len(self.estimator)} of them.")
+            raise ValueError(
+                f"estimator must be one classifier or a pair, not {len(self.estimator)} of them."
+            )
         return list(self.estimator)
 
     def _resolve_views(self, table: Table, rng: np.random.Generator) -> list[View]:

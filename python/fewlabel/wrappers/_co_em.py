@@ -6,11 +6,11 @@ import numpy as np
 
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Seed
-from fewlabel._validation import check_integer, check_real
+from fewlabel._validation import check_choice, check_integer, check_real
 from fewlabel.wrappers._base import History, TwoViewWrapper, class_shares
 from fewlabel.wrappers._learner import Learner
 
-# A soft label is a weighted copy of its row for each class. These limits keep the copies few.
+# These limits keep the weighted copies of a row few.
 _MAX_COPIES = 4
 _LEAST_PROBABILITY = 1e-6
 
@@ -23,10 +23,14 @@ class CoEM(TwoViewWrapper):
     Parameters
     ----------
     estimator : classifier, pipeline, None, or a pair of them
-        As for `CoTraining`. If its `fit` takes no `sample_weight`, each row's label is drawn from its
-        probabilities.
+        As for `CoTraining`. If its `fit` takes no `sample_weight`, a row is drawn with its weight as
+        the probability.
     views : "random" or a pair
         As for `CoTraining`.
+    weighting : "margin" or "probability"
+        "margin" gives a row its most probable class, weighted by the square of that class's lead, so that a
+        view teaches nothing where it cannot tell. "probability" is the textbook form: a copy of the row for
+        each class (the four most probable), weighted by its probability.
     unlabeled_weight : float in [0, 1]
         What an unlabelled row counts for, beside a labelled one.
     keep_ratios : bool
@@ -51,6 +55,7 @@ class CoEM(TwoViewWrapper):
         estimator: Any = None,
         views: Any = "random",
         *,
+        weighting: str = "margin",
         unlabeled_weight: float = 1.0,
         keep_ratios: bool = True,
         max_iter: int = 10,
@@ -61,6 +66,7 @@ class CoEM(TwoViewWrapper):
     ) -> None:
         self.estimator = estimator
         self.views = views
+        self.weighting = weighting
         self.unlabeled_weight = unlabeled_weight
         self.keep_ratios = keep_ratios
         self.max_iter = max_iter
@@ -70,6 +76,7 @@ class CoEM(TwoViewWrapper):
         self.verbose = verbose
 
     def _check_parameters(self) -> None:
+        check_choice("weighting", self.weighting, ("margin", "probability"))
         check_real("unlabeled_weight", self.unlabeled_weight, 0, 1, "[]")
         check_integer("max_iter", self.max_iter, 1)
         check_real("tol", self.tol, 0, 1, "[)")
@@ -82,6 +89,7 @@ class CoEM(TwoViewWrapper):
         if len(unknown) == 0 or self.unlabeled_weight == 0:
             return History(0, labeled_in, class_shares(codes))
 
+        weigh = _by_margin if self.weighting == "margin" else _by_probability
         counts = np.bincount(codes[known])
         draws = rng.random(len(unknown))  # the same in every round, so that drawn labels can settle
         beliefs = np.exp(learners[0].predict(unknown))
@@ -89,7 +97,7 @@ class CoEM(TwoViewWrapper):
         for rounds in range(1, self.max_iter + 1):
             before = beliefs
             for learner in reversed(learners):
-                weights = self.unlabeled_weight * _strongest(beliefs)
+                weights = self.unlabeled_weight * weigh(beliefs)
                 if self.keep_ratios:
                     weights = _in_ratio(weights, counts)
                 if learner.weight_parameter is None:
@@ -110,7 +118,12 @@ class CoEM(TwoViewWrapper):
         return History(rounds, labeled_in, sizes / sizes.sum())
 
 
-def _strongest(beliefs: Array) -> Array:
+def _by_margin(beliefs: Array) -> Array:
+    runners_up = np.partition(beliefs, -2, axis=1)[:, -2:-1]
+    return np.maximum(beliefs - runners_up, 0) ** 2
+
+
+def _by_probability(beliefs: Array) -> Array:
     """Each row's few most probable classes, renormalised."""
     kept = np.where(beliefs >= _LEAST_PROBABILITY, beliefs, 0)
     np.put_along_axis(kept, np.argsort(-beliefs, axis=1, kind="stable")[:, _MAX_COPIES:], 0, axis=1)
@@ -118,9 +131,13 @@ def _strongest(beliefs: Array) -> Array:
 
 
 def _in_ratio(weights: Array, counts: Array) -> Array:
-    """Scaled down by class, as little as makes the totals proportional to `counts`."""
+    """Scaled down by class, as little as makes the totals proportional to `counts`.
+
+    A class that is given no row is passed over, or it would silence all the others.
+    """
     per_label = weights.sum(axis=0) / counts
-    return weights * (per_label.min() / np.maximum(per_label, _LEAST_PROBABILITY))
+    per_label[per_label < _LEAST_PROBABILITY] = np.inf
+    return weights * (min(per_label.min(), len(weights)) / per_label)
 
 
 def _drawn(weights: Array, draws: Array) -> Array:

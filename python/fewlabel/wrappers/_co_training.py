@@ -24,7 +24,8 @@ class CoTraining(TwoViewWrapper):
         not overlap. "random" splits the columns into halves.
     selection : "each" or "both"
         "each" adds each view's surest rows. "both" adds the rows that both views are surest of, going by the
-        less sure of the two. Either way, a row's class is the one that the views predict together.
+        product of their probabilities. Either way, a row's class is the one that the views predict together,
+        and the row waits while one of them finds another class over twice as probable.
     growth : float in (0, 1] or int
         The share of the unlabelled rows, or their number, to label in a round, in the class ratios of the
         given labels. With "each", a view picks half of them.
@@ -56,8 +57,8 @@ class CoTraining(TwoViewWrapper):
         views: Any = "random",
         *,
         selection: str = "each",
-        growth: float = 0.05,
-        max_iter: int | None = 20,
+        growth: float = 0.1,
+        max_iter: int | None = 10,
         pool_size: int | None = None,
         unlabeled: Any = "auto",
         random_state: Seed = 0,

@@ -13,7 +13,7 @@ from sklearn.utils import assert_all_finite
 
 from fewlabel._typing import Array, Features, Table
 from fewlabel._validation import check_features
-from fewlabel.wrappers._tables import is_text
+from fewlabel.wrappers._tables import as_table, is_text
 
 _DOCUMENT_LENGTH = 30
 _PSEUDO_COUNT = 0.3  # a word, on average
@@ -52,6 +52,7 @@ def default_model(table: Table) -> tuple[Pipeline, Features, Any]:
 
 def _as_texts(table: Table) -> list[str]:
     """A missing text is an empty one."""
+    table = as_table(table)
     if not is_text(table):
         raise ValueError("The model was fitted on text, so X must hold a string for each row.")
     return [text if isinstance(text, str) else "" for text in np.asarray(table).ravel()]

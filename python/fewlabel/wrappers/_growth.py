@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -12,13 +11,15 @@ from fewlabel._validation import check_integer, check_real
 from fewlabel.wrappers._base import History, class_shares
 from fewlabel.wrappers._learner import Learner, combine, log_odds
 
+_OBJECTION = np.log(2)  # a view objects to a class if it finds another over twice as probable
+
 
 @dataclass(frozen=True)
 class Schedule:
     growth: float  # rows a round, or their share of the unlabelled rows
     max_iter: int | None
     pool_size: int | None = None
-    jointly: bool = False  # whether a row is ranked by its less sure view, and not by each view in turn
+    jointly: bool = False  # whether the views rank the rows together, and not in turn
 
     def check(self) -> None:
         if isinstance(self.growth, Integral):
@@ -30,7 +31,9 @@ class Schedule:
                 check_integer(f"{name}, unless None,", getattr(self, name), 1)
 
 
-def grow(learners: list[Learner], codes: Array, schedule: Schedule, rng: Any, run: Run) -> History:
+def grow(
+    learners: list[Learner], codes: Array, schedule: Schedule, rng: np.random.Generator, run: Run
+) -> History:
     """Each round fits the learners and labels the surest rows of each class, for good."""
     codes, labeled_in = codes.copy(), np.where(codes >= 0, 0, -1)
     waiting = np.flatnonzero(codes < 0)
@@ -50,20 +53,33 @@ def grow(learners: list[Learner], codes: Array, schedule: Schedule, rng: Any, ru
             return History(rounds, labeled_in, class_shares(codes))
         pool = waiting[: schedule.pool_size]
         scores = [learner.predict(pool) for learner in learners]
-        # The views settle each row's class together, so no two picks conflict and every round adds a row.
-        predicted = combine(scores, class_shares(codes)).argmax(axis=1)
-        confidences = [log_odds(one, predicted) for one in scores]
-        if schedule.jointly:
-            confidences = [np.min(confidences, axis=0)]
-        picked = np.concatenate([surest(predicted, one, quotas) for one in confidences])
+        picked, predicted = _pick(scores, class_shares(codes), quotas, schedule.jointly)
         rounds += 1
-        codes[pool[picked]], labeled_in[pool[picked]] = predicted[picked], rounds
+        codes[pool[picked]], labeled_in[pool[picked]] = predicted, rounds
         waiting = waiting[codes[waiting] < 0]
         if run.progress:
-            run.progress("Labelling", max(1 - len(waiting) / unlabeled, rounds / (schedule.max_iter or np.inf)))
+            run.progress(
+                "Labelling", max(1 - len(waiting) / unlabeled, rounds / (schedule.max_iter or np.inf))
+            )
 
 
-def surest(predicted: Array, confidences: Array, quotas: Array) -> Array:
+def _pick(scores: list[Array], shares: Array, quotas: Array, jointly: bool) -> tuple[Array, Array]:
+    """Positions in the pool, and their classes.
+
+    The views settle each row's class together, so no two picks conflict. A row waits while one view clearly
+    prefers another class, unless all rows do: every round adds at least one.
+    """
+    joint = combine(scores, shares)
+    best = np.arange(len(joint)), joint.argmax(axis=1)
+    disputed = np.any([one.max(axis=1) - one[best] > _OBJECTION for one in scores], axis=0)
+    rows = np.flatnonzero(~disputed | disputed.all())
+    predicted = best[1][rows]
+    rankings = [log_odds(one[rows], predicted) for one in ([joint] if jointly else scores)]
+    picked = np.concatenate([_surest(predicted, confidences, quotas) for confidences in rankings])
+    return rows[picked], predicted[picked]
+
+
+def _surest(predicted: Array, confidences: Array, quotas: Array) -> Array:
     """The positions of each class's most confident rows, up to its quota. Ties go to the earlier row."""
     order = np.lexsort((-confidences, predicted))
     classes = predicted[order]

@@ -50,7 +50,7 @@ class Learner:
 
 
 def log_probabilities(model: Any, table: Table, classes: Array) -> Array:
-    """Finite, with a column for each class. A model without probabilities gives its decision values' softmax."""
+    """Finite, with a column for each class. Decision values stand in for missing probabilities."""
     with np.errstate(divide="ignore"):
         if hasattr(model, "predict_log_proba"):
             scores = model.predict_log_proba(table)

@@ -54,7 +54,7 @@ class SelfTraining(Wrapper):
         estimator: Any = None,
         *,
         growth: float = 0.1,
-        max_iter: int | None = 10,
+        max_iter: int | None = 8,
         unlabeled: Any = "auto",
         random_state: Seed = 0,
         verbose: bool = False,

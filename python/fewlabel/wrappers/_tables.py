@@ -61,7 +61,10 @@ def resolve_views(views: Any, table: Table, rng: np.random.Generator) -> list[Ar
         )
     width = table.shape[1]
     if width < 2:
-        raise ValueError(f"Two views need at least two columns, but X has n_features = {width}.")
+        raise ValueError(
+            f"X has {width} feature(s) (shape={table.shape}) while a minimum of 2 is required, "
+            "one for each view."
+        )
     if views is None or (isinstance(views, str) and views == "random"):
         return [np.sort(half) for half in np.array_split(rng.permutation(width), 2)]
     if not isinstance(views, list | tuple | np.ndarray) or len(views) != 2:
