@@ -88,11 +88,11 @@ def test_saturated_probabilities_do_not_hide_the_surest_row():
     assert_array_equal(model.labeled_iter_, [0, 0, -1, 1, 1, -1])
 
 
-@pytest.mark.parametrize(("selection", "picked"), [("each", [2, 3]), ("both", [4, 5])])
+@pytest.mark.parametrize(("selection", "picked"), [("each", [3, 6]), ("both", [4, 5])])
 def test_the_two_selection_rules(selection, picked):
-    X = np.array([[-1.0, -1], [1, 1], [9, 0], [0, 9], [6, 6], [5, 5], [20, -3], [1, 2]])
+    X = np.array([[-1.0, -1], [1, 1], [0, 1], [0, 9], [6, 6], [5, 5], [20, -3], [1, 2]])
     model = CoTraining(Oracle(), (0, 1), selection=selection, growth=4, max_iter=1).fit(X, [0, 1] + [-1] * 6)
-    assert_array_equal(np.flatnonzero(model.labeled_iter_ == 1), picked)  # row 6 is disputed
+    assert_array_equal(np.flatnonzero(model.labeled_iter_ == 1), picked)
 
 
 @settings(max_examples=25)
@@ -110,6 +110,16 @@ def test_co_training_can_label_every_row_even_of_noise(seed, selection, pool_siz
     assert_array_equal(model.transduction_[y >= 0], y[y >= 0])
     assert len(sizes) == model.n_iter_ + 1
     assert 1 <= sizes[1:].min() <= sizes[1:].max() <= (pool_size or 20)
+
+
+def test_a_view_is_overruled_only_in_favour_of_its_second_choice():
+    class Scores(Oracle):
+        def decision_function(self, X):
+            return X
+
+    X = np.array([[9, 0, 0, 0, 2, 1], [5, 0, 0, 1, 2, 0], *np.tile(np.eye(3), 2)])
+    model = CoTraining(Scores(), HALVES, max_iter=None).fit(X, [-1, -1, 0, 1, 2])
+    assert_array_equal(model.labeled_iter_, [2, 1, 0, 0, 0])
 
 
 # ---- Results
@@ -137,12 +147,21 @@ def test_co_em_keeps_the_class_ratios_and_stops_when_settled(data):
     assert_array_equal(model.labeled_iter_ > 0, y < 0)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array, lambda X: X.astype(object)])
+def test_co_em_counts_equal_rows_once(container):
+    truth = np.arange(60) % 3
+    X, y = documents(truth, 30, signal=0.6), keep_labels(truth, 2)
+    rows = np.r_[np.arange(60), np.full(50, np.argmin(y))]
+    plain, padded = (CoEM(MultinomialNB(), max_iter=2).fit(container(X[r]), y[r]) for r in (rows[:60], rows))
+    assert_allclose(padded.label_distributions_[:60], plain.label_distributions_, atol=1e-9)
+
+
 @two_views
 def test_independent_views_beat_em_where_topics_cut_across_classes(make):
     rng, truth = np.random.default_rng(0), np.arange(600) % 2
     views = [
         np.hstack(
-            [documents(truth, 60, 10, 0.7, seed), documents(rng.integers(2, size=600), 60, 12, 0.9, seed + 2)]
+            [documents(truth, 60, 10, 0.7, seed), documents(rng.integers(2, size=600), 60, 16, 0.9, seed + 2)]
         )
         for seed in (0, 1)
     ]

@@ -49,7 +49,7 @@ class Corpus:
         postings = documents.T.tocsr()
         totals = postings.sum(axis=1)
         # Unused columns, of which hashing leaves many, add nothing to the strength of the prior.
-        used = max(np.count_nonzero(totals), 1)
+        used = max(int(np.count_nonzero(totals)), 1)
         totals += _RARE_WORD * used / len(totals)
         frequencies = totals * (used / totals.sum())
         return cls(

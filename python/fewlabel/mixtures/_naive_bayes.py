@@ -1,6 +1,5 @@
 """Multinomial naive Bayes with EM."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -108,7 +107,7 @@ class NaiveBayesEM(MixtureClassifier):
             )
         return by_class(masses, self._owners)
 
-    def top_words(self, n: int = 10, feature_names: Sequence[str] | None = None) -> pd.DataFrame:
+    def top_words(self, n: int = 10, feature_names: Any = None) -> pd.DataFrame:
         """The `n` most telling words of each class, best first, in a column for each class.
 
         Words are ranked by sqrt(P(w | c)) log(P(w | c) / P(w | other classes)), which passes over both stop

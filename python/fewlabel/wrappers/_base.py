@@ -65,8 +65,8 @@ class Wrapper(FewLabelClassifier):
         distributions[labels.known] = labels.codes[labels.known, None] == np.arange(len(shares))
 
         self._record_input(table, labels)
-        if table.ndim == 1:  # scikit-learn would keep an earlier fit's width
-            vars(self).pop("n_features_in_", None)
+        if table.ndim == 1 and hasattr(self, "n_features_in_"):  # left by an earlier fit
+            del self.n_features_in_
         self._models = [learner.model for learner in learners]
         self._views = [learner.view for learner in learners]
         self._shares = shares

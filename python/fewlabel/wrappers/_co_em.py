@@ -8,7 +8,7 @@ from fewlabel._runtime import Run
 from fewlabel._typing import Array, Seed
 from fewlabel._validation import check_choice, check_integer, check_real
 from fewlabel.wrappers._base import History, TwoViewWrapper, class_shares
-from fewlabel.wrappers._learner import Learner
+from fewlabel.wrappers._learner import Learner, normalized
 
 # These limits keep the weighted copies of a row few.
 _MAX_COPIES = 4
@@ -29,8 +29,8 @@ class CoEM(TwoViewWrapper):
         As for `CoTraining`.
     weighting : "margin" or "probability"
         "margin" gives a row its most probable class, weighted by the square of that class's lead, so that a
-        view teaches nothing where it cannot tell. "probability" is the textbook form: a copy of the row for
-        each class (the four most probable), weighted by its probability.
+        view teaches nothing where it cannot tell; equal rows count once. "probability" is the textbook form:
+        a copy of the row for each class (the four most probable), weighted by its probability.
     unlabeled_weight : float in [0, 1]
         What an unlabelled row counts for, beside a labelled one.
     keep_ratios : bool
@@ -90,14 +90,16 @@ class CoEM(TwoViewWrapper):
             return History(0, labeled_in, class_shares(codes))
 
         weigh = _by_margin if self.weighting == "margin" else _by_probability
+        copies = _count_copies(learners, unknown)[:, None] if self.weighting == "margin" else 1
         counts = np.bincount(codes[known])
         draws = rng.random(len(unknown))  # the same in every round, so that drawn labels can settle
-        beliefs = np.exp(learners[0].predict(unknown))
+        # Both views make the first labels, since either might be much the weaker.
+        beliefs = np.exp(normalized(np.mean([learner.predict(unknown) for learner in learners], axis=0)))
         labeled_in[unknown] = 1
         for rounds in range(1, self.max_iter + 1):
             before = beliefs
             for learner in reversed(learners):
-                weights = self.unlabeled_weight * weigh(beliefs)
+                weights = self.unlabeled_weight * weigh(beliefs) / copies
                 if self.keep_ratios:
                     weights = _in_ratio(weights, counts)
                 if learner.weight_parameter is None:
@@ -116,6 +118,13 @@ class CoEM(TwoViewWrapper):
                 break
         sizes = counts + weights.sum(axis=0)
         return History(rounds, labeled_in, sizes / sizes.sum())
+
+
+def _count_copies(learners: list[Learner], rows: Array) -> Array:
+    """How many of `rows` equal each in both views. Copies would make the views seem to agree."""
+    first, second = (learner.row_ids()[rows].astype(np.int64) for learner in learners)
+    _, groups, sizes = np.unique(first * (second.max() + 1) + second, return_inverse=True, return_counts=True)
+    return sizes[groups]
 
 
 def _by_margin(beliefs: Array) -> Array:

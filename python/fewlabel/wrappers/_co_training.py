@@ -10,6 +10,7 @@ from fewlabel._validation import check_choice
 from fewlabel.wrappers._base import History, TwoViewWrapper
 from fewlabel.wrappers._growth import Schedule, grow
 from fewlabel.wrappers._learner import Learner
+from fewlabel.wrappers._tables import is_random
 
 
 class CoTraining(TwoViewWrapper):
@@ -24,8 +25,8 @@ class CoTraining(TwoViewWrapper):
         not overlap. "random" splits the columns into halves.
     selection : "each" or "both"
         "each" adds each view's surest rows. "both" adds the rows that both views are surest of, going by the
-        product of their probabilities. Either way, a row's class is the one that the views predict together,
-        and the row waits while one of them finds another class over twice as probable.
+        less sure of the two. Either way, a row's class is the one that the views predict together, and the
+        row waits while that is not among each view's first two choices.
     growth : float in (0, 1] or int
         The share of the unlabelled rows, or their number, to label in a round, in the class ratios of the
         given labels. With "each", a view picks half of them.
@@ -76,7 +77,8 @@ class CoTraining(TwoViewWrapper):
 
     def _schedule(self) -> Schedule:
         jointly = check_choice("selection", self.selection, ("each", "both")) == "both"
-        return Schedule(self.growth, self.max_iter, self.pool_size, jointly)
+        # Independent views gain by overruling each other. A random half may only be guessing.
+        return Schedule(self.growth, self.max_iter, self.pool_size, jointly, cautious=is_random(self.views))
 
     def _check_parameters(self) -> None:
         self._schedule().check()

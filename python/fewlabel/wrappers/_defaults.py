@@ -17,6 +17,7 @@ from fewlabel.wrappers._tables import as_table, is_text
 
 _DOCUMENT_LENGTH = 30
 _PSEUDO_COUNT = 0.3  # a word, on average
+_RARE_WORD = 0.01  # added to each word's total
 
 
 class EvenlySmoothedNB(MultinomialNB):
@@ -33,21 +34,28 @@ class EvenlySmoothedNB(MultinomialNB):
 
 def default_model(table: Table) -> tuple[Pipeline, Features, Any]:
     """Preprocessing fitted on all rows, which needs no labels; those rows after it; and a classifier."""
-    if is_text(table):
-        steps = [FunctionTransformer(_as_texts), CountVectorizer(), FunctionTransformer(_as_documents)]
+    steps = [FunctionTransformer(_as_texts), CountVectorizer()] if is_text(table) else []
+    steps.append(FunctionTransformer(_as_numbers))
+    rows = make_pipeline(*steps).fit_transform(table)
+    if sp.issparse(rows) and rows.min() >= 0:
+        # Rows of a few words are not stretched to pass for the evidence of a whole document.
+        length = float(np.clip(rows.nnz / rows.shape[0], 1, _DOCUMENT_LENGTH))
+        last = FunctionTransformer(_as_documents, kw_args={"length": length})
+        rows = last.fit_transform(rows)
+        classifier = EvenlySmoothedNB(alpha=_pseudo_counts(rows))
     else:
-        numbers = _as_numbers(table)
-        if sp.issparse(numbers) and numbers.min() >= 0:
-            steps = [FunctionTransformer(_as_documents)]
-        else:
-            scaler = MaxAbsScaler() if sp.issparse(numbers) else StandardScaler()
-            preprocessing = make_pipeline(FunctionTransformer(_as_numbers), scaler)
-            return preprocessing, preprocessing.fit_transform(table), LogisticRegression(max_iter=1000)
-    preprocessing = make_pipeline(*steps)
-    documents = preprocessing.fit_transform(table)
-    # Smoothing towards the corpus: adding one to every word of a large vocabulary drowns a few labels.
-    frequencies = 0.01 + documents.sum(axis=0)
-    return preprocessing, documents, EvenlySmoothedNB(alpha=_PSEUDO_COUNT * frequencies / frequencies.mean())
+        last = MaxAbsScaler() if sp.issparse(rows) else StandardScaler()
+        rows = last.fit_transform(rows)
+        classifier = LogisticRegression(max_iter=1000)
+    return make_pipeline(*steps, last), rows, classifier
+
+
+def _pseudo_counts(documents: Features) -> Array:
+    """In proportion to the corpus: adding one to every word of a large vocabulary drowns a few labels."""
+    totals = documents.sum(axis=0)
+    used = max(int(np.count_nonzero(totals)), 1)
+    totals += _RARE_WORD * used / len(totals)
+    return totals * (_PSEUDO_COUNT * used / totals.sum())
 
 
 def _as_texts(table: Table) -> list[str]:
@@ -64,8 +72,8 @@ def _as_numbers(table: Table) -> Features:
     return numbers
 
 
-def _as_documents(table: Table) -> Features:
-    counts = sp.csr_array(_as_numbers(table))
+def _as_documents(numbers: Features, length: float) -> Features:
+    counts = sp.csr_array(numbers)
     if counts.min() < 0:
         raise ValueError("Negative values in X: the model was fitted on counts.")
-    return _DOCUMENT_LENGTH * normalize(counts, "l1")
+    return length * normalize(counts, "l1")

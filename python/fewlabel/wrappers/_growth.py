@@ -11,15 +11,14 @@ from fewlabel._validation import check_integer, check_real
 from fewlabel.wrappers._base import History, class_shares
 from fewlabel.wrappers._learner import Learner, combine, log_odds
 
-_OBJECTION = np.log(2)  # a view objects to a class if it finds another over twice as probable
-
 
 @dataclass(frozen=True)
 class Schedule:
     growth: float  # rows a round, or their share of the unlabelled rows
     max_iter: int | None
     pool_size: int | None = None
-    jointly: bool = False  # whether the views rank the rows together, and not in turn
+    jointly: bool = False  # whether a row is ranked by its less sure view, and not by each view in turn
+    cautious: bool = False  # whether a view objects to any class under half as probable as its first choice
 
     def check(self) -> None:
         if isinstance(self.growth, Integral):
@@ -53,7 +52,7 @@ def grow(
             return History(rounds, labeled_in, class_shares(codes))
         pool = waiting[: schedule.pool_size]
         scores = [learner.predict(pool) for learner in learners]
-        picked, predicted = _pick(scores, class_shares(codes), quotas, schedule.jointly)
+        picked, predicted = _pick(scores, class_shares(codes), quotas, schedule)
         rounds += 1
         codes[pool[picked]], labeled_in[pool[picked]] = predicted, rounds
         waiting = waiting[codes[waiting] < 0]
@@ -63,20 +62,26 @@ def grow(
             )
 
 
-def _pick(scores: list[Array], shares: Array, quotas: Array, jointly: bool) -> tuple[Array, Array]:
+def _pick(scores: list[Array], shares: Array, quotas: Array, schedule: Schedule) -> tuple[Array, Array]:
     """Positions in the pool, and their classes.
 
-    The views settle each row's class together, so no two picks conflict. A row waits while one view clearly
-    prefers another class, unless all rows do: every round adds at least one.
+    The views settle each row's class together, so no two picks conflict. A row waits while a view
+    objects, unless all would: every round adds at least one.
     """
-    joint = combine(scores, shares)
-    best = np.arange(len(joint)), joint.argmax(axis=1)
-    disputed = np.any([one.max(axis=1) - one[best] > _OBJECTION for one in scores], axis=0)
+    predicted = combine(scores, shares).argmax(axis=1)
+    disputed = np.any([_objects(one, predicted, schedule.cautious) for one in scores], axis=0)
     rows = np.flatnonzero(~disputed | disputed.all())
-    predicted = best[1][rows]
-    rankings = [log_odds(one[rows], predicted) for one in ([joint] if jointly else scores)]
-    picked = np.concatenate([_surest(predicted, confidences, quotas) for confidences in rankings])
-    return rows[picked], predicted[picked]
+    rankings = [log_odds(one[rows], predicted[rows]) for one in scores]
+    if schedule.jointly:
+        rankings = [np.min(rankings, axis=0)]
+    picked = rows[np.concatenate([_surest(predicted[rows], ranking, quotas) for ranking in rankings])]
+    return picked, predicted[picked]
+
+
+def _objects(scores: Array, codes: Array, cautious: bool) -> Array:
+    """A view may be overruled in favour of its second choice; if `cautious`, only of a close one."""
+    least = scores.max(axis=1) - np.log(2) if cautious else np.partition(scores, -2, axis=1)[:, -2]
+    return scores[np.arange(len(codes)), codes] < least
 
 
 def _surest(predicted: Array, confidences: Array, quotas: Array) -> Array:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fewlabel._typing import Array, Table
 from fewlabel.wrappers._defaults import default_model
-from fewlabel.wrappers._tables import View, is_text, take_rows, take_view
+from fewlabel.wrappers._tables import View, is_text, row_ids, take_rows, take_view
 
 _LOG_ZERO = -750.0  # below the logarithm of every positive double
 
@@ -40,6 +40,9 @@ class Learner:
         """Log-probabilities of some training rows, or of all."""
         table = self._rows if rows is None else take_rows(self._rows, rows)
         return log_probabilities(self._model, table, self._classes)
+
+    def row_ids(self) -> Array:
+        return row_ids(self._rows)
 
     @property
     def model(self) -> Any:

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from fewlabel._core import core
+from fewlabel._runtime import Run
 from fewlabel._typing import Array, Table
-from fewlabel._validation import check_features
+from fewlabel._validation import check_features, sparse_parts
 
 # Column positions; one position, for a column passed as a plain sequence; or None, for all of X.
 View: TypeAlias = Array | int | None
@@ -45,11 +47,25 @@ def take_view(table: Table, view: View) -> Table:
     return table.iloc[:, view] if hasattr(table, "iloc") else table[:, view]
 
 
+def row_ids(table: Table) -> Array:
+    """A number for each row, which equal rows share."""
+    if sp.issparse(table):
+        return core.survey_rows(sparse_parts(sp.csr_array(table)), Run(1))[0]
+    values = np.asarray(table).reshape(table.shape[0], -1)
+    if values.dtype.kind in "biuf":
+        return core.survey_rows(np.ascontiguousarray(values, np.float64), Run(1))[0]
+    return pd.util.hash_pandas_object(pd.DataFrame(values).astype(str), index=False).factorize()[0]
+
+
 def is_text(table: Table) -> bool:
     """Whether `table` is one column with strings in it."""
     if sp.issparse(table) or table.shape[1:] not in ((), (1,)):
         return False
     return pd.api.types.infer_dtype(np.asarray(table).ravel()) == "string"
+
+
+def is_random(views: Any) -> bool:
+    return views is None or (isinstance(views, str) and views == "random")
 
 
 def resolve_views(views: Any, table: Table, rng: np.random.Generator) -> list[Array]:
@@ -65,7 +81,7 @@ def resolve_views(views: Any, table: Table, rng: np.random.Generator) -> list[Ar
             f"X has {width} feature(s) (shape={table.shape}) while a minimum of 2 is required, "
             "one for each view."
         )
-    if views is None or (isinstance(views, str) and views == "random"):
+    if is_random(views):
         return [np.sort(half) for half in np.array_split(rng.permutation(width), 2)]
     if not isinstance(views, list | tuple | np.ndarray) or len(views) != 2:
         raise ValueError(f'views must be "random" or a pair of column selections, not {views!r}.')
