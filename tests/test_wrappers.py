@@ -315,3 +315,14 @@ def test_bad_parameters_are_named(data, make, name, value):
 def test_progress_is_shown(make, data, capsys):
     build(make, GaussianNB(), max_iter=2, verbose=True).fit(*data[:2])
     assert "50%" in capsys.readouterr().err
+
+
+def test_a_frame_of_one_text_column_reaches_a_vectoriser_as_texts():
+    frame = pd.DataFrame({"body": ["aa", "bb", "aa cc"]})
+    model = SelfTraining(make_pipeline(CountVectorizer(), MultinomialNB())).fit(frame, [0, 1, -1])
+    assert_array_equal(model.predict(frame), [0, 1, 0])
+
+
+def test_the_default_model_reads_missing_text_as_empty():
+    model = CoEM(views=(0, 1)).fit([("aa", "cc"), ("bb", "dd"), ("aa", None)], [0, 1, -1])
+    assert_array_equal(model.predict_proba([("bb", None)]), model.predict_proba([("bb", "")]))

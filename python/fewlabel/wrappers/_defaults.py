@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -61,7 +62,7 @@ def _pseudo_counts(documents: Features) -> Array:
 def _as_texts(table: Table) -> list[str]:
     """A missing text is an empty one."""
     table = as_table(table)
-    if not is_text(table):
+    if not (is_text(table) or (np.size(table) == table.shape[0] and np.all(pd.isna(table)))):
         raise ValueError("The model was fitted on text, so X must hold a string for each row.")
     return [text if isinstance(text, str) else "" for text in np.asarray(table).ravel()]
 

@@ -25,8 +25,8 @@ class Learner:
         self._preprocessing = None
         if estimator is None:
             self._preprocessing, self._rows, estimator = default_model(self._rows)
-        elif isinstance(view, np.ndarray) and is_text(self._rows) and _reads_sequences(estimator):
-            self.view = int(view[0])
+        elif self._rows.ndim == 2 and is_text(self._rows) and _reads_sequences(estimator):
+            self.view = 0 if view is None else int(np.ravel(view)[0])
             self._rows = take_view(table, self.view)
         self._template = _prepared(estimator, seed)
         self.weight_parameter = _weight_parameter(self._template)
