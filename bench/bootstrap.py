@@ -97,9 +97,17 @@ def text(data: Path | None) -> None:
             **scores.mean(),
             "worst draw's gain": min(scores["default"] - scores["naive Bayes"]),
         }
-        if name.startswith(("odd", "electronics")):
-            row["components chosen"] = np.mean([held_out(NaiveBayesEM("auto"), task) for task in tasks])
         rows.append(row)
+    show(rows, 1)
+
+
+def components(data: Path | None) -> None:
+    """test accuracy on the mixed-topic tasks, with components chosen by cross-validation"""
+    rows = [
+        {"task": name, "accuracy": np.mean([held_out(NaiveBayesEM("auto"), task) for task in tasks])}
+        for name, tasks in text_tasks(data)
+        if name.startswith(("odd", "electronics"))
+    ]
     show(rows, 1)
 
 
@@ -291,5 +299,5 @@ def self_training(data: Path | None) -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "lbfgs failed to converge")
-    parts = [text, iteration, gaussian, independent_views, webkb, mfeat, self_training]
+    parts = [text, components, iteration, gaussian, independent_views, webkb, mfeat, self_training]
     run_parts(__doc__, parts, ["sslearn"])
