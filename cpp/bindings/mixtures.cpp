@@ -5,6 +5,8 @@
 
 namespace fewlabel::bindings {
 
+using namespace mixtures;
+
 template <>
 struct Fields<Supervision> {
   static auto of(auto& known) { return std::tie(known.codes, known.owners, known.unlabeled_weight); }

@@ -5,26 +5,33 @@ from importlib.metadata import version
 from fewlabel import datasets, graph, model_selection
 from fewlabel._core import CPU_LEVEL
 from fewlabel.lapsvm import LapSVM, MarkovLapSVM
+from fewlabel.mixtures import GaussianEM, NaiveBayesEM
 from fewlabel.particles import ParticleCompetition
 from fewlabel.propagation import LLGC, LaplaceLearning, PoissonLearning
 from fewlabel.proportions import InverseCalibration, MeanMap, ProportionClassifier, SparseSimplexALM
 from fewlabel.prototypes import OnlineCodebook, OnlineLVQ, evaluate_stream
+from fewlabel.wrappers import CoEM, CoTraining, SelfTraining
 
 __version__ = version("fewlabel")
 
 __all__ = [
     "CPU_LEVEL",
     "LLGC",
+    "CoEM",
+    "CoTraining",
+    "GaussianEM",
     "InverseCalibration",
     "LapSVM",
     "LaplaceLearning",
     "MarkovLapSVM",
     "MeanMap",
+    "NaiveBayesEM",
     "OnlineCodebook",
     "OnlineLVQ",
     "ParticleCompetition",
     "PoissonLearning",
     "ProportionClassifier",
+    "SelfTraining",
     "SparseSimplexALM",
     "datasets",
     "evaluate_stream",

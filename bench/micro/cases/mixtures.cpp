@@ -5,6 +5,8 @@
 namespace fewlabel::micro {
 namespace {
 
+using namespace mixtures;
+
 // The shape of 20 Newsgroups. Words are drawn evenly, which is harder on the cache than real text.
 constexpr Index kDocuments = 11314;
 constexpr Index kWords = 32430;

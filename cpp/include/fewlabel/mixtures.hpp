@@ -4,7 +4,7 @@
 #include "fewlabel/arrays.hpp"
 #include "fewlabel/runtime.hpp"
 
-namespace fewlabel {
+namespace fewlabel::mixtures {
 
 // What is known of the rows. A row counts once if it is labelled, and `unlabeled_weight` times if not.
 struct Supervision {
@@ -49,4 +49,4 @@ Multinomials maximize_multinomials(const SparseMatrix& postings, const Vector<co
 Matrix<double> score_left_out(const SparseMatrix& documents, const Matrix<const double>& masses,
                               const Multinomials& model, const Smoothing& smoothing, Team& team);
 
-}  // namespace fewlabel
+}  // namespace fewlabel::mixtures

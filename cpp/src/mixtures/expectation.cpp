@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace fewlabel {
+namespace fewlabel::mixtures {
 namespace {
 
 constexpr Index kGrain = 128;
@@ -66,4 +66,4 @@ Expectation expect_from_scores(const Matrix<const double>& scores, const Supervi
   return expect(scores.rows(), scores.cols(), copy, supervision, team);
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::mixtures

@@ -5,7 +5,7 @@
 
 #include "fewlabel/mixtures.hpp"
 
-namespace fewlabel {
+namespace fewlabel::mixtures {
 
 // Writes the log joint densities of rows begin .. end - 1, one row after another.
 using Scorer = std::function<void(Index begin, Index end, double* scores)>;
@@ -14,4 +14,4 @@ using Scorer = std::function<void(Index begin, Index end, double* scores)>;
 Expectation expect(Index rows, Index components, const Scorer& score, const Supervision& supervision,
                    Team& team);
 
-}  // namespace fewlabel
+}  // namespace fewlabel::mixtures

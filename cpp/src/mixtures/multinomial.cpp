@@ -6,7 +6,7 @@
 #include "mixtures/expectation.hpp"
 #include "mixtures/sparse_product.hpp"
 
-namespace fewlabel {
+namespace fewlabel::mixtures {
 namespace {
 
 using Values = Eigen::Map<Eigen::ArrayXd>;
@@ -121,4 +121,4 @@ Matrix<double> score_left_out(const SparseMatrix& documents, const Matrix<const 
   return scores;
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::mixtures

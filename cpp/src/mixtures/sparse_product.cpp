@@ -2,7 +2,7 @@
 
 #include "linalg/simd.hpp"
 
-namespace fewlabel {
+namespace fewlabel::mixtures {
 namespace {
 
 constexpr Index kMaxVectors = 8;  // sums that stay in registers
@@ -87,4 +87,4 @@ void add_product(const SparseMatrix& sparse, Index begin, Index end, const Matri
   }
 }
 
-}  // namespace fewlabel
+}  // namespace fewlabel::mixtures
