@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._typing import Array, Features, Table
 from fewlabel._validation import check_features
-from fewlabel.labels import Labels, read_labels
+from fewlabel.labels import Labels, read_labels, require_entry_per_row
 
 
 class FewLabelClassifier(ClassifierMixin, BaseEstimator):
@@ -48,11 +48,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
     def _check_training_data(self, X: Table, y: Any) -> tuple[Features, Labels]:
         features = check_features(X)
         labels = read_labels(y, self.unlabeled)
-        if features.shape[0] != len(labels.codes):
-            raise ValueError(
-                f"X and y have inconsistent numbers of samples: X has {features.shape[0]} rows and y has "
-                f"{len(labels.codes)}. Give every row an entry in y, leaving unlabelled rows blank."
-            )
+        require_entry_per_row(labels.codes, features.shape[0])
         labels.require_two_classes()
         return features, labels
 

@@ -133,6 +133,14 @@ class StreamLabels:
         return UNLABELED if (self.skipped and value == self.marker) or is_blank(value) else None
 
 
+def require_entry_per_row(codes: Array, rows: int) -> None:
+    if len(codes) != rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: X has {rows} rows and y has {len(codes)}. "
+            "Give every row an entry in y, leaving unlabelled rows blank."
+        )
+
+
 def is_blank(value: Any) -> bool:
     if isinstance(value, str | bytes):
         return value.strip() in (("", "nan") if isinstance(value, str) else (b"", b"nan"))

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array
-from fewlabel.labels import UNLABELED, Labels, read_labels
+from fewlabel.labels import UNLABELED, Labels, read_labels, require_entry_per_row
 from fewlabel.proportions._reading import NO_BAG, Bags
 
 
@@ -123,11 +123,7 @@ def read_labels_among(y: Any, classes: Array, unlabeled: Any, rows: int) -> Labe
     if isinstance(unlabeled, str) and unlabeled == "auto":
         unlabeled = None if -1 in names or "-1" in names else -1
     given = read_labels(np.full(rows, np.nan) if y is None else y, unlabeled)
-    if len(given.codes) != rows:
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: X has {rows} rows and y has {len(given.codes)}. "
-            "Give every row an entry in y, leaving unlabelled rows blank."
-        )
+    require_entry_per_row(given.codes, rows)
     if foreign := [name for name in given.classes.tolist() if name not in names]:
         raise ValueError(
             f"y holds {foreign[0]!r}, but the classes of proportions are {names}. To name them, pass "

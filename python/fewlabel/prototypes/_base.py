@@ -13,7 +13,7 @@ from fewlabel._core import core
 from fewlabel._runtime import Run, running
 from fewlabel._typing import Array, Features, Table
 from fewlabel._validation import check_choice, check_features, check_real
-from fewlabel.labels import Labels, StreamLabels
+from fewlabel.labels import Labels, StreamLabels, require_entry_per_row
 from fewlabel.prototypes._rows import core_rows, keys_of, read_row
 from fewlabel.prototypes._state import ADAPTIVE, COSINE, EUCLIDEAN, STANDARDIZED, Store, copy_state
 
@@ -222,9 +222,5 @@ def _is_empty(X: Table) -> bool:
 
 def _read_labels(labels: StreamLabels, y: Any, classes: Any, rows: int) -> tuple[StreamLabels, Array]:
     labels, codes = (labels if classes is None else labels.declare(classes)).read(y)
-    if len(codes) != rows:
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: X has {rows} rows and y has {len(codes)}. "
-            "Give every row an entry in y, leaving unlabelled rows blank."
-        )
+    require_entry_per_row(codes, rows)
     return labels, codes

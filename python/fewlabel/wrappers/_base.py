@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fewlabel._base import FewLabelClassifier
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Seed, Table
-from fewlabel.labels import read_labels
+from fewlabel.labels import read_labels, require_entry_per_row
 from fewlabel.wrappers._learner import Learner, combine, log_probabilities
 from fewlabel.wrappers._tables import View, as_table, resolve_views, take_view
 
@@ -46,11 +46,7 @@ class Wrapper(FewLabelClassifier):
         """Label every row of `X` from the rows that `y` labels."""
         self._check_parameters()
         table, labels = as_table(X), read_labels(y, self.unlabeled)
-        if table.shape[0] != len(labels.codes):
-            raise ValueError(
-                f"X and y have inconsistent numbers of samples: X has {table.shape[0]} rows and y has "
-                f"{len(labels.codes)}. Give every row an entry in y, leaving unlabelled rows blank."
-            )
+        require_entry_per_row(labels.codes, table.shape[0])
         labels.require_two_classes()
         seed = draw_seed(self.random_state)
         rng = np.random.default_rng(seed)
