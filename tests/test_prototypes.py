@@ -224,6 +224,7 @@ def test_every_blank_is_unlabelled_in_single_rows(make):
         as_dicts,
         lambda X: [dict(sorted(row.items(), reverse=i > 0)) for i, row in enumerate(as_dicts(X))],
         lambda X: list(map(pd.Series, as_dicts(X))),
+        lambda X: [pd.DataFrame([row]).iloc[:, :: (-1) ** i] for i, row in enumerate(as_dicts(X))],
         lambda X: list(sp.csr_matrix(X)),
     ],
 )
@@ -273,6 +274,7 @@ ROW = dict.fromkeys("abcdef", 1.0)
         (lambda model: model.learn_one(ROW | {"g": 1}, 0), r"New columns: \['g'\]"),
         (lambda model: model.learn_one({"a": 1}, 0), r"missing columns: \['b'"),
         (lambda model: model.learn_one(Counter("abcdez"), 0), r"New columns: \['z'\]"),
+        (lambda model: model.learn_one(pd.DataFrame([ROW])[list("abcdefa")], 0), "column named 'a'"),
         (lambda model: model.learn_one(np.ones(5), 0), "expecting 6"),
         (lambda model: model.learn_one(np.ones((2, 6)), 0), "one row"),
     ],

@@ -92,7 +92,7 @@ class StreamClassifier(FewLabelClassifier):
         return self
 
     def learn_one(self, x: Any, y: Any = None) -> None:
-        """Learn from one row: an array, a list, a sparse row, or a dict with the same keys each time."""
+        """Learn from one row: an array, list or sparse row, or a dict, series or frame read by its names."""
         if not hasattr(self, "_state"):
             keys = keys_of(x)
             row = read_row(x, keys)

@@ -18,16 +18,20 @@ def core_rows(features: Features) -> Any:
 
 def keys_of(x: Any) -> tuple[Any, ...] | None:
     """The column names that a single row carries, if any."""
-    return tuple(x.keys()) if isinstance(x, Mapping | pd.Series) else None
+    return tuple(x.keys()) if isinstance(x, Mapping | pd.Series | pd.DataFrame) else None
 
 
 def read_row(x: Any, keys: tuple[Any, ...] | None) -> Features:
-    """One row as a matrix. A dict or series is read in the order of `keys`, the stream's column names."""
+    """One row as a matrix. Named values are read in the order of `keys`, the stream's column names."""
     if type(x) is np.ndarray and x.ndim == 1 and x.size and x.dtype.kind in "fiub":
         return x[None].astype(np.float64)
     if isinstance(x, dict | Mapping):
         return _read_mapping(x if type(x) is dict else dict(x), keys)  # a defaultdict would hide a gap
+    if isinstance(x, pd.DataFrame) and len(x) == 1:
+        x = x.iloc[0]
     if isinstance(x, pd.Series):
+        if keys and not x.index.is_unique:
+            raise ValueError(f"x has more than one column named {x.index[x.index.duplicated()][0]!r}.")
         return _read_mapping(x.to_dict(), keys) if keys else read_row(x.to_numpy(), None)
     if not sp.issparse(x):
         x = np.asanyarray(x)
