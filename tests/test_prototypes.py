@@ -177,6 +177,16 @@ def test_declared_classes_have_a_column_before_they_appear(make, data):
 
 
 @both
+def test_an_empty_batch_declares_its_classes(make, data):
+    X, y, truth = data
+    model = make().partial_fit([], [], classes=[-1, 0, 1])
+    model.learn_one(X[0], truth[0] - 1)
+    assert_array_equal(model.partial_fit(X, truth - 1).predict(X), truth - 1)
+    assert model.partial_fit(X[:0], classes=[7]).classes_.tolist() == [-1, 0, 1, 7]
+    assert model.fit(X, y).classes_.tolist() == [0, 1, 2]
+
+
+@both
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 def test_minus_one_beside_plus_one(make, method):
     X, truth = blobs((100, 100))

@@ -34,6 +34,7 @@ class StreamClassifier(FewLabelClassifier):
     verbose: bool
     _state: Any
     _labels: StreamLabels
+    _declared: Array | None = None  # the classes named by empty batches before the first row
     _keys: tuple[Any, ...] | None
     _fixed: dict[str, Any]
     _FIXED_PARAMETERS: tuple[str, ...] = ("metric", "standardize", "unlabeled")
@@ -75,15 +76,21 @@ class StreamClassifier(FewLabelClassifier):
         A batch that is refused changes nothing. One that is interrupted leaves a sound model, which may have
         learned its first rows.
         """
+        started = hasattr(self, "_state")
         if _is_empty(X) and (y is None or len(y) == 0):
+            if classes is not None:
+                labels = self._labels_so_far().declare(classes)
+                if started:
+                    self._keep(self._state, labels)
+                else:
+                    self._declared = labels.classes
             return self
         features = check_features(X)
-        started = hasattr(self, "_state")
         if started:
             validate_data(self, X, reset=False, skip_check_array=True)
-        labels = self._labels if started else StreamLabels.start(self.unlabeled)
         rows = features.shape[0]
-        labels, codes = _read_labels(labels, np.full(rows, np.nan) if y is None else y, classes, rows)
+        y = np.full(rows, np.nan) if y is None else y
+        labels, codes = _read_labels(self._labels_so_far(), y, classes, rows)
         if started:
             with running(1, self.verbose) as run:
                 self._continue(features, labels, codes, run)
@@ -96,7 +103,7 @@ class StreamClassifier(FewLabelClassifier):
         if not hasattr(self, "_state"):
             keys = keys_of(x)
             row = read_row(x, keys)
-            self._begin(row, row, *_read_labels(StreamLabels.start(self.unlabeled), [y], None, 1))
+            self._begin(row, row, *_read_labels(self._labels_so_far(), [y], None, 1))
             self._keys = keys
             if keys and all(isinstance(key, str) for key in keys):
                 self.feature_names_in_ = np.array(keys, dtype=object)
@@ -130,6 +137,12 @@ class StreamClassifier(FewLabelClassifier):
         """One row's most probable class; None while there is nothing to predict."""
         shares = self.predict_proba_one(x)
         return max(shares, key=shares.__getitem__, default=None)
+
+    def _labels_so_far(self) -> StreamLabels:
+        if hasattr(self, "_state"):
+            return self._labels
+        labels = StreamLabels.start(self.unlabeled)
+        return labels if self._declared is None else labels.declare(self._declared)
 
     def _can_predict(self) -> bool:
         return hasattr(self, "_state") and bool(self._labels.seen) and self._labels.doubt is None

@@ -9,7 +9,7 @@ from sklearn.utils import check_consistent_length
 
 from fewlabel._typing import Array, Table
 from fewlabel._validation import check_features
-from fewlabel.labels import StreamLabels, read_labels
+from fewlabel.labels import read_labels
 from fewlabel.prototypes._base import StreamClassifier
 
 
@@ -37,7 +37,7 @@ def evaluate_stream(model: StreamClassifier, X: Table, y: Any, truth: Any = None
     features = check_features(X)
     truth = y if truth is None else truth
     check_consistent_length(features, y, truth)
-    labels, _ = getattr(model, "_labels", StreamLabels.start(model.unlabeled)).read(y)
+    labels, _ = model._labels_so_far().read(y)
     if labels.doubt:
         raise ValueError(labels.doubt)
     answers = read_labels(truth, labels.marker)
