@@ -398,3 +398,19 @@ def test_evaluation_needs_labels_and_checks_before_it_trains(data):
     with pytest.raises(ValueError, match="unlabeled=None"):
         evaluate_stream(model, X, np.where(y == 1, 1, -1))
     assert not hasattr(model, "classes_")
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, lambda y: np.ma.masked_less(y, 0)])
+def test_evaluation_reads_labels_as_fit_does(data, convert):
+    X, y, truth = data
+    model = OnlineLVQ()
+    result = evaluate_stream(model, X, convert(y), truth)
+    assert model.classes_.tolist() == [0, 1, 2]
+    assert_array_equal(result.predictions, evaluate_stream(OnlineLVQ(), X, y, truth).predictions)
+
+
+def test_evaluation_takes_a_frame_after_arrays_and_refuses_truth_of_another_type(data):
+    X, y, truth = data
+    assert evaluate_stream(OnlineLVQ().fit(X, y), pd.DataFrame(as_dicts(X)), y, truth).accuracy == 1
+    with pytest.raises(ValueError, match="truth holds labels like '0'"):
+        evaluate_stream(OnlineLVQ(), X, y, truth.astype(str))

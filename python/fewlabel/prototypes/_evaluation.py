@@ -37,15 +37,24 @@ def evaluate_stream(model: StreamClassifier, X: Table, y: Any, truth: Any = None
     features = check_features(X)
     truth = y if truth is None else truth
     check_consistent_length(features, y, truth)
-    labels, _ = model._labels_so_far().read(y)
+    labels, codes = model._labels_so_far().read(y)
     if labels.doubt:
         raise ValueError(labels.doubt)
     answers = read_labels(truth, labels.marker)
     if not answers.known.any():
         raise ValueError("There is no labelled row to score the predictions against.")
-    names = list(X.columns) if hasattr(X, "columns") else None
+    answer = answers.classes.tolist()[0]
+    if labels.seen and isinstance(answer, str) != isinstance(labels.seen[0], str):
+        raise ValueError(
+            f"truth holds labels like {answer!r}, but the classes are {labels.classes.tolist()}."
+        )
+    # A stream that began without names takes a frame's columns by position, as `partial_fit` does.
+    named = hasattr(X, "columns") and getattr(model, "_keys", ()) is not None
+    names = list(X.columns) if named else None
+    # Rows that held the marker are shown it, so that the stream remembers having skipped it.
+    given = np.array([*labels.seen, labels.marker if labels.skipped else None], dtype=object)[codes]
     predictions = np.full(features.shape[0], None)
-    for position, label in enumerate(y):
+    for position, label in enumerate(given):
         row = features[position : position + 1] if hasattr(features, "tocsr") else features[position]
         if names is not None and isinstance(row, np.ndarray):
             row = dict(zip(names, row.tolist(), strict=True))
