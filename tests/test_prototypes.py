@@ -161,6 +161,8 @@ def test_classes_appear_mid_stream_after_batches_without_labels(make, data):
     assert model.predict_one(X[0]) is None
     with pytest.raises(NotFittedError, match="no labelled row"):
         model.predict(X)
+    with pytest.raises(NotFittedError, match="no labelled row"):
+        model.score(X, names)
     assert set(model.partial_fit(X[truth == 0], names[truth == 0]).predict(X)) == {"pear"}
     model.partial_fit(X[truth > 0], names[truth > 0])
     assert model.classes_.tolist() == ["apple", "fig", "pear"]

@@ -117,14 +117,15 @@ class StreamClassifier(FewLabelClassifier):
 
     def predict_proba(self, X: Table) -> Array:
         """Each class's share of each row. A class that was declared but has not appeared gets 0."""
-        check_is_fitted(self)
-        if not self._labels.seen:
-            raise NotFittedError("The stream has had no labelled row yet, so there is nothing to predict.")
-        if self._labels.doubt:
-            raise ValueError(self._labels.doubt)
+        self._require_classes()
         features = self._check_new_rows(X)
         with running(self.n_jobs, self.verbose) as run:
             return self._by_class(self._probabilities(core_rows(features), run))
+
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the labelled rows. `y` is read as the stream's labels are."""
+        self._require_classes()
+        return super().score(X, y, sample_weight)
 
     def predict_proba_one(self, x: Any) -> dict[Any, float]:
         """One row's probabilities by class; empty while there is nothing to predict."""
@@ -143,6 +144,13 @@ class StreamClassifier(FewLabelClassifier):
             return self._labels
         labels = StreamLabels.start(self.unlabeled)
         return labels if self._declared is None else labels.declare(self._declared)
+
+    def _require_classes(self) -> None:
+        check_is_fitted(self)
+        if not self._labels.seen:
+            raise NotFittedError("The stream has had no labelled row yet, so there is nothing to predict.")
+        if self._labels.doubt:
+            raise ValueError(self._labels.doubt)
 
     def _can_predict(self) -> bool:
         return hasattr(self, "_state") and bool(self._labels.seen) and self._labels.doubt is None
