@@ -333,6 +333,8 @@ def test_parameters_set_mid_stream_take_effect_or_are_refused(data):
     model = OnlineLVQ().fit(X, y)
     before = model.prototypes_
     assert_array_equal(model.set_params(criterion="none").partial_fit(X).prototypes_, before)
+    model.set_params(prototypes_per_class=np.int64(10), alpha=0.1)
+    assert_array_equal(model.partial_fit(X).prototypes_, before)
     with pytest.raises(ValueError, match="prototypes_per_class was 10"):
         model.set_params(prototypes_per_class=3).learn_one(X[0], 0)
     book = OnlineCodebook().fit(X, y)

@@ -199,7 +199,7 @@ class StreamClassifier(FewLabelClassifier):
         parameters = self._parameters()
         if parameters != self._checked[0]:
             for name, value in self._fixed.items():
-                if repr(getattr(self, name)) != repr(value):
+                if str(getattr(self, name)) != str(value):
                     raise ValueError(f"{name} was {value!r} when the stream began. To change it, call fit.")
             self._checked = parameters, self._check_options()
         return self._checked[1]
