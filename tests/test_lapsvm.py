@@ -10,7 +10,7 @@ from scipy.stats import ortho_group
 from sklearn.datasets import load_digits, make_moons
 from sklearn.svm import LinearSVC
 
-from fewlabel.lapsvm import LapSVM
+from fewlabel.lapsvm import LapSVM, MarkovLapSVM
 from reference import lapsvm as reference
 from samples import accuracy, blobs, keep_labels
 
@@ -209,6 +209,19 @@ def test_copies_with_conflicting_labels_follow_their_majority(solver):
     X = np.repeat([[0.0], [1.0]], 20, axis=0)
     y = np.r_[[0] * 15, [1] * 5, [1] * 15, [0] * 5]
     assert_array_equal(LapSVM(solver=solver).fit(X, y).predict([[0], [1]]), [0, 1])
+
+
+@pytest.mark.parametrize("make", [LapSVM, MarkovLapSVM])
+def test_copied_labels_do_not_vouch_for_each_other(make):
+    X, y, _ = overlapping(labels=12)
+    copied = make().fit(np.tile(X, (3, 1)), np.tile(y, 3))
+    assert_allclose(copied.predict_proba(X), make().fit(X, y).predict_proba(X), atol=2e-3)
+
+
+def test_labels_that_share_a_category_do_vouch_for_each_other():
+    categories = np.arange(600) % 15
+    model = LapSVM().fit(np.eye(15)[categories], keep_labels(categories % 3, 30))
+    assert model.predict_proba(np.eye(15))[np.arange(15), np.arange(15) % 3].min() > 0.9
 
 
 # ---- Limits and errors

@@ -14,6 +14,7 @@ from fewlabel.labels import Labels
 from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, by_row, probabilities
 from fewlabel.lapsvm._energies import margin_energies, sparseness
 from fewlabel.lapsvm._kernel import copy_of
+from fewlabel.lapsvm._repeats import without_repeats
 from fewlabel.lapsvm._sampler import MarkovSample, draw_evenly, run_chains
 from fewlabel.lapsvm._solver import KnownLabels, Settings, Solution, as_logits, solve
 
@@ -169,10 +170,11 @@ class MarkovLapSVM(ManifoldClassifier):
         features, labels = self._check_training_data(X, y)
         seed = draw_seed(self.random_state)
         rng = np.random.default_rng(seed)
-        pools = self._draw_pools(labels, rng)
         space = Space.of(features, self.metric)
         with running(self.n_jobs, self.verbose) as run:
             points = space.points(features, run, training=True)
+            labels = without_repeats(labels, points)
+            pools = self._draw_pools(labels, rng)
             uniform = [pool.rows[draw_evenly(pool.groups, pool.budget, rng)] for pool in pools]
             pilot = None
             if any(pool.needs_pilot for pool in pools):

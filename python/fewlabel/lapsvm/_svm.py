@@ -9,6 +9,7 @@ from fewlabel._runtime import draw_seed, running
 from fewlabel._typing import Seed, Table
 from fewlabel.graph._points import Space
 from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, probabilities
+from fewlabel.lapsvm._repeats import without_repeats
 from fewlabel.lapsvm._solver import KnownLabels, as_logits, solve
 
 
@@ -111,17 +112,16 @@ class LapSVM(ManifoldClassifier):
         features, labels = self._check_training_data(X, y)
         space = Space.of(features, self.metric)
         seed = draw_seed(self.random_state)
-        known = labels.known
-        codes = labels.codes[known]
         with running(self.n_jobs, self.verbose) as run:
             points = space.points(features, run, training=True).shuffled(seed)
-            given = KnownLabels(points.of_row[known], codes, len(labels.classes))
+            used = without_repeats(labels, points)
+            given = KnownLabels(points.of_row[used.known], used.codes[used.known], len(labels.classes))
             solution = solve(space, points, given, settings, seed, run)
         calibration = Calibration.fit(
-            as_logits(solution.held_out), codes[solution.tested], as_logits(solution.scores)
+            as_logits(solution.held_out), given.codes[solution.tested], as_logits(solution.scores)
         )
         distributions = probabilities(solution.scores, calibration)[points.of_row]
-        distributions[known] = codes[:, None] == np.arange(given.classes)
+        distributions[labels.known] = labels.codes[labels.known, None] == np.arange(given.classes)
         self._record_fit(
             X, labels, solution, points.rows, Scorer(space, solution.function), calibration, distributions
         )
