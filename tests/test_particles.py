@@ -114,6 +114,20 @@ def test_copies_of_a_row_that_disagree_are_judged_one_by_one():
     assert_array_equal(model.transduction_[300:], 0)
 
 
+def test_copying_a_wrong_label_does_not_make_it_right():
+    X, truth = blobs()
+    y = noisy(truth, 15, 0.2)
+    model = ParticleCompetition().fit(np.tile(X, (10, 1)), np.tile(y, 10))
+    assert_array_equal(model.label_noise_[:300] > 0.5, (y != truth) & (y >= 0))
+
+
+def test_many_labels_on_one_discrete_value_outweigh_its_neighbours():
+    values = np.arange(4000) % 40
+    truth = (values >= 20) ^ (values == 8)
+    model = ParticleCompetition().fit(values[:, None], np.where(np.arange(4000) < 400, truth, -1))
+    assert_array_equal(model.transduction_, truth)
+
+
 def test_the_stopping_rules_set_the_work():
     X, truth = blobs()
     y = keep_labels(truth, 10)

@@ -12,7 +12,7 @@ from fewlabel.graph._estimator import GraphClassifier
 from fewlabel.graph._training import FeatureGraph, GivenGraph
 from fewlabel.labels import Labels
 from fewlabel.particles._arenas import build_arenas
-from fewlabel.particles._jury import Jury
+from fewlabel.particles._jury import Jury, count_votes
 from fewlabel.particles._lineup import Lineup
 from fewlabel.particles._readings import read_territories
 
@@ -130,9 +130,7 @@ class ParticleCompetition(GraphClassifier):
                 moves += int(counts.sum())
                 reached = lineup.connected & held.any(axis=1)
                 jury.hear(read_territories(domination, arena, graph.weights, lineup, reached, run), reached)
-            votes = np.zeros((size, classes), dtype=np.int32)
-            np.add.at(votes, (graph.nodes[known], labels.codes[known]), 1)
-            distributions = jury.decide(votes)
+            distributions = jury.decide(count_votes(graph.nodes, labels, size))
             if not reached.all():
                 distributions[~reached] = graph.guess_unreached(distributions, reached, run)
         held[~held.any(axis=1)] = 1
