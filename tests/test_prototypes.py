@@ -418,3 +418,12 @@ def test_evaluation_takes_a_frame_after_arrays_and_refuses_truth_of_another_type
     assert evaluate_stream(OnlineLVQ().fit(X, y), pd.DataFrame(as_dicts(X)), y, truth).accuracy == 1
     with pytest.raises(ValueError, match="truth holds labels like '0'"):
         evaluate_stream(OnlineLVQ(), X, y, truth.astype(str))
+
+
+@pytest.mark.parametrize("make", [OnlineLVQ, OnlineCodebook])
+@pytest.mark.parametrize("sentinel", [-999, -9999, 1e9])
+def test_a_recurring_sentinel_does_not_silence_its_column(make, sentinel):
+    X, truth = blobs([7000] * 3, columns=4, gap=3.5)
+    dirty = X.copy()
+    dirty[100::500, 0] = sentinel
+    assert make().fit(dirty, keep_labels(truth, 70)).score(X, truth) > 0.97

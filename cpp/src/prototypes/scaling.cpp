@@ -18,6 +18,11 @@ namespace {
 constexpr Index kAlwaysSampled = 1024;
 constexpr std::uint64_t kLongestInterval = 1024;
 constexpr double kLargestDeviation = 20;  // in spreads; an outlier counts as no more
+constexpr double kOften = 0.2;  // a column varies often if its mean deviation is this share of its spread
+// In such a column, a value this many spreads out is a fault or a sentinel, and counts as an ordinary one.
+// Were it only clipped, each recurrence would widen the spread further.
+constexpr double kWildDeviation = 60;
+constexpr double kSettledRows = 64;  // before this, a spread is too rough to call a value wild
 constexpr double kTiny = 1e-290;
 
 std::uint64_t next_row(const Store& store) { return stored_count(store.totals[Store::kRows]) + 1; }
@@ -34,7 +39,7 @@ double evidence_of_mixed_units(const Store& store, double widest) {
     varying += 1;
     off_centre += std::min(std::abs(store.columns(Store::kMean, f)) / spread, 1.0);
     // A column that seldom varies says little about its unit.
-    if (store.columns(Store::kDeviations, f) / count >= 0.2 * spread) spreads.push_back(spread);
+    if (store.columns(Store::kDeviations, f) / count >= kOften * spread) spreads.push_back(spread);
   }
   // Images have some faint pixels too, so the narrowest sixth must be far narrower to count.
   const auto sixth = spreads.begin() + ((std::ssize(spreads) - 2) / 6);
@@ -85,7 +90,9 @@ void add_to_statistics(const Store& store, const double* row) {
     const double spread = spreads[f];
     const double deviation = row[f] - means[f];
     const double limit = (kLargestDeviation * spread) + (spread > 0 ? 0 : 1e300);
-    const double size = std::abs(deviation) < limit ? std::abs(deviation) : limit;
+    const double clipped = std::abs(deviation) < limit ? std::abs(deviation) : limit;
+    const bool often = count > kSettledRows && deviations[f] * share > kOften * spread;
+    const double size = often && std::abs(deviation) > kWildDeviation * spread ? 2 * spread : clipped;
     means[f] += share * std::copysign(size, deviation);
     deviations[f] += size;
     spreads[f] = spread + (size / (deviations[f] + kTiny) * (size - spread));
