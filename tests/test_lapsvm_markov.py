@@ -140,10 +140,10 @@ def test_the_density_rule_avoids_scattered_rows():
     assert np.mean(model.subsample_ >= len(X)) < 0.05
 
 
-def test_a_rare_class_keeps_its_share_of_the_labels():
+def test_a_rare_class_keeps_enough_labels_to_be_learned():
     X, truth = blobs((2940, 57, 3), gap=2)
     model = MarkovLapSVM(300, max_labeled=200).fit(X, truth)
-    assert np.bincount(truth[model.subsample_]).tolist() == [194, 5, 1]
+    assert np.bincount(truth[model.subsample_]).tolist() == [187, 10, 3]
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,8 @@ def test_a_label_alone_in_its_component_decides_it():
 
 def test_rows_that_no_particle_gets_to_follow_the_nearest_that_one_does():
     path = sp.diags_array([np.ones(2999)], offsets=[1])
-    model = ParticleCompetition(graph="precomputed").fit(path, np.r_[0, np.full(2998, -1), 1])
+    with pytest.warns(UserWarning, match="No label reaches"):
+        model = ParticleCompetition(graph="precomputed").fit(path, np.r_[0, np.full(2998, -1), 1])
     assert model.unreached_[1500]
     assert_array_equal(model.transduction_[np.r_[:1300, 1700:3000]], np.repeat([0, 1], 1300))
 

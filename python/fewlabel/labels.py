@@ -24,6 +24,12 @@ class Labels:
         """Whether each row has a label."""
         return self.codes != UNLABELED
 
+    def votes(self, nodes: Array, size: int) -> Array:
+        """How many rows of each of `size` nodes carry each label. `nodes` gives each row's node."""
+        votes = np.zeros((size, len(self.classes)))
+        np.add.at(votes, (nodes[self.known], self.codes[self.known]), 1)
+        return votes
+
     def require_two_classes(self) -> None:
         """Raise unless there is something to tell apart."""
         ignored = "blanks" if self.marker is None else f"blanks and {self.marker!r}"

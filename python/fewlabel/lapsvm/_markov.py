@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fewlabel._calibration import Calibration
+from fewlabel._repeats import without_repeats
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Seed, Table
 from fewlabel._validation import check_choice, check_integer
@@ -14,7 +15,6 @@ from fewlabel.labels import Labels
 from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, by_row, probabilities
 from fewlabel.lapsvm._energies import margin_energies, sparseness
 from fewlabel.lapsvm._kernel import copy_of
-from fewlabel.lapsvm._repeats import without_repeats
 from fewlabel.lapsvm._sampler import MarkovSample, draw_evenly, run_chains
 from fewlabel.lapsvm._solver import KnownLabels, Settings, Solution, as_logits, solve
 
@@ -173,7 +173,7 @@ class MarkovLapSVM(ManifoldClassifier):
         space = Space.of(features, self.metric)
         with running(self.n_jobs, self.verbose) as run:
             points = space.points(features, run, training=True)
-            labels = without_repeats(labels, points)
+            labels = without_repeats(labels, points.of_row)
             pools = self._draw_pools(labels, rng)
             uniform = [pool.rows[draw_evenly(pool.groups, pool.budget, rng)] for pool in pools]
             pilot = None

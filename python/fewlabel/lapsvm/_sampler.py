@@ -12,6 +12,8 @@ from fewlabel._runtime import Run, draw_seed
 from fewlabel._typing import Array, Seed
 from fewlabel._validation import check_integer
 
+_RARE_GROUP_ROWS = 10
+
 
 class MarkovSample(NamedTuple):
     rows: Array  # distinct positions, rising
@@ -41,8 +43,8 @@ def markov_sample(
     size : int
         With no more rows than this, all are kept.
     stratify : array of shape (rows,) or None
-        Each row's group, usually its class. Every group then gets a chain of its own, one row, and its share
-        of the rest. Without it, a class that the pilot gets wrong can vanish.
+        Each row's group, usually its class. Every group then gets a chain of its own and its share of the
+        rows, a rare one up to ten. Without it, a class that the pilot gets wrong can vanish.
     burn_in : int
     random_state : int, generator or None
 
@@ -96,11 +98,18 @@ def draw_evenly(groups: Array, size: int, rng: np.random.Generator) -> Array:
 
 
 def _strata(groups: Array, size: int) -> list[tuple[Array, int]]:
-    """Each group's members and quota: one row, and the rest in proportion by largest remainder."""
+    """Each group's members and quota: one row, and the rest in proportion by largest remainder.
+
+    A rare group is topped up from the largest, as one or two rows would not teach a model its class.
+    """
     quotas = sizes = np.bincount(groups)
     if size < len(groups):
         quotas, remainders = np.divmod((sizes - 1) * (size - len(sizes)), len(groups) - len(sizes))
         quotas += 1
         quotas[np.argsort(-remainders, kind="stable")[: size - quotas.sum()]] += 1
+        floors = np.minimum(sizes, min(_RARE_GROUP_ROWS, size // (4 * len(sizes))))
+        quotas = np.maximum(quotas, floors)
+        for _ in range(quotas.sum() - size):
+            quotas[quotas.argmax()] -= 1
     members = np.split(np.argsort(groups, kind="stable"), np.cumsum(sizes)[:-1])
     return list(zip(members, quotas.tolist(), strict=True))

@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 
 from fewlabel._calibration import Calibration
+from fewlabel._repeats import without_repeats
 from fewlabel._runtime import draw_seed, running
 from fewlabel._typing import Seed, Table
 from fewlabel.graph._points import Space
 from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, probabilities
-from fewlabel.lapsvm._repeats import without_repeats
 from fewlabel.lapsvm._solver import KnownLabels, as_logits, solve
 
 
@@ -114,7 +114,7 @@ class LapSVM(ManifoldClassifier):
         seed = draw_seed(self.random_state)
         with running(self.n_jobs, self.verbose) as run:
             points = space.points(features, run, training=True).shuffled(seed)
-            used = without_repeats(labels, points)
+            used = without_repeats(labels, points.of_row)
             given = KnownLabels(points.of_row[used.known], used.codes[used.known], len(labels.classes))
             solution = solve(space, points, given, settings, seed, run)
         calibration = Calibration.fit(

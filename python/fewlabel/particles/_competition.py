@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from fewlabel._core import core
+from fewlabel._repeats import without_repeats
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Features, Seed, Sparse, Table
 from fewlabel._validation import MAX_INDEX, check_choice, check_integer, check_real, sparse_parts
@@ -12,7 +13,7 @@ from fewlabel.graph._estimator import GraphClassifier
 from fewlabel.graph._training import FeatureGraph, GivenGraph
 from fewlabel.labels import Labels
 from fewlabel.particles._arenas import build_arenas
-from fewlabel.particles._jury import Jury, count_votes
+from fewlabel.particles._jury import Jury
 from fewlabel.particles._lineup import Lineup
 from fewlabel.particles._readings import read_territories
 
@@ -130,7 +131,7 @@ class ParticleCompetition(GraphClassifier):
                 moves += int(counts.sum())
                 reached = lineup.connected & held.any(axis=1)
                 jury.hear(read_territories(domination, arena, graph.weights, lineup, reached, run), reached)
-            distributions = jury.decide(count_votes(graph.nodes, labels, size))
+            distributions = jury.decide(without_repeats(labels, graph.nodes).votes(graph.nodes, size))
             if not reached.all():
                 distributions[~reached] = graph.guess_unreached(distributions, reached, run)
         held[~held.any(axis=1)] = 1

@@ -12,7 +12,6 @@ from scipy.special import expit, log_softmax, logsumexp, softmax
 
 from fewlabel._calibration import typical_lead
 from fewlabel._typing import Array
-from fewlabel.labels import Labels
 from fewlabel.particles._lineup import Lineup
 from fewlabel.particles._readings import Reading
 
@@ -136,23 +135,6 @@ class Jury:
             forecast=Fit.of(of_labels, sharpnesses),
             audit=Fit.of(of_agreement * _AUDIT_LABELS / max(rows, _AUDIT_LABELS), sharpnesses),
         )
-
-
-def count_votes(nodes: Array, labels: Labels, size: int) -> Array:
-    """Each node's given labels, by class. Labels that were copied along with their row are one opinion.
-
-    In discrete data equal rows are labelled independently. There an unlabelled row equals a labelled one as
-    often as another labelled row does.
-    """
-    known = labels.known
-    votes = np.zeros((size, len(labels.classes)), dtype=np.int32)
-    np.add.at(votes, (nodes[known], labels.codes[known]), 1)
-    counts = votes.sum(axis=1)
-    by_chance = 1 if known.all() else np.mean(counts[nodes[~known]] > 0)
-    if np.mean(counts[nodes[known]] > 1) > 2 * by_chance + 0.2:
-        unanimous = votes.max(axis=1) == counts
-        votes[unanimous] = votes[unanimous] > 0
-    return votes
 
 
 def _probabilities(logits: Array, sharpness: float) -> Array:

@@ -21,12 +21,10 @@ class Problem:
 
     @classmethod
     def build(cls, weights: Sparse, nodes: Array, labels: Labels) -> "Problem":
-        votes = np.zeros((weights.shape[0], len(labels.classes)))
-        np.add.at(votes, (nodes[labels.known], labels.codes[labels.known]), 1)
         degrees = weights.sum(axis=1)
         # On a symmetric graph the strong components are the components, and need no transpose.
         _, components = connected_components(weights, connection="strong")
-        return cls(weights, np.where(degrees > 0, degrees, 1), components, votes)
+        return cls(weights, np.where(degrees > 0, degrees, 1), components, labels.votes(nodes, len(degrees)))
 
     def without_labels(self, hidden: Array) -> "Problem":
         return replace(self, votes=self.votes * ~hidden[:, None])

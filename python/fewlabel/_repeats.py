@@ -4,22 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewlabel.graph._points import Points
+from fewlabel._typing import Array
 from fewlabel.labels import UNLABELED, Labels
 
 
-def without_repeats(labels: Labels, points: Points) -> Labels:
-    """`labels` with one label on each point whose labels agree, if they are copies.
+def without_repeats(labels: Labels, points: Array) -> Labels:
+    """`labels` with one label on each point whose labels agree, if they are copies. Equal rows have
+    the same number in `points`.
 
     A copy vouches for a label that is left out, which favours the fit that memorises. In discrete data that
     is fair: there an unlabelled row equals a labelled one as often as another labelled row does.
     """
-    if len(points) == len(labels.codes) or labels.known.all():
+    size = points.max() + 1
+    if size == len(labels.codes) or labels.known.all():
         return labels
     rows = np.flatnonzero(labels.known)
-    own, codes = points.of_row[rows], labels.codes[rows]
-    counts = np.bincount(own, minlength=len(points))
-    by_chance = np.mean(counts[points.of_row[~labels.known]] > 0)
+    own, codes = points[rows], labels.codes[rows]
+    counts = np.bincount(own, minlength=size)
+    by_chance = np.mean(counts[points[~labels.known]] > 0)
     if np.mean(counts[own] > 1) <= 2 * by_chance + 0.2:
         return labels
     _, firsts, groups = np.unique(own, return_index=True, return_inverse=True)
