@@ -91,3 +91,12 @@ def test_input_past_a_limit_is_refused():
         GaussianEM().fit(1e200 * np.eye(2), [0, 1])
     with pytest.raises(ValueError, match="covariance_type"):
         GaussianEM(covariance_type="diag").fit(np.eye(2), [0, 1])
+
+
+@pytest.mark.parametrize("kind", ["tied", "full"])
+def test_one_wide_column_does_not_drown_the_others(kind):
+    X, truth = blobs()
+    y, wild = keep_labels(truth, 10), X.copy()
+    wild[np.argmin(y), -1] = -9999
+    for spoiled in (wild, X * [1, 1, 1, 1, 1, 1e4]):
+        assert accuracy(GaussianEM(covariance_type=kind).fit(spoiled, y).transduction_, truth, y) > 0.98

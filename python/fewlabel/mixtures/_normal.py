@@ -13,7 +13,8 @@ from fewlabel._typing import Array, Features
 from fewlabel.mixtures._em import Supervision
 
 _LEAST_MASS = 1e-10  # a lighter component keeps its mean
-_VARIANCE_FLOOR = 0.01  # of the mean variance, added to each column's in the prior
+_VARIANCE_FLOOR = 0.01  # of the usual variance, added to each column's in the prior
+_MOST_MEDIANS = 4  # the usual variance is the mean, up to this many medians
 _BLOCK_VALUES = 2**20  # bounds temporary arrays, and the wait for Ctrl-C
 
 
@@ -50,7 +51,7 @@ class GaussianSteps:
     def __init__(self, X: Features, variances: Array, kind: str, supervision: Supervision, run: Run) -> None:
         self._X, self._kind, self._run = X, kind, run
         self._strength = X.shape[1] + 2
-        floor = 0 if kind == "spherical" else _VARIANCE_FLOOR * variances.mean()
+        floor = 0 if kind == "spherical" else _VARIANCE_FLOOR * _usual_variance(variances)
         self._prior = self._strength * (variances + floor)
         # With a shared covariance, the second moments about 0 of the weighted rows are all that is needed,
         # and EM does not change them. Only the first M step, which sees labelled rows alone, has others.
@@ -119,6 +120,12 @@ class GaussianSteps:
             deviations = (X[rows][used] - centre) * np.sqrt(weights[rows][used, None])
             moments += deviations.T @ deviations
         return moments
+
+
+def _usual_variance(variances: Array) -> float:
+    """A column in large units, or with a wild value, would set the mean alone and drown all the others."""
+    median = np.quantile(variances[variances > 0], 0.5, method="lower")
+    return float(min(variances.mean(), _MOST_MEDIANS * median))
 
 
 def _blocks(X: Features) -> Iterator[slice]:
