@@ -5,6 +5,7 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -326,3 +327,10 @@ def test_a_frame_of_one_text_column_reaches_a_vectoriser_as_texts():
 def test_the_default_model_reads_missing_text_as_empty():
     model = CoEM(views=(0, 1)).fit([("aa", "cc"), ("bb", "dd"), ("aa", None)], [0, 1, -1])
     assert_array_equal(model.predict_proba([("bb", None)]), model.predict_proba([("bb", "")]))
+
+
+def test_co_em_weights_reach_a_pipeline_under_metadata_routing(data):
+    model = CoEM(make_pipeline(StandardScaler(), GaussianNB()), HALVES, max_iter=2)
+    expected = model.fit(*data[:2]).label_distributions_
+    with config_context(enable_metadata_routing=True):
+        assert_array_equal(model.fit(*data[:2]).label_distributions_, expected)

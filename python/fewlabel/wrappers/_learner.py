@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -34,7 +35,9 @@ class Learner:
     def fit(self, rows: Array, codes: Array, weights: Array | None = None) -> None:
         options = {} if weights is None else {str(self.weight_parameter): weights}
         self._model = clone(self._template)
-        self._model.fit(take_rows(self._rows, rows), self._classes[codes], **options)
+        # Under metadata routing a pipeline would refuse weights that are addressed to a step by its name.
+        with config_context(enable_metadata_routing=False if options else None):
+            self._model.fit(take_rows(self._rows, rows), self._classes[codes], **options)
 
     def predict(self, rows: Array | None = None) -> Array:
         """Log-probabilities of some training rows, or of all."""
