@@ -334,3 +334,13 @@ def test_co_em_weights_reach_a_pipeline_under_metadata_routing(data):
     expected = model.fit(*data[:2]).label_distributions_
     with config_context(enable_metadata_routing=True):
         assert_array_equal(model.fit(*data[:2]).label_distributions_, expected)
+
+
+@pytest.mark.parametrize("inner", [None, make_pipeline(CountVectorizer(), MultinomialNB())])
+def test_texts_may_be_a_sequence_in_one_call_and_a_frame_in_the_other(inner):
+    frame = pd.DataFrame({"body": ["aa", "bb", "aa cc"]})
+    assert_array_equal(SelfTraining(inner).fit(frame, [0, 1, -1]).predict(["bb", "aa"]), [1, 0])
+    model = SelfTraining(inner).fit(frame["body"], [0, 1, -1])
+    assert_array_equal(model.predict(frame[1:2]), [1])
+    with pytest.raises(ValueError, match="2 columns"):
+        model.predict(frame.assign(title="aa"))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -75,16 +76,30 @@ class Wrapper(FewLabelClassifier):
     def predict_proba(self, X: Table) -> Array:
         """The inner model's probabilities; with two views, their product over the class shares."""
         check_is_fitted(self)
-        table = as_table(X)
-        if table.ndim == 1 and getattr(self, "n_features_in_", 1) > 1:
-            raise ValueError(f"X has one dimension. Reshape your data to {self.n_features_in_} columns.")
-        if table.ndim > 1:
-            validate_data(self, table, reset=False, skip_check_array=True)
+        table = self._as_in_training(as_table(X))
         scores = [
             log_probabilities(model, take_view(table, view), self.classes_)
             for model, view in zip(self._models, self._views, strict=True)
         ]
         return np.exp(combine(scores, self._shares))
+
+    def _as_in_training(self, table: Table) -> Table:
+        """A lone column may come as a sequence or as a table, but the inner model takes only one of them."""
+        width = getattr(self, "n_features_in_", None)
+        if table.ndim == 1:
+            if width not in (None, 1):
+                raise ValueError(f"X has one dimension. Reshape your data to {width} columns.")
+            if width is None:
+                return table
+            names = getattr(self, "feature_names_in_", None)
+            column = np.asarray(table)[:, None]
+            return column if names is None else pd.DataFrame(column, columns=names)
+        if width is None and table.ndim == 2:
+            if table.shape[1] != 1:
+                raise ValueError(f"X has {table.shape[1]} columns, but the model was fitted on a single one.")
+            return take_view(table, 0)
+        validate_data(self, table, reset=False, skip_check_array=True)
+        return table
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
