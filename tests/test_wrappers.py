@@ -344,3 +344,8 @@ def test_texts_may_be_a_sequence_in_one_call_and_a_frame_in_the_other(inner):
     assert_array_equal(model.predict(frame[1:2]), [1])
     with pytest.raises(ValueError, match="2 columns"):
         model.predict(frame.assign(title="aa"))
+
+
+def test_the_default_model_says_what_to_do_with_text_beside_other_columns():
+    with pytest.raises(ValueError, match="one column that holds only text"):
+        SelfTraining().fit(pd.DataFrame({"body": ["aa", "bb"], "votes": [1, 2]}), [0, 1])

@@ -68,7 +68,15 @@ def _as_texts(table: Table) -> list[str]:
 
 
 def _as_numbers(table: Table) -> Features:
-    numbers = check_features(table).astype(np.float64, copy=False)
+    try:
+        numbers = check_features(table).astype(np.float64, copy=False)
+    except ValueError as error:
+        if "string" not in str(error):
+            raise
+        raise ValueError(
+            f"The default inner model takes numbers, or one column that holds only text ({error}). Join "
+            "several texts into one, give each its own view, or pass a pipeline that encodes the columns."
+        ) from error
     assert_all_finite(numbers, input_name="X")
     return numbers
 
