@@ -331,6 +331,14 @@ def test_a_lone_rate_is_two_classes(proportions):
     assert [row[-2] for row in output[1:]] == ["not ash" if code else "ash" for code in TRUTH]
 
 
+def test_a_class_named_n_beside_y_is_no_total(proportions):
+    known = [
+        ["plot", "y", "n"],
+        *([bag, min(ash, 5), 10 - min(ash, 5)] for bag, ash in enumerate(COUNTS[:, 0])),
+    ]
+    assert {row[-2] for row in proportions(bagged(), known)[0][1:]} == {"y", "n"}
+
+
 def test_few_bags_are_a_warning_on_the_command_line(proportions):
     table = [["plot", *bagged()[0][1:]], *([str(int(row[0]) % 2), *row[1:]] for row in bagged()[1:])]
     with warnings.catch_warnings():
@@ -353,6 +361,7 @@ def test_few_bags_are_a_warning_on_the_command_line(proportions):
         (edited(0, 1, "elm", shares()), (), "Several columns"),
         ([row[:2] for row in shares()], (), "a numeric column for each class"),
         (shares()[:1], (), "no bag"),
+        ([["plot", "ash", "n"], *([bag, bag % 3, 5] for bag in range(12))], (), "'n' looks like a total"),
         (shares(), ("--target", "note"), "holds 'note 0'"),
         (shares(), ("--ignore", "hieght"), "Did you mean 'height'"),
         (shares(), ("--sample-size", "n"), "no column named 'n'"),

@@ -98,9 +98,18 @@ def _as_classes(path: Path, values: pd.DataFrame, notes: list[str]) -> pd.DataFr
     """Without a column of totals, and with the complement of a lone rate."""
     for name in values.columns:
         others = values.drop(columns=name)
-        if name.casefold() in _TOTALS and np.allclose(others.sum(axis=1), values[name], rtol=0.02):
+        if name.casefold() not in _TOTALS or others.empty:
+            continue
+        if np.allclose(others.sum(axis=1), values[name], rtol=0.02):
             notes.append(f"Not a class (the sum of the others): {name!r}.")
             return others
+        yes_and_no = name.casefold() == "n" and has_column("y", others.columns.tolist())
+        if (values[name] >= others.sum(axis=1)).all() and not yes_and_no:
+            raise ValueError(
+                f"{path}: column {name!r} looks like a total, but is more than the sum of the classes. Add a "
+                f"column for the remaining rows. Or, beside shares, pass --sample-size {name!r} or --ignore "
+                f"{name!r}. If it is a class, rename it."
+            )
     if values.shape[1] > 1:
         return values
     if values.empty or values.to_numpy().max() > 1:
