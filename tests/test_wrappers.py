@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fewlabel.mixtures import GaussianEM, NaiveBayesEM
 from fewlabel.wrappers import CoEM, CoTraining, SelfTraining
@@ -349,3 +349,20 @@ def test_texts_may_be_a_sequence_in_one_call_and_a_frame_in_the_other(inner):
 def test_the_default_model_says_what_to_do_with_text_beside_other_columns():
     with pytest.raises(ValueError, match="one column that holds only text"):
         SelfTraining().fit(pd.DataFrame({"body": ["aa", "bb"], "votes": [1, 2]}), [0, 1])
+
+
+@pytest.mark.parametrize("make", [SelfTraining, CoTraining])
+def test_ties_do_not_favour_the_first_class_of_a_sorted_table(make):
+    X, y = np.random.default_rng(0).standard_normal((600, 6)), keep_labels(np.repeat([0, 1], 300), 3)
+    rounds = build(make, KNeighborsClassifier(1), max_iter=1).fit(X, y).labeled_iter_
+    assert 0.3 < np.mean(np.flatnonzero(rounds == 1) < 300) < 0.7
+
+
+@every
+@pytest.mark.parametrize("cell", [np.nan, "text", ["a", "list"], {"a": 1}, pd.NaT])
+def test_cells_that_only_the_inner_model_can_read_pass_through(make, cell, data):
+    X, y, truth = data
+    frame = pd.DataFrame(X).assign(odd=[cell] * len(X)).rename(columns=str)
+    inner = make_pipeline(FunctionTransformer(lambda rows: rows.iloc[:, :3]), GaussianNB())
+    model = make(inner) if make is SelfTraining else make(inner, ([0, 1, 2], [3, 4, 5, 6]))
+    assert model.fit(frame, y).score(frame, truth) > 0.95

@@ -8,7 +8,7 @@ from fewlabel._runtime import Run
 from fewlabel._typing import Array, Seed
 from fewlabel._validation import check_choice, check_integer, check_real
 from fewlabel.wrappers._base import History, TwoViewWrapper, class_shares
-from fewlabel.wrappers._learner import Learner, normalized
+from fewlabel.wrappers._learner import Learner, joint_row_ids, normalized
 
 # These limits keep the weighted copies of a row few.
 _MAX_COPIES = 4
@@ -122,9 +122,8 @@ class CoEM(TwoViewWrapper):
 
 def _count_copies(learners: list[Learner], rows: Array) -> Array:
     """How many of `rows` equal each in both views. Copies would make the views seem to agree."""
-    first, second = (learner.row_ids()[rows].astype(np.int64) for learner in learners)
-    _, groups, sizes = np.unique(first * (second.max() + 1) + second, return_inverse=True, return_counts=True)
-    return sizes[groups]
+    ids = joint_row_ids(learners)[rows]
+    return np.bincount(ids)[ids]
 
 
 def _by_margin(beliefs: Array) -> Array:

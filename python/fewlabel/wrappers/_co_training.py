@@ -38,7 +38,7 @@ class CoTraining(TwoViewWrapper):
     unlabeled : "auto", None or a value
         What marks an unlabelled row in `y`, besides blanks.
     random_state : int, generator or None
-        Fixes the random views and the pool, and seeds inner models whose own `random_state` is None.
+        Fixes the random views, the pool and ties, and seeds inner models whose own `random_state` is None.
     verbose : bool
         Whether to show a progress bar.
 

@@ -9,7 +9,7 @@ from fewlabel._runtime import Run
 from fewlabel._typing import Array
 from fewlabel._validation import check_integer, check_real
 from fewlabel.wrappers._base import History, class_shares
-from fewlabel.wrappers._learner import Learner, combine, log_odds
+from fewlabel.wrappers._learner import Learner, combine, joint_row_ids, log_odds
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,12 @@ def grow(
     waiting = np.flatnonzero(codes < 0)
     if schedule.pool_size is not None:
         waiting = rng.permutation(waiting)
+    else:
+        # Ties go to the earlier row, and in a table sorted by class the earliest are another class's rows.
+        # So the rows are shuffled; equal ones, which are interchangeable, keep their order.
+        waiting = waiting[
+            np.argsort(rng.permutation(len(codes))[joint_row_ids(learners)[waiting]], kind="stable")
+        ]
     unlabeled = len(waiting)
     step = schedule.growth * (1 if isinstance(schedule.growth, Integral) else unlabeled)
     pickers = 1 if schedule.jointly else len(learners)

@@ -55,6 +55,12 @@ class Learner:
         return Pipeline([*self._preprocessing.steps, ("classifier", self._model)])
 
 
+def joint_row_ids(learners: Sequence[Learner]) -> Array:
+    """A number for each row, below the number of rows, which rows that are equal in every view share."""
+    ids = np.column_stack([learner.row_ids() for learner in learners])
+    return np.unique(np.ravel_multi_index(ids.T, ids.max(axis=0) + 1), return_inverse=True)[1]
+
+
 def log_probabilities(model: Any, table: Table, classes: Array) -> Array:
     """Finite, with a column for each class. Decision values stand in for missing probabilities."""
     with np.errstate(divide="ignore"):

@@ -29,7 +29,7 @@ class SelfTraining(Wrapper):
     unlabeled : "auto", None or a value
         What marks an unlabelled row in `y`, besides blanks.
     random_state : int, generator or None
-        Seeds the inner model where its own `random_state` is None.
+        Breaks ties, and seeds the inner model where its own `random_state` is None.
     verbose : bool
         Whether to show a progress bar.
 
