@@ -126,6 +126,16 @@ def test_a_wild_cell_or_a_huge_useless_column_costs_little(kernel, columns):
         assert model.score(spoiled, truth) > 0.95
 
 
+@pytest.mark.parametrize("columns", [4, 12])
+@pytest.mark.parametrize("wild", [[-999], [-999] * 30, [999, -999] * 15, [300, 700, 1000]])
+def test_sentinels_do_not_hide_the_one_useful_column(columns, wild):
+    features, truth = np.random.default_rng(0).standard_normal((600, columns)), np.arange(600) % 2
+    features[:, -1] = features[:, -1] / 3 + 2 * truth
+    features[: len(wild), -1] = wild
+    model = ProportionClassifier().fit(features, **random_bags(truth, 10))
+    assert model.score(features[30:], truth[30:]) > 0.97
+
+
 def test_the_kernel_narrows_to_follow_a_fine_pattern():
     points = np.random.default_rng(0).random((2500, 2)) * 4
     truth = points.astype(int).sum(axis=1) % 2

@@ -13,18 +13,31 @@ _FURTHEST = 1e6  # no coordinate is larger, so that its square is safe in single
 _USUAL = 100.0  # a row counts for at most this many median squared lengths, so that outliers set no scale
 _MOST_COLUMNS = 2**15  # of sparse rows; the rarest others are dropped
 _POWER_STEPS = 3
+_MOST_RANGES = 2  # a column counts as no wider than this many times its middle 98%
+# A column's least or greatest value is a sentinel, such as -999, if it lies this many times the range of the
+# others away from them, and they fill at least this many rows.
+_SENTINEL_GAP, _FEWEST_OTHERS = 10, 20
 
 
 @dataclass(frozen=True)
 class ColumnScales:
-    """z = (x - centres) / units, or if the tails are damped asinh of that, times `weights`."""
+    """z = (x - centres) / units, or if the tails are damped asinh of that, times `weights`. First x is held
+    within `limits`."""
 
     centres: Array
     units: Array
     weights: Array | None = None
+    limits: Array | None = None
 
     @classmethod
     def fit(cls, sample: Array, scaling: str) -> "ColumnScales":
+        limits = None if scaling == "none" else _sentinel_limits(sample)
+        return replace(
+            cls._fit(sample if limits is None else np.clip(sample, *limits), scaling), limits=limits
+        )
+
+    @classmethod
+    def _fit(cls, sample: Array, scaling: str) -> "ColumnScales":
         centres = np.median(sample, axis=0)
         offsets = sample - centres
         spreads = np.abs(offsets).mean(axis=0)
@@ -40,9 +53,36 @@ class ColumnScales:
         return cls(centres, units, 1 / np.where(deviations > 0, deviations, np.inf))
 
     def apply(self, rows: Array) -> Array:
+        if self.limits is not None:
+            rows = np.clip(rows, *self.limits)
         with np.errstate(over="ignore"):
             scaled = np.clip((rows - self.centres) / self.units, -_FURTHEST, _FURTHEST)
         return scaled if self.weights is None else np.arcsinh(scaled) * self.weights
+
+
+def _sentinel_limits(sample: Array) -> Array | None:
+    """Lower and upper limits that bring sentinels to just outside their columns' other values, or None.
+
+    Left alone, one would set its column's unit, and the other values would all look the same.
+    """
+    least, most = sample.min(axis=0), sample.max(axis=0)
+    below, above = sample < most, sample > least
+    next_least, next_most = (
+        np.where(above, sample, most).min(axis=0),
+        np.where(below, sample, least).max(axis=0),
+    )
+    limits = np.full((2, sample.shape[1]), [[-np.inf], [np.inf]])
+    # The others' range and rows, if the sentinel is the greatest value, the least, or both.
+    for low, high, others in [
+        (least, next_most, below),
+        (next_least, most, above),
+        (next_least, next_most, below & above),
+    ]:
+        span, gaps = high - low, np.array([low - least, most - high])
+        found = ((gaps == 0) | (gaps / _SENTINEL_GAP > span)).all(axis=0) & (span > 0)
+        found &= others.sum(axis=0) >= _FEWEST_OTHERS
+        limits = np.where(found & (gaps > 0), [low - span / 2, high + span / 2], limits)
+    return limits if np.isfinite(limits).any() else None
 
 
 def _shared_units(offsets: Array) -> Array | None:
@@ -56,7 +96,13 @@ def _shared_units(offsets: Array) -> Array | None:
     spreads = (offsets / ranges.max()).std(axis=0)[ranges > 0]
     if np.all(spreads[1:] < 1.1 * spreads[:-1]) and spreads[0] < 100 * np.median(spreads):  # components
         return np.full(len(ranges), high)
-    return np.maximum(ranges / 2, high) if high < 2 * low else None
+    if high >= 2 * low:
+        return None
+    # A few wild cells do not make a column wide.
+    usual = np.quantile(offsets, 0.99, axis=0, method="lower") - np.quantile(
+        offsets, 0.01, axis=0, method="higher"
+    )
+    return np.maximum(np.where(usual > 0, np.minimum(ranges, _MOST_RANGES * usual), ranges) / 2, high)
 
 
 @dataclass(frozen=True)
