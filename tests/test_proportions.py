@@ -136,6 +136,13 @@ def test_sentinels_do_not_hide_the_one_useful_column(columns, wild):
     assert model.score(features[30:], truth[30:]) > 0.97
 
 
+@pytest.mark.parametrize("spread", [np.asarray, lambda x: np.exp(x / 2)])
+def test_one_hot_columns_do_not_drown_a_measurement(spread):
+    rng, truth = np.random.default_rng(0), np.arange(600) % 2
+    features = np.column_stack([spread(rng.normal(5 * truth)), np.eye(40)[rng.integers(40, size=600)]])
+    assert ProportionClassifier().fit(features, **random_bags(truth, 10)).score(features, truth) > 0.97
+
+
 def test_the_kernel_narrows_to_follow_a_fine_pattern():
     points = np.random.default_rng(0).random((2500, 2)) * 4
     truth = points.astype(int).sum(axis=1) % 2

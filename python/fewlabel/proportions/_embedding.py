@@ -43,13 +43,17 @@ class ColumnScales:
         spreads = np.abs(offsets).mean(axis=0)
         if scaling == "none" or not spreads.any():
             return cls(centres, np.full(len(centres), spreads.max() or 1))
-        if scaling == "auto" and (units := _shared_units(offsets)) is not None:
+        coded = _coded_columns(offsets) if scaling == "auto" else None
+        if scaling == "auto" and coded is None and (units := _shared_units(offsets)) is not None:
             return cls(centres, units)
         # A column's unit is its mean distance from the median, which an outlier could set alone.
         usual = np.quantile(np.abs(offsets), 0.99, axis=0, method="lower")
         spreads = np.minimum(np.abs(offsets), np.where(usual > 0, usual, np.inf)).mean(axis=0)
         units = np.where(spreads > 0, spreads, np.inf)
-        deviations = np.arcsinh(offsets / units).std(axis=0)
+        damped = np.arcsinh(offsets / units)
+        deviations = damped.std(axis=0)
+        if coded is not None:  # at a spread of 1, each level of a category would outweigh a measurement
+            deviations[coded] = np.ptp(damped[:, coded], axis=0)
         return cls(centres, units, 1 / np.where(deviations > 0, deviations, np.inf))
 
     def apply(self, rows: Array) -> Array:
@@ -83,6 +87,17 @@ def _sentinel_limits(sample: Array) -> Array | None:
         found &= others.sum(axis=0) >= _FEWEST_OTHERS
         limits = np.where(found & (gaps > 0), [low - span / 2, high + span / 2], limits)
     return limits if np.isfinite(limits).any() else None
+
+
+def _coded_columns(offsets: Array) -> Array | None:
+    """Which columns have two values, if most do, as after one-hot encoding, and some are measurements."""
+    low, high = offsets.min(axis=0), offsets.max(axis=0)
+    coded = (high > low) & ((offsets == low) | (offsets == high)).all(axis=0)
+    if 2 * coded.sum() <= np.count_nonzero(high > low):
+        return None
+    # Counts of words are mostly 0 or 1 too, but the others among them are mostly at their median.
+    others = offsets[:, (high > low) & ~coded]
+    return coded if others.size and np.mean(others == 0) < 0.5 else None
 
 
 def _shared_units(offsets: Array) -> Array | None:
