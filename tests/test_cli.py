@@ -377,3 +377,15 @@ def test_bad_proportions_name_their_cause_and_write_nothing(proportions, known, 
 def test_the_proportions_are_not_overwritten(proportions, tmp_path):
     assert "input table" in proportions(bagged(), shares(), output="shares.csv")[1]
     assert (tmp_path / "shares.csv").read_bytes() == as_text(shares()).encode()
+
+
+def test_a_sentinel_does_not_erase_its_column_when_labelling(tmp_path):
+    features, truth = np.random.default_rng(0).standard_normal((200, 3)), np.arange(200) % 2
+    features[:, 0] += 8 * truth
+    features[-1, 0] = -9999
+    body = [[*row, NAMES[truth[i]] if i < 10 else ""] for i, row in enumerate(features.tolist())]
+    source, output = tmp_path / "in.csv", tmp_path / "out.csv"
+    source.write_text(as_text([["a", "b", "c", "kind"], *body]))
+    assert main(["label", str(source), "--target", "kind", "--output", str(output)]) == 0
+    predicted = [row["kind_predicted"] for row in csv.DictReader(io.StringIO(output.read_text()))]
+    assert np.mean(np.array(predicted) == np.array(NAMES)[truth]) > 0.97

@@ -31,7 +31,7 @@ class ColumnScales:
 
     @classmethod
     def fit(cls, sample: Array, scaling: str) -> "ColumnScales":
-        limits = None if scaling == "none" else _sentinel_limits(sample)
+        limits = None if scaling == "none" else sentinel_limits(sample)
         return replace(
             cls._fit(sample if limits is None else np.clip(sample, *limits), scaling), limits=limits
         )
@@ -64,7 +64,7 @@ class ColumnScales:
         return scaled if self.weights is None else np.arcsinh(scaled) * self.weights
 
 
-def _sentinel_limits(sample: Array) -> Array | None:
+def sentinel_limits(sample: Array) -> Array | None:
     """Lower and upper limits that bring sentinels to just outside their columns' other values, or None.
 
     Left alone, one would set its column's unit, and the other values would all look the same.
