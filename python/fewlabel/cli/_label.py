@@ -15,7 +15,6 @@ from fewlabel.cli._table import (
     some,
 )
 from fewlabel.propagation import LLGC
-from fewlabel.proportions._embedding import sentinel_limits
 from fewlabel.tables._csv import CsvTable, find_column
 from fewlabel.tables._features import common_scale
 from fewlabel.tables._target import read_target
@@ -41,9 +40,7 @@ def run(options: argparse.Namespace) -> None:
     target = read_target(name, records.labels(name), options.unlabeled)
     features = records.features([name, *options.ignore], options.decimal)
 
-    limits = sentinel_limits(features.values)
-    values = features.values if limits is None else np.clip(features.values, *limits)
-    model = LLGC(**model_options(options)).fit(common_scale(values), target.codes)
+    model = LLGC(**model_options(options)).fit(common_scale(features.values), target.codes)
     confidence = model.label_distributions_.max(axis=1)
     predicted = np.array(target.classes, dtype=object)[model.transduction_]
     records.write(options.output, predicted, confidence, features.decimal_mark)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
+from fewlabel._sentinels import sentinel_limits
 from fewlabel._typing import Array, Features, Sparse
 from fewlabel.graph._points import Points
 
@@ -14,9 +15,6 @@ _USUAL = 100.0  # a row counts for at most this many median squared lengths, so 
 _MOST_COLUMNS = 2**15  # of sparse rows; the rarest others are dropped
 _POWER_STEPS = 3
 _MOST_RANGES = 2  # a column counts as no wider than this many times its middle 98%
-# A column's least or greatest value is a sentinel, such as -999, if it lies this many times the range of the
-# others away from them, and they fill at least this many rows.
-_SENTINEL_GAP, _FEWEST_OTHERS = 10, 20
 
 
 @dataclass(frozen=True)
@@ -62,31 +60,6 @@ class ColumnScales:
         with np.errstate(over="ignore"):
             scaled = np.clip((rows - self.centres) / self.units, -_FURTHEST, _FURTHEST)
         return scaled if self.weights is None else np.arcsinh(scaled) * self.weights
-
-
-def sentinel_limits(sample: Array) -> Array | None:
-    """Lower and upper limits that bring sentinels to just outside their columns' other values, or None.
-
-    Left alone, one would set its column's unit, and the other values would all look the same.
-    """
-    least, most = sample.min(axis=0), sample.max(axis=0)
-    below, above = sample < most, sample > least
-    next_least, next_most = (
-        np.where(above, sample, most).min(axis=0),
-        np.where(below, sample, least).max(axis=0),
-    )
-    limits = np.full((2, sample.shape[1]), [[-np.inf], [np.inf]])
-    # The others' range and rows, if the sentinel is the greatest value, the least, or both.
-    for low, high, others in [
-        (least, next_most, below),
-        (next_least, most, above),
-        (next_least, next_most, below & above),
-    ]:
-        span, gaps = high - low, np.array([low - least, most - high])
-        found = ((gaps == 0) | (gaps / _SENTINEL_GAP > span)).all(axis=0) & (span > 0)
-        found &= others.sum(axis=0) >= _FEWEST_OTHERS
-        limits = np.where(found & (gaps > 0), [low - span / 2, high + span / 2], limits)
-    return limits if np.isfinite(limits).any() else None
 
 
 def _coded_columns(offsets: Array) -> Array | None:

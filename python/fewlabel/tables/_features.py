@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel._sentinels import sentinel_limits
 from fewlabel._typing import Array
 from fewlabel.tables._numbers import evident_mark, parse
 
@@ -77,6 +78,8 @@ def common_scale(X: Array) -> Array:
     Columns that mostly share a range, as pixels do, keep their relative sizes, because standardising would
     blow up the nearly constant ones; only the wider ones are shrunk to match. Others are standardised.
     """
+    if (limits := sentinel_limits(X)) is not None:
+        X = np.clip(X, *limits)
     ranges = np.ptp(X, axis=0)
     low, high = np.quantile(ranges, [0.25, 0.75])
     unit = (X - np.median(X, axis=0)) / ranges
