@@ -43,13 +43,9 @@ def test_an_unusable_cpu_level_is_refused():
 @pytest.mark.parametrize("threads", [1, 3])
 def test_ctrl_c_stops_the_core(threads):
     # The timer's thread can only send the signal if the core has released the GIL.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            endless_search(Run(threads))
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        endless_search(Run(threads))
 
 
 def test_progress_is_reported_on_the_calling_thread_and_its_errors_come_through():
