@@ -437,12 +437,8 @@ def test_threads_change_no_bit_with_many_bags(make):
 
 
 def test_ctrl_c_stops_a_fit_that_would_not_end():
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     model = InverseCalibration(tol=0, C=1e9, epsilon=0, max_iter=10**12, kernel="linear")
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(X, bags=BAGS, proportions=COUNTS)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, bags=BAGS, proportions=COUNTS)
     assert not hasattr(model, "classes_")

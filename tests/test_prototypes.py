@@ -354,13 +354,9 @@ def test_ctrl_c_leaves_a_sound_model():
     rng = np.random.default_rng(0)
     X = sp.random_array((400_000, 900), density=0.003, random_state=rng, format="csr")  # minutes of work
     model = OnlineCodebook(2000).fit(X[:9], np.arange(9) % 2)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            model.partial_fit(X)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        model.partial_fit(X)
     assert_allclose(model.predict_proba(X[:9]).sum(axis=1), 1)
 
 
