@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
@@ -54,6 +54,7 @@ def test_a_stuck_chain_warns_and_fills_up_by_weight():
     extra=st.integers(0, 200),
     seed=st.integers(0, 99),
 )
+@example(sizes=[60, 60, 4], extra=57, seed=0)
 def test_a_sample_is_distinct_repeatable_and_in_proportion(sizes, extra, seed):
     rng = np.random.default_rng(seed)
     groups = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
@@ -63,7 +64,12 @@ def test_a_sample_is_distinct_repeatable_and_in_proportion(sizes, extra, seed):
     assert np.all(np.diff(rows) > 0)
     assert_array_equal(rows, markov_sample(energies, size, stratify=groups, random_state=seed).rows)
     share = (len(rows) - len(sizes)) / max(len(groups) - len(sizes), 1)
-    assert np.all(np.abs(np.bincount(groups[rows]) - 1 - share * (np.array(sizes) - 1)) < 1)
+    counts, due = np.bincount(groups[rows]), 1 + share * (np.array(sizes) - 1)
+    floors = np.minimum(sizes, min(10, size // (4 * len(sizes))))
+    top_up = np.maximum(floors - np.floor(due), 0).sum()  # 0 unless a group is rare
+    assert np.all(counts >= floors)
+    assert np.all((counts < due + 1) | (counts == floors))
+    assert np.all(counts > due - 1 - top_up)
 
 
 def test_margin_energies_by_hand():
