@@ -11,10 +11,10 @@ from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Features, Sparse
 from fewlabel._validation import sparse_parts
+from fewlabel._word_prior import word_frequencies
 from fewlabel.mixtures._em import Mixture, Supervision, by_class
 
 LARGEST_COUNT = 1e100  # sums of counts times logarithms then stay finite
-_RARE_WORD = 0.01  # added to each word's total in the corpus prior
 
 
 def as_documents(X: Features, length: float | None) -> Sparse:
@@ -47,11 +47,7 @@ class Corpus:
     @classmethod
     def of(cls, documents: Sparse) -> "Corpus":
         postings = documents.T.tocsr()
-        totals = postings.sum(axis=1)
-        # Unused columns, of which hashing leaves many, add nothing to the strength of the prior.
-        used = max(int(np.count_nonzero(totals)), 1)
-        totals += _RARE_WORD * used / len(totals)
-        frequencies = totals * (used / totals.sum())
+        frequencies = word_frequencies(postings.sum(axis=1))
         return cls(
             documents, sparse_parts(documents), sparse_parts(postings), documents.sum(axis=1), frequencies
         )

@@ -14,11 +14,11 @@ from sklearn.utils import assert_all_finite
 
 from fewlabel._typing import Array, Features, Table
 from fewlabel._validation import check_features
+from fewlabel._word_prior import word_frequencies
 from fewlabel.wrappers._tables import as_table, is_text
 
 _DOCUMENT_LENGTH = 30
 _PSEUDO_COUNT = 0.3  # a word, on average
-_RARE_WORD = 0.01  # added to each word's total
 
 
 class EvenlySmoothedNB(MultinomialNB):
@@ -43,20 +43,12 @@ def default_model(table: Table) -> tuple[Pipeline, Features, Any]:
         length = float(np.clip(rows.nnz / rows.shape[0], 1, _DOCUMENT_LENGTH))
         last = FunctionTransformer(_as_documents, kw_args={"length": length})
         rows = last.fit_transform(rows)
-        classifier = EvenlySmoothedNB(alpha=_pseudo_counts(rows))
+        classifier = EvenlySmoothedNB(alpha=_PSEUDO_COUNT * word_frequencies(rows.sum(axis=0)))
     else:
         last = MaxAbsScaler() if sp.issparse(rows) else StandardScaler()
         rows = last.fit_transform(rows)
         classifier = LogisticRegression(max_iter=1000)
     return make_pipeline(*steps, last), rows, classifier
-
-
-def _pseudo_counts(documents: Features) -> Array:
-    """In proportion to the corpus: adding one to every word of a large vocabulary drowns a few labels."""
-    totals = documents.sum(axis=0)
-    used = max(int(np.count_nonzero(totals)), 1)
-    totals += _RARE_WORD * used / len(totals)
-    return totals * (_PSEUDO_COUNT * used / totals.sum())
 
 
 def _as_texts(table: Table) -> list[str]:
