@@ -9,11 +9,11 @@ from scipy.linalg import eigh, lapack, solve_triangular
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Features, Sparse
+from fewlabel.graph._embedding import Embedding
 from fewlabel.graph._index import PointIndex
 from fewlabel.graph._neighbors import drop_self
 from fewlabel.graph._points import Points, Space
 from fewlabel.graph._weights import link
-from fewlabel.proportions._embedding import Embedding
 
 _PANEL = 16  # rows to a panel of a design
 _SAMPLE = 4096  # distinct rows that settle the scales, the graph and the axes
