@@ -1,0 +1,176 @@
+"""The container: an uncompressed ZIP archive of two JSON documents and the bytes of each array."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from fewlabel._files import replacing
+from fewlabel._typing import Array
+from fewlabel.storage import _migrations
+from fewlabel.storage._values import Encoder, decode, plain_dtype
+
+_FORMAT = "fewlabel model"
+_HEADER, _MODEL = "fewlabel.json", "model.json"
+_BLOCK = 2**22  # bytes moved at a time, so that no array is held twice
+# An empty array costs the file nothing, whatever its other sides. They may exceed the file's size up to this.
+_EMPTY_SIDES = 2**24
+
+
+def save(model: Any, path: str | os.PathLike[str], *, about: dict[str, Any] | None = None) -> None:
+    """Write an estimator or a pipeline, fitted or not. A failure leaves what was at `path`.
+
+    `about` is a small dict of JSON values to keep beside the model; `read_about` returns it. A model that
+    holds something that cannot be stored without code, such as a class of your own, is a ValueError.
+    """
+    if not isinstance(model, BaseEstimator):
+        raise ValueError(f"save takes an estimator and then a path, not a {type(model).__name__} first.")
+    about = {} if about is None else about
+    if not (isinstance(about, dict) and _survives_json(about)):
+        raise ValueError(
+            "about must be a dict of text, finite numbers, booleans, None, lists and such dicts."
+        )
+    encoder = Encoder()
+    try:
+        tree = encoder.encode(model)
+        decode(tree, encoder.arrays)  # never write what would not open
+    except (TypeError, ValueError, RecursionError) as error:
+        where = ".".join([type(model).__name__, *encoder.trail])
+        raise ValueError(f"{where} cannot be saved: {error}") from error
+    header = {
+        "format": _FORMAT,
+        "version": _migrations.current_version(),
+        "written_by": {name: version(name) for name in ("fewlabel", "scikit-learn")},
+        "about": about,
+    }
+    with replacing(Path(path)) as scratch:
+        write_archive(scratch, header, tree, encoder.arrays)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The model that `save` wrote, in this release or an earlier one.
+
+    No code from the file is run. A foreign, damaged or newer file is a ValueError that says which it is.
+    """
+    _, tree, arrays = read_archive(path)
+    with _blaming(path):
+        model = decode(tree, arrays)
+        if not isinstance(model, BaseEstimator):
+            raise ValueError("it holds no estimator")
+    return model
+
+
+def read_about(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """What `save` was given as `about`, or an empty dict. The model itself is not read."""
+    with _opened(path) as (_, header):
+        return header["about"]
+
+
+def write_archive(path: Path, header: dict[str, Any], tree: Any, arrays: list[Array]) -> None:
+    """Equal contents give equal bytes: a `ZipInfo` carries a fixed date."""
+    layouts = [
+        {
+            "dtype": array.dtype.newbyteorder("<").str,
+            "shape": array.shape,
+            "order": "F" if np.isfortran(array) else "C",
+        }
+        for array in arrays
+    ]
+    with ZipFile(path, "w") as archive:
+        for name, document in (_HEADER, header), (_MODEL, {"model": tree, "arrays": layouts}):
+            archive.writestr(ZipInfo(name), json.dumps(document, allow_nan=False, separators=(",", ":")))
+        for number, array in enumerate(arrays):
+            items = array.astype(array.dtype.newbyteorder("<"), copy=False)
+            entry = ZipInfo(f"arrays/{number}")
+            entry.file_size = items.nbytes
+            with archive.open(entry, "w") as file:
+                file.write(items.ravel("F" if np.isfortran(array) else "C").view(np.uint8).data)
+
+
+def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Any, list[Array]]:
+    """The header, and the model's tree and arrays as the current version of the format would hold them."""
+    with _opened(path) as (archive, header), _blaming(path):
+        document = json.loads(archive.read(_MODEL))
+        sides = max(_EMPTY_SIDES, sum(entry.file_size for entry in archive.infolist()))
+        arrays = [
+            _read_array(archive, f"arrays/{number}", sides, **layout)
+            for number, layout in enumerate(document["arrays"])
+        ]
+        _migrations.migrate(document["model"], arrays, header["version"])
+        return header, document["model"], arrays
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
+    with open(path, "rb") as file:
+        start = file.read(30 + len(_HEADER))  # the first entry's 30 bytes of ZIP header, and its name
+        if not (start.startswith(b"PK") and start[30:] == _HEADER.encode()):
+            raise ValueError(f"{path} is not a fewlabel model{'' if start else ': it is empty'}.")
+        with _blaming(path):
+            try:
+                archive = ZipFile(file)
+            except BadZipFile as error:
+                raise ValueError("it is cut short") from error
+            # Compressed or overlapping entries could unpack to any size.
+            entries = archive.infolist()
+            packed = any(e.compress_type != ZIP_STORED or e.compress_size != e.file_size for e in entries)
+            if packed or sum(entry.file_size for entry in entries) > os.fstat(file.fileno()).st_size:
+                raise ValueError("its entries are compressed, or larger than the file")
+            header = json.loads(archive.read(_HEADER))
+            if header["format"] != _FORMAT or type(header["version"]) is not int or header["version"] < 1:
+                raise ValueError("its header names no version of the format")
+        if header["version"] > _migrations.current_version():
+            raise ValueError(
+                f"{path} was saved by a newer fewlabel, in format {header['version']}; this one reads up to "
+                f"format {_migrations.current_version()}. Upgrade fewlabel."
+            )
+        if not isinstance(header.get("about"), dict):
+            raise ValueError(f"{path} is damaged: its header is incomplete.")
+        yield archive, header
+
+
+@contextmanager
+def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """The file's contents reach zipfile, json, NumPy, pandas and scikit-learn, each with its own errors."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise ValueError(f"{path} is damaged: {cause.rstrip('.')[:300]}.") from error
+
+
+def _read_array(archive: ZipFile, name: str, sides: int, dtype: str, shape: list[int], order: Any) -> Array:
+    kind = plain_dtype(dtype)
+    if not all(type(side) is int and side >= 0 for side in shape) or math.prod(filter(None, shape)) > sides:
+        raise ValueError(f"{name} has the shape {shape}")
+    if kind.itemsize > sides or math.prod(shape) * kind.itemsize != archive.getinfo(name).file_size:
+        raise ValueError(f"{name} is not of the size that its shape gives")
+    array = np.empty(shape, kind, order)
+    content = array.ravel(order).view(np.uint8)
+    with archive.open(name) as file:
+        for start in range(0, len(content), _BLOCK):
+            content[start : start + _BLOCK] = np.frombuffer(file.read(_BLOCK), np.uint8)
+    if kind.kind == "b" and content.max(initial=0) > 1:
+        raise ValueError(f"{name} holds bytes that are not booleans")
+    if kind.kind == "U" and content.view("<u4").max(initial=0) > 0x10FFFF:
+        raise ValueError(f"{name} holds bytes that are not text")
+    return array.astype(kind.newbyteorder("="), copy=False)
+
+
+def _survives_json(value: Any) -> bool:
+    """Whether it would be read back as it is: JSON turns keys into text, and tuples into lists."""
+    try:
+        text = json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return json.loads(text) == value

@@ -1,0 +1,101 @@
+"""All of fewlabel's classes and functions that a file can name.
+
+A stored name never changes, wherever its class moves and whatever it comes to be called. Any change to a
+listed class's fields needs a migration; docs/model-format.md says how.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewlabel import (
+    _calibration,
+    labels,
+    lapsvm,
+    mixtures,
+    particles,
+    propagation,
+    proportions,
+    prototypes,
+    wrappers,
+)
+from fewlabel.graph._index import PointIndex
+from fewlabel.graph._points import Points, Space
+from fewlabel.graph._training import FeatureGraph, GivenGraph
+from fewlabel.lapsvm._base import Scorer
+from fewlabel.lapsvm._graph import NodeScores
+from fewlabel.lapsvm._kernel import Expansion, Kernel
+from fewlabel.proportions._embedding import ColumnScales, Embedding
+from fewlabel.proportions._features import FeatureMap
+from fewlabel.prototypes._state import CodebookState, LvqState, Store
+from fewlabel.storage import _stand_ins
+from fewlabel.wrappers import _defaults
+
+# Estimators, dataclasses and named tuples.
+CLASSES: dict[str, type] = {
+    "Calibration": _calibration.Calibration,
+    "StreamLabels": labels.StreamLabels,
+    # Graphs
+    "FeatureGraph": FeatureGraph,
+    "GivenGraph": GivenGraph,
+    "PointIndex": PointIndex,
+    "Points": Points,
+    "Space": Space,
+    "LLGC": propagation.LLGC,
+    "LaplaceLearning": propagation.LaplaceLearning,
+    "PoissonLearning": propagation.PoissonLearning,
+    "ParticleCompetition": particles.ParticleCompetition,
+    # Manifold regularisation
+    "LapSVM": lapsvm.LapSVM,
+    "MarkovLapSVM": lapsvm.MarkovLapSVM,
+    "Expansion": Expansion,
+    "Kernel": Kernel,
+    "NodeScores": NodeScores,
+    "Scorer": Scorer,
+    # Proportions
+    "InverseCalibration": proportions.InverseCalibration,
+    "MeanMap": proportions.MeanMap,
+    "ProportionClassifier": proportions.ProportionClassifier,
+    "SparseSimplexALM": proportions.SparseSimplexALM,
+    "ColumnScales": ColumnScales,
+    "Embedding": Embedding,
+    "FeatureMap": FeatureMap,
+    # Streams
+    "OnlineCodebook": prototypes.OnlineCodebook,
+    "OnlineLVQ": prototypes.OnlineLVQ,
+    "CodebookState": CodebookState,
+    "LvqState": LvqState,
+    "PrototypeStore": Store,
+    # Bootstrapping
+    "GaussianEM": mixtures.GaussianEM,
+    "NaiveBayesEM": mixtures.NaiveBayesEM,
+    "CoEM": wrappers.CoEM,
+    "CoTraining": wrappers.CoTraining,
+    "SelfTraining": wrappers.SelfTraining,
+    # In place of scikit-learn's models whose fitted state is private
+    "StoredBoosting": _stand_ins.StoredBoosting,
+    "StoredCalibration": _stand_ins.StoredCalibration,
+    "StoredColumns": _stand_ins.StoredColumns,
+    "StoredForest": _stand_ins.StoredForest,
+    "StoredNetwork": _stand_ins.StoredNetwork,
+    "StoredSVC": _stand_ins.StoredSVC,
+    "Tree": _stand_ins.Tree,
+}
+
+# Whatever is stored by name alone. A file may have any of these called with any arguments.
+CONSTANTS: dict[str, Any] = {
+    "NA": pd.NA,
+    "NaT": pd.NaT,
+    "as_documents": _defaults._as_documents,
+    "as_numbers": _defaults._as_numbers,
+    "as_texts": _defaults._as_texts,
+    "float": float,
+    "float32": np.float32,
+    "float64": np.float64,
+    "int": int,
+    "int32": np.int32,
+    "int64": np.int64,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+}
