@@ -1,0 +1,91 @@
+"""A raw data frame as one matrix, for estimators that take only numbers."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabel._scaling import Scaling
+from fewlabel._typing import Array, Features, Table
+from fewlabel.columns._cells import spread
+from fewlabel.columns._frame import Blocks, Columns
+
+_SAMPLE_ROWS = 20_000
+_MOST_DENSE_FLAGS = 500
+
+
+class ColumnEncoder(TransformerMixin, BaseEstimator):
+    """Turns a raw data frame into one matrix in which no column outweighs the others by its units.
+
+    Numbers and dates are scaled, categories become flags of 0 or 1, and free text becomes tf-idf weights.
+    The matrix is float32. It is sparse if there is free text or there are over 500 flags, and else dense.
+
+    Attributes
+    ----------
+    columns_ : dict
+        For each column, a short phrase on how it is read or why it was set aside.
+    """
+
+    def fit(self, X: Table, y: Any = None) -> Self:
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Table, y: Any = None) -> Features:
+        return self._join(self._fit(X))
+
+    def transform(self, X: Table) -> Features:
+        check_is_fitted(self)
+        return self._join(self.reader_.blocks(_as_frame(X)))
+
+    @property
+    def columns_(self) -> dict[str | int, str]:
+        return self.reader_.readings
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Such as "age", "joined: weekday", "colour = red" and "note has refund"."""
+        check_is_fitted(self)
+        used = self.reader_.used
+        names = [f"{c.name}: {part}" if i else str(c.name) for c in used for i, part in enumerate(c.parts)]
+        names += [
+            f"{c.name} = {level}" if level else f"{c.name} is missing" for c in used for level in c.levels
+        ]
+        names += [f"{c.name} has {word}" for c in used for word in c.vocabulary]
+        return np.array(names, dtype=object)
+
+    def _fit(self, X: Table) -> Blocks:
+        frame = _as_frame(X)
+        reader = Columns.fit(frame)
+        numbers, _, words = blocks = reader.blocks(frame)
+        scaling = None
+        if numbers.shape[1]:
+            # With each column's extremes, so that one that varies in few rows is not taken for a constant.
+            rows = np.union1d(
+                spread(np.arange(len(frame)), _SAMPLE_ROWS), [numbers.argmin(0), numbers.argmax(0)]
+            )
+            scaling = Scaling.fit(numbers[rows].astype(np.float64))
+        self.idf_ = TfidfTransformer().fit(words).idf_ if words.shape[1] else None
+        self.reader_, self.scaling_, self.n_features_in_ = reader, scaling, frame.shape[1]
+        return blocks
+
+    def _join(self, blocks: Blocks) -> Features:
+        numbers, flags, words = blocks
+        if self.scaling_ is not None:
+            numbers = self.scaling_.apply(numbers)
+        if self.idf_ is None and flags.shape[1] <= _MOST_DENSE_FLAGS:
+            matrix = np.empty((len(numbers), numbers.shape[1] + flags.shape[1]), dtype=np.float32)
+            return np.concatenate([numbers, flags.toarray()], axis=1, out=matrix)
+        if self.idf_ is not None and len(numbers):
+            weighting = TfidfTransformer(sublinear_tf=True)
+            weighting.idf_ = self.idf_
+            words = sp.csr_array(weighting.transform(words))
+        return sp.hstack([sp.csr_array(numbers), flags, words], format="csr", dtype=np.float32)
+
+
+def _as_frame(X: Table) -> pd.DataFrame:
+    if sp.issparse(X):
+        raise ValueError("ColumnEncoder reads data frames. A sparse matrix can go to the estimator as it is.")
+    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)

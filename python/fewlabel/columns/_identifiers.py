@@ -1,0 +1,63 @@
+"""Columns that name or count rows.
+
+In a table sorted by class they give the class away, and then say nothing about new rows. Distinct values
+alone prove nothing, since prices and timestamps are distinct too: it takes a name, or counting in row order.
+"""
+
+import re
+
+import numpy as np
+
+from fewlabel._typing import Array
+from fewlabel.columns._cells import spread
+
+_FEWEST_ROWS = 10  # in fewer, a measurement might count up by chance
+_SURE = {"id", "uid", "uuid", "guid", "identifier", "rowid", "userid"}
+_SURE_ALONE = re.compile(r"|index|idx|row|level 0|unnamed \d+|index level \d+")  # what pandas calls an index
+_LIKELY = {
+    "number",
+    "no",
+    "nr",
+    "num",
+    "key",
+    "code",
+    "serial",
+    "record",
+    "row",
+    "ref",
+    "case",
+    "sample",
+    "#",
+}
+_TIME = {"year", "month", "week", "day", "date", "hour", "minute", "time", "timestamp", "age"}
+
+
+def named_as_identifier(name: str | int) -> bool:
+    words = _words(name)
+    return bool(_SURE_ALONE.fullmatch(" ".join(words)) or _SURE & {words[0], words[-1]})
+
+
+def numbers_rows(name: str | int, values: Array) -> bool:
+    """Whether these whole numbers, none of them missing, are serial numbers."""
+    words = _words(name)
+    if len(values) < _FEWEST_ROWS or _TIME.intersection(words):
+        return False
+    steps = np.diff(values)
+    # Sorted measurements that lay this close together would have ties.
+    if any(np.all(way > 0) and np.mean(way == 1) >= 0.5 for way in (steps, -steps)):
+        return True
+    if not _LIKELY.intersection(words[-1:]):
+        return False
+    if np.mean(steps == 1) >= 0.9:  # the count starts again with each batch
+        return True
+    gaps = np.diff(np.sort(values))
+    return bool(np.all(gaps > 0) and (np.mean(gaps == 1) >= 0.5 or values.min() >= 1e6))
+
+
+def follow_a_template(texts: Array) -> bool:
+    """Whether the texts differ only in one number, like "Order 17" and "Order 204"."""
+    return len({re.sub(r"\d+", "0", text, count=1) for text in spread(texts, 1000)}) == 1
+
+
+def _words(name: str | int) -> list[str]:
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).lower())
