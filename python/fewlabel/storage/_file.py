@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -16,13 +17,11 @@ from sklearn.base import BaseEstimator
 from fewlabel._files import replacing
 from fewlabel._typing import Array
 from fewlabel.storage import _migrations
-from fewlabel.storage._values import Encoder, decode, plain_dtype
+from fewlabel.storage._values import EMPTY_SIDES, MAX_USES, Encoder, decode, plain_dtype
 
 _FORMAT = "fewlabel model"
 _HEADER, _MODEL = "fewlabel.json", "model.json"
 _BLOCK = 2**22  # bytes moved at a time, so that no array is held twice
-# An empty array costs the file nothing, whatever its other sides. They may exceed the file's size up to this.
-_EMPTY_SIDES = 2**24
 
 
 def save(model: Any, path: str | os.PathLike[str], *, about: dict[str, Any] | None = None) -> None:
@@ -97,9 +96,18 @@ def write_archive(path: Path, header: dict[str, Any], tree: Any, arrays: list[Ar
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Any, list[Array]]:
     """The header, and the model's tree and arrays as the current version of the format would hold them."""
+    uses = Counter[int]()
+
+    def count_uses(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("type") == "array":
+            uses[node["number"]] += 1
+            if node["number"] < 0 or uses[node["number"]] > MAX_USES:
+                raise ValueError(f"it uses array {node['number']} too often")
+        return node
+
     with _opened(path) as (archive, header), _blaming(path):
-        document = json.loads(archive.read(_MODEL))
-        sides = max(_EMPTY_SIDES, sum(entry.file_size for entry in archive.infolist()))
+        document = json.loads(archive.read(_MODEL), object_hook=count_uses)
+        sides = max(EMPTY_SIDES, sum(entry.file_size for entry in archive.infolist()))
         arrays = [
             _read_array(archive, f"arrays/{number}", sides, **layout)
             for number, layout in enumerate(document["arrays"])

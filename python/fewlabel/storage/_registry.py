@@ -20,13 +20,17 @@ from fewlabel import (
     prototypes,
     wrappers,
 )
+from fewlabel._scaling import Scaling
+from fewlabel.columns import ColumnEncoder
+from fewlabel.columns._column import Column
+from fewlabel.columns._frame import Columns
+from fewlabel.graph._embedding import Embedding
 from fewlabel.graph._index import PointIndex
 from fewlabel.graph._points import Points, Space
 from fewlabel.graph._training import FeatureGraph, GivenGraph
 from fewlabel.lapsvm._base import Scorer
 from fewlabel.lapsvm._graph import NodeScores
 from fewlabel.lapsvm._kernel import Expansion, Kernel
-from fewlabel.proportions._embedding import ColumnScales, Embedding
 from fewlabel.proportions._features import FeatureMap
 from fewlabel.prototypes._state import CodebookState, LvqState, Store
 from fewlabel.storage import _stand_ins
@@ -35,8 +39,14 @@ from fewlabel.wrappers import _defaults
 # Estimators, dataclasses and named tuples.
 CLASSES: dict[str, type] = {
     "Calibration": _calibration.Calibration,
+    "Scaling": Scaling,
     "StreamLabels": labels.StreamLabels,
+    # Data frames
+    "Column": Column,
+    "ColumnEncoder": ColumnEncoder,
+    "Columns": Columns,
     # Graphs
+    "Embedding": Embedding,
     "FeatureGraph": FeatureGraph,
     "GivenGraph": GivenGraph,
     "PointIndex": PointIndex,
@@ -58,8 +68,6 @@ CLASSES: dict[str, type] = {
     "MeanMap": proportions.MeanMap,
     "ProportionClassifier": proportions.ProportionClassifier,
     "SparseSimplexALM": proportions.SparseSimplexALM,
-    "ColumnScales": ColumnScales,
-    "Embedding": Embedding,
     "FeatureMap": FeatureMap,
     # Streams
     "OnlineCodebook": prototypes.OnlineCodebook,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from fewlabel.wrappers._defaults import EvenlySmoothedNB
 
@@ -130,7 +131,13 @@ def build(stored_name: str, fields: dict[str, Any]) -> Any:
         return model
     if name in REPLACED:
         raise ValueError(f"a fitted {name} is stored in another form.")
-    return _RESTORERS.get(name, _restore_attributes)(model, **attributes)
+    if name not in _RESTORERS:
+        return _restore_attributes(model, **attributes)
+    for key, value in attributes.items():
+        parts = value if key == "categories_" else [value]
+        if not all(isinstance(part, np.ndarray) or (key == "rows_" and sp.issparse(part)) for part in parts):
+            raise ValueError(f"the {key} of a {name} must be an array.")
+    return _RESTORERS[name](model, **attributes)
 
 
 def _check_parameters(name: str, parameters: dict[str, Any], fitted: bool) -> None:

@@ -7,6 +7,7 @@ whose "type" says what it is.
 import datetime
 import math
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,14 @@ from fewlabel.storage._objects import build, constant, constant_name, take_apart
 
 _LITERALS = (type(None), bool, int, str)
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
-_SPANS = {"slice": slice, "range": range}
 _SPARSE = {name: getattr(sp, name) for name in ("csr_array", "csr_matrix", "csc_array", "csc_matrix")}
 _TIMES: dict[str, Any] = {"date": datetime.date, "time": datetime.time, "datetime": datetime.datetime}
-_NAMES = {kind: name for table in (_COLLECTIONS, _SPANS, _SPARSE, _TIMES) for name, kind in table.items()}
+_NAMES = {kind: name for table in (_COLLECTIONS, _SPARSE, _TIMES) for name, kind in table.items()}
 _PLAIN_DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|[SU][1-9]\d{0,8}|[Mm]8(\[\w+\])?)")
-_LONGEST_RANGE = 2**24
+# Loading may copy an array for each use, so this bounds its memory by a multiple of the file's size.
+MAX_USES = 16
+# An empty array costs the file nothing, whatever its other sides. They may exceed the file's size up to this.
+EMPTY_SIDES = 2**24
 _TWISTER_WORDS = 624
 
 
@@ -42,12 +45,13 @@ class Encoder:
         self.arrays: list[Array] = []
         self.trail: list[str] = []  # after an error, the fields that lead to its cause
         self._numbers: dict[int, int] = {}
+        self._uses = Counter[int]()
 
     def encode(self, value: Any) -> Any:
         kind = type(value)
         if kind in _LITERALS or (kind is float and math.isfinite(value)):
             return value
-        if kind is list:
+        if kind in (list, range):
             return [item if type(item) is str else self.encode(item) for item in value]
         name, parts = self._describe(value)
         return {"type": name, **parts}
@@ -62,8 +66,8 @@ class Encoder:
             return "dict", {"keys": encode(list(value)), "values": encode(list(value.values()))}
         if kind in _COLLECTIONS.values():
             return _NAMES[kind], {"items": encode(list(value) if kind is tuple else sorted(value, key=repr))}
-        if kind in _SPANS.values():
-            return _NAMES[kind], {"items": encode([value.start, value.stop, value.step])}
+        if kind is slice:
+            return "slice", {"items": encode([value.start, value.stop, value.step])}
         if kind in _TIMES.values():
             return _NAMES[kind], {"text": value.isoformat()}
         if kind is pd.Timestamp:
@@ -101,7 +105,8 @@ class Encoder:
         return node
 
     def _number(self, array: Array) -> int:
-        if id(array) not in self._numbers:
+        self._uses[id(array)] += 1
+        if self._uses[id(array)] % MAX_USES == 1:
             _dtype_text(array.dtype)
             self._numbers[id(array)] = len(self.arrays)
             self.arrays.append(array)
@@ -131,7 +136,7 @@ def decode(node: Any, arrays: list[Array]) -> Any:
             return arrays[node["number"]]
         case "objects":
             items = listed("items")
-            if not items and math.prod(filter(None, node["shape"])) > _LONGEST_RANGE:
+            if not items and math.prod(filter(None, node["shape"])) > EMPTY_SIDES:
                 raise ValueError("an empty array has sides that are too long")
             return np.fromiter(items, object, len(items)).reshape(node["shape"])
         case "scalar":
@@ -140,7 +145,10 @@ def decode(node: Any, arrays: list[Array]) -> Any:
                 raise ValueError("a scalar holds several values")
             return dtype.type(item) if dtype.kind in "SU" else np.array(item, dtype)[()]
         case "dtype":
-            return np.dtype(object) if node["text"] == "object" else plain_dtype(node["text"])
+            dtype = np.dtype(object) if node["text"] == "object" else plain_dtype(node["text"])
+            if dtype.kind in "SU":  # whose items may be of any size
+                raise ValueError("a model file holds no text dtype on its own.")
+            return dtype
         case "float":
             return float(node["text"])
         case "bytes":
@@ -149,11 +157,6 @@ def decode(node: Any, arrays: list[Array]) -> Any:
             return dict(zip(listed("keys"), listed("values"), strict=True))
         case "slice":
             return slice(*listed("items"))
-        case "range":
-            span = range(*listed("items"))
-            if len(span) > _LONGEST_RANGE:
-                raise ValueError(f"{span} is too long")
-            return span
         case "timestamp":
             return pd.Timestamp(node["text"])
         case "index":
