@@ -208,7 +208,7 @@ def test_words_are_counted():
     columns = Columns.fit(pd.DataFrame({"x": ["The cat, the hat", "a cat!", None, "call 5551234"]}))
     words = columns.blocks(pd.DataFrame({"x": ["THE dog the cat", None, "on 7770000"]})).words.toarray()
     found = [{word: n for word, n in zip(columns.used[0].vocabulary, row, strict=True) if n} for row in words]
-    assert found == [{"the": 2, "cat": 1}, {}, {"0000000": 1}]
+    assert found == [{"the": 2, "cat": 1}, {}, {"7digits": 1}]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff"  # parts of word
 _SIGNS = "!?%$\u00a3\u00a5\u20ac\u20b9\u2600-\u27bf\U0001f300-\U0001faff"  # with currencies and emoji
 _WORD = rf"[^\W_{_UNSPACED}](?:[^\W_{_UNSPACED}]|[{_MARKS}])*|[{_UNSPACED}{_SIGNS}]"
 _BREAK = re.compile(rf"[\s,;|]+|[{_UNSPACED}]")
-_LONG_NUMBER = re.compile(r"\d{4,}")
+_DIGITS = re.compile(r"\d+")
 
 
 def are_phrases(texts: Array) -> bool:
@@ -55,5 +55,5 @@ def _counter(vocabulary: tuple[str, ...] | None) -> CountVectorizer:
 
 
 def _prepare(text: str) -> str:
-    """A long number rarely recurs, but its length tells a year from a telephone: add that as a word."""
-    return _LONG_NUMBER.sub(lambda match: f" {match[0]} {'0' * min(len(match[0]), 20)} ", text.casefold())
+    """A number rarely recurs, but its length tells a year from a telephone, so that is a word too."""
+    return _DIGITS.sub(lambda match: f" {match[0]} {len(match[0])}digits ", text.casefold())
