@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from fewlabel.prototypes._base import StreamClassifier
 from fewlabel.storage import _sklearn
+from fewlabel.storage._checks import is_consistent
 from fewlabel.storage._conversions import stand_in_for
 from fewlabel.storage._registry import CLASSES, CONSTANTS
 
@@ -69,7 +70,9 @@ def _build_own(name: str, fields: dict[str, Any]) -> Any:
         for key, hint in _hints(kind).items():
             if not _fits(fields[key], hint):
                 raise ValueError(f"the {key} of a {name} cannot be a {type(fields[key]).__name__}.")
-        return kind(**fields)
+        if not is_consistent(value := kind(**fields)):
+            raise ValueError(f"the parts of a {name} do not fit together.")
+        return value
     model = kind()
     if missing := model.get_params(deep=False).keys() - fields.keys():
         raise ValueError(f"a {name} lacks {', '.join(sorted(missing))}.")

@@ -15,7 +15,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from fewlabel._typing import Array
-from fewlabel._validation import MAX_INDEX
+from fewlabel.storage._checks import checked_sparse
 from fewlabel.storage._objects import build, constant, constant_name, take_apart
 
 _LITERALS = (type(None), bool, int, str)
@@ -176,23 +176,8 @@ def decode(node: Any, arrays: list[Array]) -> Any:
     if kind in _TIMES:
         return _TIMES[kind].fromisoformat(node["text"])
     if kind in _SPARSE:
-        return _sparse(_SPARSE[kind], tuple(node["shape"]), *listed("parts"))
+        return checked_sparse(_SPARSE[kind], tuple(node["shape"]), *listed("parts"))
     raise ValueError(f"it holds a value of the unknown type {kind!r}")
-
-
-def _sparse(kind: type, shape: tuple[int, ...], values: Array, indices: Array, starts: Array) -> Any:
-    """SciPy's loops trust a matrix's indices."""
-    if (
-        max(shape) > MAX_INDEX
-        or values.dtype.kind not in "biuf"
-        or indices.dtype.kind + starts.dtype.kind != "ii"
-    ):
-        raise ValueError("a sparse matrix is malformed")
-    matrix = kind((values, indices, starts), shape=shape)
-    if np.any(starts[1:] < starts[:-1]):  # SciPy skips this when the last offset is 0
-        raise ValueError("a sparse matrix's offsets decrease")
-    matrix.check_format(full_check=True)
-    return matrix
 
 
 def _twister(key: Array, position: int, has_gauss: int, gauss: float) -> np.random.RandomState:

@@ -1,0 +1,42 @@
+"""What a loaded object must satisfy before SciPy sees it. The core checks its own input; SciPy's sparse
+loops trust their indices."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from fewlabel._typing import Array
+from fewlabel._validation import MAX_INDEX
+from fewlabel.graph._points import Points
+from fewlabel.graph._training import FeatureGraph
+from fewlabel.lapsvm._base import Scorer
+from fewlabel.lapsvm._graph import NodeScores
+from fewlabel.lapsvm._kernel import Expansion
+
+
+def checked_sparse(kind: type, shape: tuple[int, ...], values: Array, indices: Array, starts: Array) -> Any:
+    kinds = values.dtype.kind in "biuf" and indices.dtype.kind == starts.dtype.kind == "i"
+    if len(shape) != 2 or max(shape) > MAX_INDEX or not kinds:
+        raise ValueError("a sparse matrix is malformed.")
+    matrix = kind((values, indices, starts), shape=shape)
+    if np.any(starts[1:] < starts[:-1]):  # SciPy skips this when the last offset is 0
+        raise ValueError("a sparse matrix's offsets decrease.")
+    matrix.check_format(full_check=True)
+    return matrix
+
+
+def is_consistent(value: Any) -> bool:
+    match value:
+        case Points(matrix=tuple()):
+            starts, columns, values, width = value.matrix
+            checked_sparse(sp.csr_array, (len(starts) - 1, width), values, columns, starts)
+        case Points():
+            return isinstance(value.matrix, np.ndarray)
+        case FeatureGraph():
+            return value.radii.shape == (len(value.index.points),)
+        case NodeScores():
+            return len(value.values) == len(value.index.points)
+        case Scorer(function=Expansion(centres=Points(matrix=tuple((*_, width))))):
+            return width - value.space.width in (0, 1)  # a linear kernel's weights take a row for each column
+    return True

@@ -1,0 +1,146 @@
+"""Files written earlier must open, and predict as they did. tests/stored_models.py writes them."""
+
+import copy
+import dataclasses
+import subprocess
+import sys
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+import fewlabel
+import stored_models
+from fewlabel.storage import _migrations, _sklearn, read_about
+from fewlabel.storage._file import read_archive, write_archive
+from fewlabel.storage._registry import CLASSES
+from fewlabel.storage._values import Encoder
+from stored_models import FOLDER, MODELS, outcome, unpack
+from test_contract import discover
+
+FILES = sorted(FOLDER.glob("v*/*.fewlabel"))
+CURRENT = FOLDER / f"v{_migrations.current_version()}"
+ADVICE = "A stored class has changed. Add a migration: see 'Changing the format' in docs/model-format.md."
+
+each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+fitted = cache(stored_models.fitted)
+
+
+def assert_same_outcome(actual, expected, tolerance):
+    assert actual.keys() == expected.keys()
+    assert actual["classes"] == expected["classes"]
+    for key in expected.keys() - {"classes"}:
+        assert_allclose(actual[key], expected[key], rtol=0, atol=tolerance, err_msg=key)
+
+
+def encoded(model):
+    encoder = Encoder()
+    return encoder.encode(model), encoder.arrays
+
+
+def layout(tree, arrays):
+    """The fields of each of fewlabel's classes in the tree, and the forms that their values take."""
+
+    def form(node):
+        if isinstance(node, list):
+            return list(dict.fromkeys(map(repr, map(form, node)))) if len(node) > 9 else list(map(form, node))
+        if not isinstance(node, dict):
+            return type(node).__name__
+        if node["type"] == "array":
+            array = arrays[node["number"]]
+            return f"{array.ndim}-d {array.dtype.name if array.dtype.kind == 'f' else array.dtype.kind}"
+        if node["type"] == "tuple":
+            return list(dict.fromkeys(map(str, map(form, node["items"]))))
+        return node["name"] if node["type"] == "object" else node["type"]
+
+    found = defaultdict(set)
+    for node in _migrations.objects(tree):
+        for field, value in node["fields"].items() if node["name"] in CLASSES else []:
+            found[f"{node['name']}.{field}"].add(str(form(value)))
+    return dict(found)
+
+
+@pytest.mark.kernel
+@each_file
+def test_a_kept_file_predicts_as_it_did(path):
+    about = read_about(path)
+    actual = outcome(fewlabel.load(path), unpack(about["rows"]), about["labels"])
+    assert_same_outcome(actual, about["expected"], 1e-4)  # CPU levels round differently
+
+
+@each_file
+def test_a_kept_file_has_the_fields_of_a_model_fitted_now(path):
+    _, *kept = read_archive(path)
+    assert layout(*kept) == layout(*encoded(fitted(path.stem)[0])), ADVICE
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_comes_back_whole(name, tmp_path):
+    model, rows, labels = fitted(name)
+    first, second = tmp_path / "first", tmp_path / "second"
+    fewlabel.save(model, first)
+    loaded = fewlabel.load(first)
+    fewlabel.save(loaded, second)
+    assert repr(loaded) == repr(model)
+    expected = outcome(copy.deepcopy(model), rows, labels)
+    for twin in (loaded, fewlabel.load(second)):
+        assert_same_outcome(outcome(twin, rows, labels), expected, 1e-12 * name.startswith("inner"))
+    for attribute in [key for key in vars(model) if key.endswith("_") and not hasattr(model, "steps")]:
+        np.testing.assert_equal(getattr(fewlabel.load(first), attribute), getattr(model, attribute))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_an_unfitted_model_comes_back_unfitted(name, tmp_path):
+    template = MODELS[name][0]
+    fewlabel.save(template, tmp_path / "model")
+    loaded = fewlabel.load(tmp_path / "model")
+    assert repr(loaded) == repr(template) == repr(clone(loaded))
+    assert not hasattr(loaded, "classes_")
+
+
+def test_every_estimator_and_stored_class_has_a_kept_file():
+    assert sorted(path.stem for path in CURRENT.iterdir()) == sorted(MODELS)
+    assert set(discover()) <= set(CLASSES.values())
+    trees = [read_archive(path)[1] for path in CURRENT.iterdir()]
+    kept = {node["name"] for tree in trees for node in _migrations.objects(tree)}
+    assert kept >= {*CLASSES, *(f"sklearn {name}" for name in _sklearn.HOMES if name[0].isupper())}
+    assert fewlabel.load(CURRENT / "LLGC-approximate.fewlabel")._graph.index.cells is not None
+
+
+def test_a_changed_field_is_noticed():
+    model = copy.deepcopy(fitted("LLGC")[0])
+    before = layout(*encoded(model))
+    model._graph = dataclasses.replace(model._graph, radii=model._graph.radii.astype(np.float32))
+    assert layout(*encoded(model)) != before
+
+
+def test_a_migration_brings_an_older_file_up_to_date(tmp_path, monkeypatch):
+    header, tree, arrays = read_archive(CURRENT / "LapSVM.fewlabel")
+    (kernel,) = [node["fields"] for node in _migrations.objects(tree) if node["name"] == "Kernel"]
+    kernel["half_width"] = kernel.pop("width") / 2
+    write_archive(tmp_path / "old", header, tree, arrays)
+    with pytest.raises(ValueError, match="wrong fields: half_width, width"):
+        fewlabel.load(tmp_path / "old")
+
+    def double(tree, arrays):
+        for node in _migrations.objects(tree):
+            if node["name"] == "Kernel":
+                node["fields"]["width"] = 2 * node["fields"].pop("half_width")
+
+    monkeypatch.setattr(_migrations, "MIGRATIONS", [*_migrations.MIGRATIONS, double])
+    fewlabel.save(fewlabel.load(tmp_path / "old"), tmp_path / "new")
+    about = header["about"]
+    for name in ("old", "new"):
+        actual = outcome(fewlabel.load(tmp_path / name), unpack(about["rows"]), about["labels"])
+        assert_same_outcome(actual, about["expected"], 1e-4)
+
+
+def test_fuzzing_the_loader_finds_nothing():
+    command = [sys.executable, Path(__file__).parent / "fuzz" / "loader.py", "--cases", "600"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert all(kind in result.stdout for kind in ("600 cases", "refused", "predicted"))
