@@ -1,0 +1,145 @@
+"""What the page says, as plain values. Every list here has a fixed limit, whatever the table's size."""
+
+from collections.abc import Iterator
+from textwrap import shorten
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from fewlabel._typing import Array
+from fewlabel.report import _map
+from fewlabel.report._text import counted, name, percent
+
+MAX_SUSPECTS, MAX_NEXT, NEIGHBORS = 12, 20, 3
+COLOURS, SHAPES = 7, 5  # with no common factor, so that each pair marks one class
+_THRESHOLDS = (0.95, 0.85, 0.7)
+_FEW_LABELS = 3
+
+
+class Class(NamedTuple):
+    name: str
+    colour: int | None  # None for the smallest of very many classes, which are grey
+    shape: int
+    given: int
+    predicted: int
+    confidence: float  # the mean over the predicted rows
+
+
+class Findings:
+    def __init__(self, model: Any, given: Array) -> None:
+        """`given` is each row's position in the model's classes, or -1."""
+        self.model, self.given, self.known = model, given, given >= 0
+        self.probabilities = model.label_distributions_
+        self.predicted = self.probabilities.argmax(axis=1)
+        self.confidence = self.probabilities.max(axis=1)
+        self.codes = np.where(self.known, given, self.predicted)
+        self.rows, self.labelled = len(given), int(self.known.sum())
+        self.unlabelled = self.rows - self.labelled
+        self.classes = self._classes()
+        issues = model.label_issues()
+        self.suspect_count = len(issues)
+        code_of = {label: code for code, label in enumerate(model.classes_.tolist())}
+        self.suspects = [
+            (int(issue.row), code_of[issue.suggested], issue.probability)
+            for issue in issues.head(MAX_SUSPECTS).itertuples()
+        ]
+        self.upcoming: list[int] = np.asarray(model.suggest(MAX_NEXT)).tolist() if self.unlabelled else []
+        self.pinned = self.upcoming[: MAX_NEXT // 2]
+        marked = np.array([row for row, _, _ in self.suspects] + self.upcoming, dtype=np.intp)
+        self.sample = _map.choose_rows(self.codes, self.known, marked)
+
+    def _classes(self) -> dict[int, Class]:
+        """By code: those with a mark of their own in the model's order, and then the others."""
+        size, new = len(self.model.classes_), ~self.known
+        given = np.bincount(self.given[self.known], minlength=size)
+        predicted = np.bincount(self.predicted[new], minlength=size)
+        means = np.bincount(self.predicted[new], self.confidence[new], size) / np.maximum(predicted, 1)
+        by_size = np.argsort(-(given + predicted), kind="stable")
+        order = [*sorted(by_size[: COLOURS * SHAPES].tolist()), *by_size[COLOURS * SHAPES :].tolist()]
+        return {
+            code: Class(
+                name(self.model.classes_[code]),
+                place % COLOURS if place < COLOURS * SHAPES else None,
+                place % SHAPES if place < COLOURS * SHAPES else 0,
+                int(given[code]),
+                int(predicted[code]),
+                means[code],
+            )
+            for place, code in enumerate(order)
+        }
+
+    def class_table(self) -> list[Class]:
+        table = [entry for entry in self.classes.values() if entry.colour is not None]
+        if rest := [entry for entry in self.classes.values() if entry.colour is None]:
+            given, predicted = sum(entry.given for entry in rest), sum(entry.predicted for entry in rest)
+            mean = sum(entry.confidence * entry.predicted for entry in rest) / max(predicted, 1)
+            table.append(
+                Class(counted(len(rest), "smaller class", "smaller classes"), None, 0, given, predicted, mean)
+            )
+        return table
+
+    def map(self) -> tuple[dict[int, Array], list[tuple[int, str, Array, float]]]:
+        """The sampled rows' places, and the names written over them."""
+        places = _map.lay_out(self.model.embedding_[self.sample])
+        whole = {code: entry.name for code, entry in self.classes.items() if entry.colour is not None}
+        names = {code: shorten(text, 22, placeholder="…") for code, text in whole.items()}
+        if len({*names.values(), "", "…"}) < len(names) + 2:
+            names = {code: name(text, 22) for code, text in whole.items()}
+        pins = places[np.isin(self.sample, [row for row, _, _ in self.suspects] + self.pinned)]
+        written = list(_map.place_names(places, self.codes[self.sample], names, pins))
+        return dict(zip(self.sample.tolist(), places, strict=True)), written
+
+    def histogram(self) -> list[tuple[int, int]]:
+        """Where each band of confidence starts, in percent, and its unlabelled rows."""
+        step = 5 if len(self.classes) == 2 else 10
+        bands = np.minimum((self.confidence[~self.known] * 100).astype(int) // step, 100 // step - 1)
+        counts = np.bincount(bands, minlength=100 // step)
+        return [
+            (step * band, int(counts[band])) for band in range(100 // len(self.classes) // step, len(counts))
+        ]
+
+    def thresholds(self) -> Iterator[tuple[float, int, float]]:
+        """A least confidence, the unlabelled rows that reach it, and their mean confidence."""
+        confidence = self.confidence[~self.known]
+        for least in _THRESHOLDS:
+            kept = confidence[confidence >= least]
+            yield least, len(kept), float(kept.mean()) if len(kept) else np.nan
+
+    def neighbors(self) -> list[list[int]]:
+        """For each suspect, the other labelled rows that are most like it."""
+        rows, labelled = [row for row, _, _ in self.suspects], np.flatnonzero(self.known)
+        search = NearestNeighbors(n_neighbors=min(NEIGHBORS + 1, len(labelled)), algorithm="brute")
+        search.fit(self.model.embedding_[labelled])
+        found = labelled[search.kneighbors(self.model.embedding_[rows], return_distance=False)]
+        return [near[near != row][:NEIGHBORS].tolist() for row, near in zip(rows, found, strict=True)]
+
+    def guesses(self, row: int) -> list[tuple[Class, float]]:
+        likeliest = np.argsort(-self.probabilities[row], kind="stable")[:2]
+        return [(self.classes[code], self.probabilities[row, code]) for code in likeliest]
+
+    def cautions(self) -> Iterator[str]:
+        """What would make the headline figure mislead."""
+        if not self.unlabelled:
+            return
+        largest = max(self.classes.values(), key=lambda entry: entry.predicted)
+        if (share := largest.predicted / self.unlabelled) >= 0.85:
+            yield (
+                f"{percent(share)} of the predictions are “{largest.name}”. When one class is this common, "
+                "accuracy can be high although the rarer ones are often missed."
+            )
+        if unreached := int(np.count_nonzero(self.model.unreached_ & ~self.known)):
+            yield (
+                f"No labelled row resembles {counted(unreached, 'row')} of the table. The predictions there "
+                "are guesses, and the right class may be one that has no label yet."
+            )
+        if thin := [f"“{entry.name}”" for entry in self.classes.values() if entry.given < _FEW_LABELS]:
+            which = ", ".join(thin[:4]) + (f" and {len(thin) - 4:,} more" if thin[4:] else "")
+            yield f"Fewer than {_FEW_LABELS} labels were given for {which}, so the estimates are rough."
+
+    def readings(self) -> list[tuple[str, list[str]]]:
+        """Each way in which columns were read, and their names. Those set aside come first."""
+        groups: dict[str, list[str]] = {}
+        for column, reading in (self.model.columns_ or {}).items():
+            groups.setdefault(reading, []).append(column)
+        return sorted(groups.items(), key=lambda group: not group[0].startswith("set aside"))

@@ -1,0 +1,100 @@
+"""Checks the arguments, and fills in the template."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabel._files import check_writable, replacing
+from fewlabel._typing import Table
+from fewlabel.labels import read_labels
+from fewlabel.report import _map, _text
+from fewlabel.report._excerpt import Excerpt
+from fewlabel.report._findings import Findings
+
+
+def write_report(
+    path: str | PathLike[str],
+    model: Any,
+    frame: Table,
+    y: Any,
+    *,
+    target: str,
+    title: str,
+    row_names: Sequence[Any] | None = None,
+) -> None:
+    """Write one HTML page on a fit. It needs no network and holds no script.
+
+    The page quotes cells of the rows that it lists, so share it only with those who may see the table.
+
+    Parameters
+    ----------
+    path : path
+        Replaced only once the page is complete.
+    model : AutoClassifier
+    frame, y
+        What the model was fitted on.
+    target : str
+        The name of the label column.
+    title : str
+        The page's heading, such as the table's file name.
+    row_names : sequence or None
+        What to call each row, such as "line 12". By default "row" and its entry in the frame's index.
+    """
+    path = Path(path)
+    check_writable(path)
+    check_is_fitted(model)
+    if not hasattr(model, "estimated_accuracy_"):
+        raise ValueError(f"A report needs an AutoClassifier, not {type(model).__name__}.")
+    if not isinstance(frame, pd.DataFrame):
+        bare = sp.issparse(frame)
+        frame = pd.DataFrame(index=range(frame.shape[0])) if bare else pd.DataFrame(frame, copy=False)
+    labels = read_labels(y, model.unlabeled_)
+    names = frame.index if row_names is None else pd.Index(row_names, tupleize_cols=False)
+    rows = len(model.transduction_)
+    for what, length in [("frame", len(frame)), ("y", len(labels.codes)), ("row_names", len(names))]:
+        if length != rows:
+            raise ValueError(f"The model was fitted on {rows:,} rows, but {what} has {length:,}.")
+    if (
+        labels.classes.tolist() != model.classes_.tolist()
+        or (labels.known == pd.isna(model.label_noise_)).any()
+    ):
+        raise ValueError("y is not what the model was fitted on. Fit it again after changing labels.")
+
+    found = Findings(model, labels.codes)
+    readings = {str(column): reading for column, reading in (model.columns_ or {}).items()}
+    page = _template().render(
+        found=found,
+        model=model,
+        excerpt=Excerpt.choose(frame, readings, found.sample, found.codes),
+        row_name=lambda row: ("row " if row_names is None else "") + _text.name(names[row], 32),
+        target=target,
+        title=title,
+        width=_map.WIDTH,
+        height=_map.HEIGHT,
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("fewlabel.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        name=_text.name,
+        percent=_text.percent,
+        chance=_text.chance,
+        counted=_text.counted,
+        commas="{:,}".format,
+    )
+    return environment.get_template("page.html")
