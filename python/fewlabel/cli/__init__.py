@@ -5,31 +5,51 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import NoReturn
 
 import fewlabel
-from fewlabel.cli import _demo, _label, _proportions
+from fewlabel.cli import _demo, _label, _predict, _proportions
+from fewlabel.cli._summary import printable
+
+_COMMANDS = (_label, _predict, _proportions, _demo)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        _complain(f"{message}. See {self.prog} --help.")
+        self.exit(2)
+
+
+def _complain(message: object) -> None:
+    print(f"fewlabel: {printable(' '.join(str(message).splitlines()))}", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="fewlabel", description="Label a table from a few labelled rows.")
+    parser = _Parser(
+        prog="fewlabel",
+        description="Label a table from a few labelled rows.",
+        epilog="Start with: fewlabel label TABLE --target COLUMN --output FILE",
+    )
     parser.add_argument("--version", action="version", version=f"fewlabel {fewlabel.__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for command in (_label, _proportions, _demo):
+    for command in _COMMANDS:
         command.add_to(commands.add_parser)
-    options = parser.parse_args(arguments)
+    options = parser.parse_args((sys.argv[1:] if arguments is None else arguments) or ["--help"])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"fewlabel: {message}", file=sys.stderr)
+            warnings.showwarning = lambda message, *_, **__: _complain(message)
             options.run(options)
-    except (ValueError, OSError) as error:
-        print(f"fewlabel: {error}", file=sys.stderr)
-        return 1
     except MemoryError:
-        print("fewlabel: this table does not fit in memory.", file=sys.stderr)
-        return 1
+        _complain("This table does not fit in memory.")
+    except OSError as error:
+        _complain(f"{error.filename}: {error.strerror}." if error.filename else error)
+    except ValueError as error:
+        _complain(error)
     except KeyboardInterrupt:
-        print("fewlabel: interrupted.", file=sys.stderr)
+        _complain("Interrupted.")
         return 130
-    return 0
+    else:
+        return 0
+    return 1

@@ -1,62 +1,167 @@
 """`fewlabel label`: fill in a table's partly blank label column."""
 
 import argparse
-from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from sklearn.pipeline import make_pipeline
 
-from fewlabel.cli._table import (
-    Records,
+import fewlabel
+from fewlabel._typing import Array
+from fewlabel.cli._options import (
+    AddParser,
+    add_learning_options,
     add_table_options,
-    check_output,
-    model_options,
-    print_classes,
-    print_features,
-    some,
+    integer,
+    make_model,
+    path,
+    reading,
 )
-from fewlabel.propagation import LLGC
-from fewlabel.tables._csv import CsvTable, find_column
-from fewlabel.tables._features import common_scale
-from fewlabel.tables._target import read_target
+from fewlabel.cli._output import (
+    Output,
+    check_paths,
+    class_column,
+    column_readings,
+    confidence_column,
+    save_model,
+)
+from fewlabel.cli._summary import Summary
+from fewlabel.columns import ColumnEncoder
+from fewlabel.tables import RESULTS, Records, Target, read_features, read_table, read_target
+from fewlabel.tables._cells import Column, some
+
+METHODS = {
+    "llgc": fewlabel.LLGC,
+    "laplace": fewlabel.LaplaceLearning,
+    "poisson": fewlabel.PoissonLearning,
+    "particles": fewlabel.ParticleCompetition,
+    "lapsvm": fewlabel.LapSVM,
+    "markov-lapsvm": fewlabel.MarkovLapSVM,
+    "gaussian-em": fewlabel.GaussianEM,
+    "self-training": fewlabel.SelfTraining,
+    "co-training": fewlabel.CoTraining,
+    "co-em": fewlabel.CoEM,
+}
 
 
-def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
+def add_to(add_parser: AddParser) -> None:
     parser = add_parser(
         "label",
-        help="label every row of a CSV file from the rows that have a label",
-        description="Copies TABLE to FILE with two more columns, COLUMN_predicted and COLUMN_confidence, "
-        "learned from its numeric columns.",
+        help="label every row of a table from the rows that have a label",
+        description="Copies TABLE to FILE with four more columns: COLUMN_predicted, COLUMN_confidence, "
+        "COLUMN_suspect (the given label looks wrong) and COLUMN_next (1 for the row best labelled next). "
+        "Fill in those rows' labels in FILE, and run the command on it for a better result.",
+        epilog="example: fewlabel label wines.xlsx --target kind --output labelled.xlsx",
     )
     parser.add_argument("--target", metavar="COLUMN", required=True, help="the labels; blank where unknown")
     add_table_options(parser)
+    parser.add_argument(
+        "--model", metavar="FILE", type=path, help="also save the model, for fewlabel predict"
+    )
+    parser.add_argument(
+        "--next", metavar="N", type=integer(1), default=20, help="rows to name for labelling (default: 20)"
+    )
+    add_learning_options(parser, METHODS)
     parser.set_defaults(run=run)
 
 
+@dataclass(frozen=True)
+class _Labelling:
+    model: Any  # takes the raw frame
+    learner: Any  # the model without its encoder
+    codes: Array
+    suspects: Array  # positions, worst first
+    upcoming: Array  # positions, best first
+
+
 def run(options: argparse.Namespace) -> None:
-    check_output(options.output, options.table)
-    table = CsvTable.read(options.table, options.target, options.encoding)
-    name = find_column(options.target, table.names)
-    records = Records.of(table, name)
-    target = read_target(name, records.labels(name), options.unlabeled)
-    features = records.features([name, *options.ignore], options.decimal)
+    check_paths(options, written=["model"])
+    learner = make_model(METHODS[options.method], options)
+    table = read_table(options.table, [options.target], reading(options))
+    name = table.find(options.target)
+    records = Records.of(table)
+    output = Output.plan(records, options.output, name, RESULTS)
+    target = read_target(records, name, options.unlabeled)
+    features = read_features(records, {name, *map(table.find, options.ignore)}, options.decimal)
 
-    model = LLGC(**model_options(options)).fit(common_scale(features.values), target.codes)
-    confidence = model.label_distributions_.max(axis=1)
-    predicted = np.array(target.classes, dtype=object)[model.transduction_]
-    records.write(options.output, predicted, confidence, features.decimal_mark)
-
-    unknown = target.codes < 0
-    print(f"Read {len(unknown):,} rows, {np.sum(~unknown):,} of them labelled.")
-    print_features(features)
-    records.print_short_rows()
-    for note in target.notes:
-        print(note)
-    print_classes(target.classes, target.codes, model.transduction_)
-    if unknown.any():
-        print(f"Mean confidence of the {np.sum(unknown):,} new labels: {confidence[unknown].mean():.0%}.")
+    summary, known = Summary(), int(np.sum(target.codes >= 0))
+    summary.add(f"Read {len(records):,} rows, {known:,} of them labelled.", rows=len(records), labeled=known)
+    summary.note(*records.notes, *features.notes, *target.notes)
+    if len(target.classes) < 2:
+        raise ValueError(f"Column {name!r} needs a label of at least two classes.")
     else:
-        print("No row was unlabelled. If one of these classes means 'unknown', name it with --unlabeled.")
-    if model.unreached_.any():
-        lines = some(records.lines[model.unreached_].tolist())
-        print(f"Far from every label, so only guessed: line {lines}. Label one of these and run again.")
-    print(f"Wrote {options.output}.")
+        result = _fit(learner, features.frame, target, options.next)
+        output.write(
+            features,
+            _predicted(output, name, target, result.codes),
+            confidence_column(learner.label_distributions_, result.codes),
+            pa.array(np.isin(np.arange(len(records)), result.suspects)),
+            _ranks(result.upcoming, len(records)),
+        )
+        if options.model:
+            save_model(result.model, options.model, name, target.classes, features)
+        summary.add_columns(column_readings(result.model) | features.set_aside)
+        _add_outcome(summary, output, target, result)
+        summary.add_files(output=options.output, model=options.model)
+    summary.show(options.json)
+
+
+def _fit(learner: Any, frame: pd.DataFrame, target: Target, count: int) -> _Labelling:
+    # A single method gives no advice, so its probabilities stand in: against the given label, and closest.
+    model = make_pipeline(ColumnEncoder(), learner).fit(frame, target.y)
+    codes, shares = _codes(learner), learner.label_distributions_
+    suspects = np.flatnonzero((target.codes >= 0) & (codes != target.codes))
+    suspects = suspects[np.argsort(shares[suspects, target.codes[suspects]], kind="stable")]
+    unknown = np.flatnonzero(target.codes < 0)
+    margins = np.diff(np.sort(shares[unknown], axis=1)[:, -2:], axis=1)[:, 0]
+    upcoming = unknown[np.argsort(margins, kind="stable")[:count]]
+    return _Labelling(model, learner, codes, suspects, upcoming)
+
+
+def _codes(learner: Any) -> Array:
+    return pd.Index(learner.classes_).get_indexer(learner.transduction_)
+
+
+def _predicted(output: Output, name: str, target: Target, codes: Array) -> Column:
+    """In the label column's own type, if the file has types."""
+    records = output.records
+    if records.table.dialect:
+        return class_column(target.classes, codes, output.path)
+    examples = pc.index_in(pa.array(target.classes), records.cells(name))
+    return records.column(name).take(examples).take(codes)
+
+
+def _ranks(positions: Array, rows: int) -> Column:
+    ranks = np.zeros(rows, dtype=np.int64)
+    ranks[positions] = np.arange(len(positions)) + 1
+    return pa.array(ranks, mask=ranks == 0)
+
+
+def _add_outcome(summary: Summary, output: Output, target: Target, result: _Labelling) -> None:
+    learner, records, unknown = result.learner, output.records, target.codes < 0
+    summary.add_classes(target.classes, target.codes, result.codes)
+    if not unknown.any():
+        summary.note(
+            "No row was unlabelled. If one of these classes means 'unknown', pass it as --unlabeled."
+        )
+    else:
+        confidence = float(learner.label_distributions_[unknown].max(axis=1).mean())
+        summary.add(f"Mean confidence of the new labels: {confidence:.0%}.", mean_confidence=confidence)
+    if len(far := records.lines[getattr(learner, "unreached_", [])]):
+        summary.note(f"Far from every label, so only guessed: {records.table.unit} {some(far)}.")
+    lines = records.lines[result.suspects].tolist()
+    found = f"Labels that look wrong ({output.names[2]}): {records.table.unit} {some(lines)}."
+    summary.add(found if lines else "No given label looks wrong.", suspect=lines)
+    _add_upcoming(summary, output, result.upcoming)
+
+
+def _add_upcoming(summary: Summary, output: Output, upcoming: Array) -> None:
+    lines = output.records.lines[upcoming].tolist()
+    advice = (
+        f"Label these next, then run again ({output.names[3]}): {output.records.table.unit} {some(lines)}."
+    )
+    summary.add(advice if lines else None, next=lines)

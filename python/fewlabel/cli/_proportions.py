@@ -1,92 +1,117 @@
 """`fewlabel proportions`: label a table's rows from the class shares of their groups."""
 
 import argparse
-from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+from sklearn.pipeline import make_pipeline
 
-from fewlabel.cli._table import (
-    Records,
+import fewlabel
+from fewlabel.cli._options import (
+    AddParser,
+    add_learning_options,
     add_table_options,
-    check_output,
-    model_options,
-    print_classes,
-    print_features,
+    make_model,
+    path,
+    reading,
 )
-from fewlabel.proportions import ProportionClassifier
+from fewlabel.cli._output import Output, check_paths, class_column, confidence_column, save_model
+from fewlabel.cli._summary import Summary
+from fewlabel.columns import ColumnEncoder
 from fewlabel.proportions._reading import NO_BAG, read_bags
-from fewlabel.tables._csv import CsvTable, find_column, has_column
-from fewlabel.tables._shares import read_shares
-from fewlabel.tables._target import read_target_among
+from fewlabel.tables import RESULTS, Records, read_features, read_shares, read_table, read_target_among
+from fewlabel.tables._names import columns_like
+from fewlabel.tables._target import model_labels
+
+_METHODS = {
+    "auto": fewlabel.ProportionClassifier,
+    "alm": fewlabel.SparseSimplexALM,
+    "mean-map": fewlabel.MeanMap,
+    "inverse-calibration": fewlabel.InverseCalibration,
+}
 
 
-def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
+def add_to(add_parser: AddParser) -> None:
     parser = add_parser(
         "proportions",
-        help="label every row of a CSV file from the class shares of groups of rows",
-        description="Copies TABLE to FILE with two more columns, class_predicted and class_confidence, "
-        "learned from its numeric columns.",
+        help="label every row of a table from the class shares of groups of rows",
+        description="Copies TABLE to FILE with two more columns, class_predicted and class_confidence.",
+        epilog="example: fewlabel proportions voters.csv --bag ward --proportions votes.csv --output out.csv",
     )
     parser.add_argument("--bag", metavar="COLUMN", required=True, help="each row's group; blank for none")
     parser.add_argument(
         "--proportions",
         metavar="TABLE",
         required=True,
-        type=Path,
+        type=path,
         help="a row for each group: the --bag column, and each class's share, percentage or count",
     )
+    add_table_options(parser)
     parser.add_argument("--target", metavar="COLUMN", help="labels of single rows, if any are known")
     parser.add_argument(
         "--sample-size",
         metavar="COLUMN",
         help="in the proportions table: how many rows each group's shares were estimated from",
     )
-    add_table_options(parser)
+    parser.add_argument(
+        "--model", metavar="FILE", type=path, help="also save the model, for fewlabel predict"
+    )
+    add_learning_options(parser, _METHODS)
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
-    check_output(options.output, options.table, options.proportions)
-    table = CsvTable.read(options.table, options.bag, options.encoding)
-    bag = find_column(options.bag, table.names)
-    name = None if options.target is None else find_column(options.target, table.names)
-    records = Records.of(table, name or "class")
-    shares = read_shares(
-        options.proportions, bag, options.sample_size, options.ignore, options.decimal, options.encoding
-    )
-    ignored = [each for each in options.ignore if has_column(each, table.names) or each not in shares.ignored]
-    features = records.features([bag, *([name] if name else []), *ignored], options.decimal)
-    bags = shares.find_bags(records.column(bag), records.lines)
+    check_paths(options, read=["proportions"], written=["model"])
+    learner = make_model(_METHODS[options.method], options)
+    table = read_table(options.table, [options.bag], reading(options))
+    bag = table.find(options.bag)
+    name = None if options.target is None else table.find(options.target)
+    records = Records.of(table)
+    output = Output.plan(records, options.output, name or "class", RESULTS[:2])
+    plainly = replace(reading(options), has_header=True, sheet=None)
+    key = None if options.no_header else bag
+    shares = read_shares(options.proportions, key, options.sample_size, options.ignore, plainly)
+    ignored = [
+        each for each in options.ignore if columns_like(each, table.names) or each not in shares.ignored
+    ]
+    features = read_features(records, {bag, name or bag, *map(table.find, ignored)}, options.decimal)
+    bags = shares.find_bags(records, bag)
     classes = shares.values.columns.tolist()
-    given = np.full(len(bags), -1)
-    if name:
-        given = read_target_among(name, records.labels(name), classes, options.unlabeled)
+    given = read_target_among(records, name, classes, options.unlabeled) if name else np.full(len(bags), -1)
     known = read_bags(bags, shares.values, len(bags), shares.sample_sizes)
 
-    model = ProportionClassifier(unlabeled=None, **model_options(options)).fit(
-        features.values,
-        np.array([*classes, None], dtype=object)[given],
+    encoder, labels = ColumnEncoder(), model_labels(classes)
+    learner.fit(
+        encoder.fit_transform(features.frame),
+        np.array([*labels, None], dtype=object)[given],
         bags=bags,
-        proportions=shares.values,
+        proportions=shares.values.set_axis(labels, axis="columns"),
         sample_sizes=shares.sample_sizes,
     )
-    confidence = model.label_distributions_.max(axis=1)
-    records.write(options.output, model.transduction_, confidence, features.decimal_mark)
+    codes = pd.Index(labels).get_indexer(learner.transduction_)
+    distributions = learner.label_distributions_[:, pd.Index(learner.classes_).get_indexer(labels)]
+    output.write(features, class_column(classes, codes, output.path), confidence_column(distributions, codes))
+    if options.model:
+        save_model(make_pipeline(encoder, learner), options.model, name or "class", classes, features)
 
-    inside = np.count_nonzero(known.of_row != NO_BAG)
-    print(
-        f"Read {len(bags):,} rows: {inside:,} in {len(known.counts):,} bags, {np.sum(given >= 0):,} labelled."
+    summary = Summary()
+    inside, labeled = int(np.sum(known.of_row != NO_BAG)), int(np.sum(given >= 0))
+    summary.add(
+        f"Read {len(bags):,} rows: {inside:,} in {len(known.counts):,} bags, {labeled:,} labelled.",
+        rows=len(bags),
+        bags=len(known.counts),
+        labeled=labeled,
     )
-    print(f"The proportions were read as {known.reading}.")
+    summary.note(*records.notes, *features.notes, f"The proportions were read as {known.reading}.")
     if known.sampled.any():
-        print(f"Those of {known.sampled.sum():,} bags come from samples, so the labels need not match them.")
+        summary.note(
+            f"Those of {known.sampled.sum():,} bags come from samples, so labels need not match them."
+        )
     if unused := len(shares.values) - len(known.counts):
-        print(f"Bags that have proportions but no row: {unused:,}.")
-    for note in shares.notes:
-        print(note)
-    print_features(features)
-    if name:
-        records.print_short_rows()
-    print_classes(classes, given, shares.values.columns.get_indexer(model.transduction_))
-    print(f"Wrote {options.output}.")
+        summary.note(f"Bags that have proportions but no row: {unused:,}.")
+    summary.note(*shares.notes)
+    summary.add_columns(encoder.columns_ | features.set_aside)
+    summary.add_classes(classes, given, codes)
+    summary.add_files(output=options.output, model=options.model)
+    summary.show(options.json)

@@ -1,190 +1,206 @@
-"""Delimited text, held as the cells that the user wrote."""
+"""Delimited text, plain or gzipped.
+
+The standard library splits the fields, as it gives line numbers, keeps ragged rows and notices broken
+quoting. The cells then live in Arrow arrays.
+"""
 
 import csv
-import difflib
+import gzip
 import io
-from collections.abc import Iterator
-from dataclasses import dataclass
+import zlib
+from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from fewlabel._files import replacing
 from fewlabel._typing import Array
+from fewlabel.tables._cells import PADDING, TEXT, Column, as_text, is_number, some, to_numpy
+from fewlabel.tables._names import TOP_ROWS, count_expected, find_header, numbered
+from fewlabel.tables._table import Dialect, Reading, Table, check_size, progress
 
-_DELIMITERS = ",;\t|"
-_HEADER_SEARCH_LINES = 50
+MAX_BYTES = 2 * 10**9
+_DELIMITERS = "\t;|,"  # the first wins a tie, as it is the least likely to be part of a value
 _BYTE_ORDER_MARK = "\ufeff"
-_OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".json", ".html", ".gz", ".zip"}
-_TEXT = np.dtypes.StringDType()
+_CELLS_READ_AT_ONCE, _CELLS_WRITTEN_AT_ONCE = 2**14, 2**21
 
 
-def check_is_text(path: Path) -> None:
-    if path.suffix.lower() in _OTHER_FORMATS:
-        raise ValueError(f"{path}: {path.suffix} files are not supported. Use a .csv or .tsv file.")
+class _QuotingError(ValueError):
+    pass
 
 
-@dataclass(frozen=True)
-class CsvTable:
-    above: list[str]  # the lines before the header
-    header: list[str]
-    cells: Array  # rows x columns of text; short rows are filled up with blanks
-    lines: Array  # the line on which each row starts, from 1
-    short: Array  # whether each row had too few fields
-    delimiter: str
-    newline: str
-    encoding: str
-    marked: bool  # with a byte-order mark
+def read_csv(path: Path, expected: Sequence[str], reading: Reading) -> Table:
+    lines = _read_lines(path, reading.encoding)
+    marked = lines[0].startswith(_BYTE_ORDER_MARK)
+    lines[0] = lines[0].removeprefix(_BYTE_ORDER_MARK)
+    csv.field_size_limit(MAX_BYTES)
+    delimiter = find_delimiter(lines, expected if reading.has_header else [])
+    top, starts = _top_rows(lines, delimiter)
+    place, has_header = find_header(top, expected, reading.has_header)
+    start = starts[place]
+    newline = lines[start].removeprefix(lines[start].rstrip("\r\n")) or "\n"
+    dialect = Dialect(delimiter, newline, reading.encoding, marked)
+    # Spaces after delimiters are layout if the first row has them, and must not hide a quotation mark.
+    spaced = top[place] != next(csv.reader(lines[start : starts[place + 1]], delimiter=delimiter))
+    spaced = spaced and any(f'{delimiter} "' in line for line in lines)
 
-    @property
-    def names(self) -> list[str]:
-        return [name.strip() for name in self.header]
+    def split(**style: Any) -> Table:
+        reader = csv.reader(islice(lines, start, None), delimiter=delimiter, strict=True, **style)
+        width = None if has_header else max(map(len, top))
+        header, columns, firsts, sizes = _split(path, reader, start, len(lines), width)
+        named = len(header) - next((i for i, name in enumerate(reversed(header)) if name.strip()), 0)
+        if width:  # without a header, the usual row says how many fields are enough
+            named = int(np.median(sizes[sizes > 0]))
+        above = list(csv.reader(lines[:start], delimiter=delimiter))
+        notes = _check_long_rows(path, lines, firsts, len(header), delimiter)
+        return Table(path, header, columns, firsts[:-1], sizes < named, above, notes, dialect)
 
-    @classmethod
-    def read(cls, path: Path, column: str, encoding: str) -> "CsvTable":
-        """The header is the first line with `column` as one of its fields; that also fixes the delimiter."""
-        check_is_text(path)
-        try:
-            text = path.read_bytes().decode(encoding)
-        except UnicodeError as error:
-            raise ValueError(
-                f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding, as in "
-                "--encoding cp1252 or --encoding utf-16."
-            ) from error
-        lines = list(io.StringIO(text.removeprefix(_BYTE_ORDER_MARK), newline=""))
-        start, delimiter = _find_header(path, lines, column)
-        # Spaces after delimiters are layout if the header has them, and must not hide a quotation mark.
-        spaced = f"{delimiter} " in lines[start] and f'{delimiter} "' in text
-        records = _records(path, lines, start, delimiter, spaced)
-        _, header = next(records)
-        blocks: list[Array] = [np.empty((0, len(header)), _TEXT)]
-        numbers, sizes = [], []
-        while block := list(islice(records, 4096)):
-            numbers += [number for number, _ in block]
-            sizes += [len(fields) for _, fields in block]
-            blocks.append(np.array([_fit(path, *record, len(header)) for record in block], _TEXT))
-        return cls(
-            above=lines[:start],
-            header=header,
-            cells=np.concatenate(blocks),
-            lines=np.array(numbers, dtype=int),
-            short=np.array(sizes, dtype=int) < len(header),
-            delimiter=delimiter,
-            newline=lines[start].removeprefix(lines[start].rstrip("\r\n")) or "\n",
-            encoding=encoding,
-            marked=text.startswith(_BYTE_ORDER_MARK),
-        )
-
-    def records(self) -> tuple[Array, Array]:
-        """The positions and stripped cells of the rows that are neither empty nor a repeated header."""
-        cells = np.strings.strip(self.cells)
-        rows = np.flatnonzero((cells != "").any(axis=1) & (cells != self.names).any(axis=1))
-        return rows, cells[rows]
-
-    def write(self, path: Path, columns: dict[str, Array]) -> None:
-        """Write the table with `columns` appended, or put in the place of columns with those names."""
-        added = [name for name in columns if name not in self.names]
-        places = [(self.names + added).index(name) for name in columns]
-        by_suffix = {".tsv": "\t", ".csv": "," if self.delimiter == "\t" else self.delimiter}
-        delimiter = by_suffix.get(path.suffix.lower(), self.delimiter)
-        with replacing(path) as scratch, scratch.open("w", encoding=self.encoding, newline="") as file:
-            file.writelines([_BYTE_ORDER_MARK * self.marked, *self.above])
-            # The writer quotes only the line breaks of its own terminator, so it is given both kinds.
-            line = io.StringIO()
-            writer = csv.writer(line, delimiter=delimiter, lineterminator="\r\n")
-
-            def write_row(fields: list[str]) -> None:
-                line.seek(0)
-                line.truncate()
-                writer.writerow(fields)
-                file.write(line.getvalue().removesuffix("\r\n") + self.newline)
-
-            write_row(self.header + added)
-            for cells, *values in zip(self.cells, *columns.values(), strict=True):
-                fields = cells.tolist() + [""] * len(added)
-                for place, value in zip(places, values, strict=True):
-                    fields[place] = value
-                write_row(fields)
+    try:
+        return split(skipinitialspace=spaced)
+    except _QuotingError:
+        if delimiter != "\t" or (has_header and '"' in lines[start]):
+            raise
+        return split(quoting=csv.QUOTE_NONE)  # tab-separated files are often written without quoting
 
 
-def find_column(name: str, names: list[str]) -> str:
-    """The column's name as the file spells it. Letter case matters only where it tells columns apart."""
-    name = name.strip()
-    matches = [known for known in names if known == name] or _alike(name, names)
-    if len(matches) > 1:
-        raise ValueError(f"Several columns are named {name!r}. Rename all but one.")
-    if not matches:
-        close = difflib.get_close_matches(name, names, n=1, cutoff=0.7)
+def _read_lines(path: Path, encoding: str) -> list[str]:
+    too_large = f"{path} holds over {MAX_BYTES // 10**9} GB of text, which is the limit."
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(too_large)
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise ValueError(too_large)
+        lines = io.TextIOWrapper(io.BytesIO(content), encoding, newline="").readlines()
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"{path} is not a whole gzip file: {error}.") from error
+    except UnicodeError as error:
         raise ValueError(
-            f"There is no column named {name!r}." + (f" Did you mean {close[0]!r}?" if close else "")
-        )
-    return matches[0]
-
-
-def has_column(name: str, names: list[str]) -> bool:
-    return bool(_alike(name, names))
-
-
-def _alike(name: str, names: list[str]) -> list[str]:
-    return [known for known in names if known.casefold() == name.strip().casefold()]
-
-
-def _find_header(path: Path, lines: list[str], column: str) -> tuple[int, str]:
-    if not any(line.strip() for line in lines):
+            f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding, as in "
+            "--encoding cp1252 or --encoding utf-16."
+        ) from error
+    if not any(line.strip(PADDING) for line in lines):
         raise ValueError(f"{path} is empty.")
-    seen: list[str] = []
-    for start in range(min(len(lines), _HEADER_SEARCH_LINES)):
-        rest = lines[start : start + _HEADER_SEARCH_LINES]  # a quoted name may span lines
-        splits = {delimiter: _first_fields(rest, delimiter) for delimiter in _DELIMITERS}
-        matches = [
-            delimiter
-            for delimiter, names in splits.items()
-            if _alike(column, names) and sum(map(bool, names)) > 1
-        ]
-        if matches:
-            return start, max(matches, key=lambda delimiter: len(splits[delimiter]))
-        seen = seen + max(splits.values(), key=len)
-    if "\0" in lines[0]:
-        raise ValueError(
-            f"{path} is not plain text in this encoding. If it is UTF-16, add --encoding utf-16-le."
-        )
-    raise ValueError(f"{path} has no column besides {find_column(column, seen)!r}.")
+    if "\0" in lines[0].strip(PADDING):
+        raise ValueError(f"{path} is not {encoding} text. If it is UTF-16, add --encoding utf-16-le.")
+    return lines
 
 
-def _first_fields(lines: list[str], delimiter: str) -> list[str]:
+def find_delimiter(lines: list[str], expected: Sequence[str]) -> str:
+    """The one that reveals the most `expected` names, and then gives the most rows the same width."""
+
+    def merit(delimiter: str) -> tuple[int, float]:
+        rows = [row for row in _top_rows(lines, delimiter)[0] if row]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        found = max((count_expected(row, expected) for row in rows), default=0)
+        # A file of one column is taken as comma-separated, unless that would split its cells.
+        return found, max(widths.values()) / len(rows) if widths else 1e-3 * (delimiter == ",")
+
+    return max(_DELIMITERS, key=merit)
+
+
+def _top_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, read leniently, and the line on which each starts and the last ends, from 0."""
+    reader = csv.reader(islice(lines, 100 * TOP_ROWS), delimiter=delimiter, skipinitialspace=True)
+    rows, starts = [], [0]
+    for row in islice(reader, TOP_ROWS):
+        rows.append(row)
+        starts.append(reader.line_num)
+    return rows, starts
+
+
+def _split(
+    path: Path, reader: Any, start: int, end: int, width: int | None
+) -> tuple[list[str], list[Column], Array, Array]:
+    """The header, unless `width` is given; the columns; each row's first line, and one more; their sizes."""
+    ends, sizes, blocks = [0], [], [pa.array([], TEXT)]
     try:
-        return [
-            field.strip() for field in next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-        ]
-    except csv.Error:
-        return []
-
-
-def _records(
-    path: Path, lines: list[str], start: int, delimiter: str, spaced: bool
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(islice(lines, start, None), delimiter=delimiter, skipinitialspace=spaced, strict=True)
-    first = start
-    try:
-        for fields in reader:
-            own = lines[first : start + reader.line_num]
-            if (
-                len(own) > 1
-                and len(fields) > 2
-                and all(line.count(delimiter) == len(fields) - 1 for line in own)
-            ):
-                raise csv.Error(f"one quoted field swallows what look like {len(own)} rows")
-            yield first + 1, fields
-            first += len(own)
+        header = numbered(width) if width else next(reader)
+        ends, width = [reader.line_num], max(len(header), 1)
+        step = _CELLS_READ_AT_ONCE // width + 1
+        for _ in progress(range(start, end, step), "Reading"):
+            cells: list[str] = []
+            for fields in islice(reader, step):
+                sizes.append(len(fields))
+                if len(fields) != width:
+                    fields = _fit(path, start + ends[-1] + 1, fields, width)
+                cells += fields
+                ends.append(reader.line_num)
+            check_size(path, len(sizes), width)
+            blocks.append(pa.array(cells, TEXT))
     except csv.Error as error:
-        raise ValueError(f"{path}, line {first + 1}: {error}. Check that row's quotation marks.") from error
+        raise _QuotingError(
+            f"{path}, line {start + ends[-1] + 1}: {error}. Check that row's quotation marks."
+        ) from error
+    flat = pa.concat_arrays(blocks)
+    blocks.clear()
+    columns = [flat.take(np.arange(place, len(flat), width)) for place in range(width)]
+    return header or [""], columns, np.array(ends) + start + 1, np.array(sizes, dtype=int)
 
 
-def _fit(path: Path, number: int, fields: list[str], width: int) -> list[str]:
+def _fit(path: Path, line: int, fields: list[str], width: int) -> list[str]:
     if any(field.strip() for field in fields[width:]):
         raise ValueError(
-            f"{path}, line {number}: {len(fields)} fields, but the header has {width}. "
-            "Put a value that contains the delimiter in quotation marks."
+            f"{path}, line {line}: {len(fields)} fields, but the table has {width} columns. Name every "
+            "column, and put a value that contains the delimiter in quotation marks."
         )
     return fields[:width] + [""] * (width - len(fields))
+
+
+def _check_long_rows(path: Path, lines: list[str], firsts: Array, width: int, delimiter: str) -> list[str]:
+    """Two stray quotation marks make one valid cell of all the rows between them."""
+    doubtful = []
+    for row in np.flatnonzero(np.diff(firsts) > 1) if width > 1 else []:
+        own = lines[firsts[row] - 1 : firsts[row + 1] - 1]
+        if all(line.count(delimiter) == width - 1 for line in own):
+            if delimiter == "\t" or (width > 2 and '"' in own[0].split(delimiter)[:-1]):
+                raise _QuotingError(
+                    f"{path}, line {firsts[row]}: one quoted cell swallows what look like {len(own)} rows. "
+                    "Check that row's quotation marks."
+                )
+            doubtful.append(firsts[row])
+    advice = "A quoted cell spans lines that look like rows, so check its quotation marks"
+    return [f"{advice}: line {some(doubtful)}."] if doubtful else []
+
+
+def write_csv(table: Table, path: Path, decimal_mark: str) -> None:
+    """In the table's own dialect, unless the name of the file asks for another delimiter."""
+    own = table.dialect or Dialect()
+    name = path.name.lower().removesuffix(".gz")
+    by_suffix = {".tsv": "\t", ".csv": "," if own.delimiter == "\t" else own.delimiter}
+    delimiter = by_suffix.get(Path(name).suffix, own.delimiter)
+
+    def text(columns: list[Column]) -> str:
+        fields = [_field(column, delimiter, decimal_mark if table.dialect else ".") for column in columns]
+        rows = pc.binary_join_element_wise(*fields, pa.scalar(delimiter, TEXT))
+        return own.newline.join(rows.to_pylist()) + own.newline
+
+    with path.open("wb") as raw:
+        packed = gzip.GzipFile("", "wb", 4, raw, mtime=0) if name != path.name.lower() else raw
+        with io.TextIOWrapper(packed, own.encoding, newline="") as file:
+            file.write(_BYTE_ORDER_MARK * own.marked)
+            for row in [*table.above, table.header]:
+                if row and row[0] in ("sep=", f"sep={own.delimiter}"):  # Excel's note of the delimiter
+                    file.write(f"sep={delimiter}{own.newline}")
+                else:
+                    file.write(text([pa.array([cell], TEXT) for cell in row or [""]]))
+            step = _CELLS_WRITTEN_AT_ONCE // len(table.columns)
+            for start in progress(range(0, len(table.lines), step), "Writing"):
+                file.write(text([column.slice(start, step) for column in table.columns]))
+
+
+def _field(column: Column, delimiter: str, decimal_mark: str) -> Column:
+    cells = as_text(column)
+    if is_number(column) and decimal_mark != ".":
+        cells = pc.replace_substring(cells, ".", decimal_mark)
+    special = pc.match_substring_regex(cells, f'["\r\n{delimiter}]')
+    if not to_numpy(special).any():
+        return cells
+    mark, nothing = pa.scalar('"', TEXT), pa.scalar("", TEXT)
+    quoted = pc.binary_join_element_wise(mark, pc.replace_substring(cells, '"', '""'), mark, nothing)
+    return pc.if_else(special, quoted, cells)

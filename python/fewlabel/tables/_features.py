@@ -1,87 +1,192 @@
-"""A table's numeric columns as features on comparable scales."""
+"""A table's columns as a data frame in which each is either numbers or text."""
 
 import re
+import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from fewlabel._sentinels import sentinel_limits
 from fewlabel._typing import Array
-from fewlabel.tables._numbers import evident_mark, parse
+from fewlabel.tables._cells import (
+    MISSING,
+    MIXED,
+    TEXT,
+    Column,
+    among,
+    is_number,
+    is_opaque,
+    matching,
+    stripped,
+    to_numpy,
+)
+from fewlabel.tables._names import columns_like, find_column
+from fewlabel.tables._numbers import AMBIGUOUS, CODE, evident_mark, read_numbers
+from fewlabel.tables._records import Records
+from fewlabel.tables._results import result_columns
 
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "?", "-"]
-_IDENTIFIER_NAME = re.compile(r"(?:^|[\W_])(?i:id|index)$|[a-z]I[dD]$|^Unnamed: \d+$")
+NUMBER, WORDS = "number", "text"  # the kinds of column
+SET_ASIDE = "set aside"  # how the reading of an unused column starts, here and in `columns_`
+_NAMELESS = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # pandas' names for row numbers
+_NO_NUMBER = [*MISSING, "-", "--", "\u2013", "\u2014", ".", "na", "NAN", "None", "none"]
+# A column is numbers despite this share of other cells, or if it has many values and only a few words.
+_MOST_STRAYS, _MANY_VALUES, _FEW_WORDS = 0.05, 20, 5
 
 
 @dataclass(frozen=True)
-class NumericColumns:
-    values: Array
-    names: list[str]
-    decimal_mark: str
-    set_aside: dict[str, list[str]]  # column names by reason
+class TypedColumns:
+    frame: pd.DataFrame  # floats and text, with missing values
+    kinds: dict[str, str]
+    marks: dict[str, str]  # the decimal mark of each column of numbers that the file held as text
+    decimal_mark: str  # of the table as a whole
+    set_aside: dict[str, str]  # a phrase for each column that is not in the frame
+    notes: list[str]  # the decisions taken, for the summary
 
 
-def read_features(
-    columns: list[tuple[str, Array]], lines: Array, decimal_mark: str | None, delimiter: str
-) -> NumericColumns:
-    """The named columns of stripped cells that hold measurements. Every cell of those must be a number."""
-    marks = [decimal_mark or evident_mark(cells) for _, cells in columns]
-    evident = set(marks) - {None}
-    usual = next(iter(evident)) if len(evident) == 1 else None
-    kept: list[tuple[str, Array]] = []
-    set_aside: dict[str, list[str]] = {}
-    for (name, cells), mark in zip(columns, marks, strict=True):
-        numbers = parse(cells, mark or usual or ".")
-        if reason := _reason_to_set_aside(name, cells, numbers):
-            set_aside.setdefault(reason, []).append(name)
+def read_features(records: Records, skipped: Collection[str], decimal_mark: str | None) -> TypedColumns:
+    """Every column but the `skipped`, earlier results, and those that have no name or no plain values."""
+    table = records.table
+    results = result_columns(table.names)
+    wanted, set_aside = {}, {}
+    for name, heading, column in zip(table.names, table.header, table.columns, strict=True):
+        if name in skipped:
             continue
-        if len(bad := np.flatnonzero(np.isnan(numbers))):
+        if name in results:
+            set_aside[name] = f"{SET_ASIDE}: an earlier result"
+        elif is_opaque(column):
+            set_aside[name] = f"{SET_ASIDE}: lists or bytes"
+        elif not _NAMELESS.fullmatch(heading.strip()):
+            wanted[name] = name
+        elif not among(records.cells(name), [""]).all():
+            set_aside[name] = f"{SET_ASIDE}: no name"
+    if not wanted:
+        raise ValueError(f"{table.path} has no column left to learn from.")
+    return _read(records, wanted, {}, decimal_mark, set_aside)
+
+
+def read_features_as(records: Records, kinds: dict[str, str], decimal_mark: str | None) -> TypedColumns:
+    """The columns that a model was fitted on, each of the kind that it had then."""
+    names = records.table.names
+    if lacking := [name for name in kinds if not columns_like(name, names)]:
+        try:
+            find_column(lacking[0], [name for name in names if name not in kinds] or names)
+        except ValueError as error:
             raise ValueError(
-                f"Line {lines[bad[0]]}, column {name!r}: {cells[bad[0]]!r} is not a number (cells affected: "
-                f"{len(bad)}). Correct it, or leave the column out with --ignore."
-            )
-        # Semicolons come from the same places as points between thousands do.
-        suspect = (delimiter == ";" and np.any(np.strings.find(cells, ".") >= 0)) or np.any(
-            np.strings.find(cells, ",") >= 0
+                f"{records.table.path} lacks {len(lacking)} of the model's {len(kinds)} columns. {error}"
+            ) from error
+    return _read(records, {name: find_column(name, names) for name in kinds}, kinds, decimal_mark, {})
+
+
+def _read(
+    records: Records,
+    wanted: dict[str, str],
+    kinds: dict[str, str],
+    decimal_mark: str | None,
+    set_aside: dict[str, str],
+) -> TypedColumns:
+    """`wanted` maps each name in the frame to the name in the file."""
+    values, marks, strays = {}, {}, {}
+    for name, source in wanted.items():
+        column = records.column(source)
+        if kinds.get(name) != WORDS and (found := _as_numbers(column, kinds.get(name), decimal_mark)):
+            values[name], marks[name], strays[name] = found
+        else:
+            values[name] = _as_words(stripped(column))
+
+    evident = set(marks.values()) - {None}
+    usual = evident.pop() if len(evident) == 1 else None
+    for name in [name for name, mark in marks.items() if mark is None]:
+        _settle_ambiguous(records, wanted[name], values[name], usual)
+
+    notes, shifted = [], np.zeros(len(records), bool)
+    for name, stray in strays.items():
+        shifted |= stray & records.short
+        if len(bad := np.flatnonzero(stray & ~records.short)):
+            cell = records.cells(wanted[name])[bad[0]].as_py()
+            example = f"{cell[:40]!r} in {records.place(bad[0])}"
+            if len(bad) > 1 and np.isnan(values[name]).all():
+                raise ValueError(
+                    f"Column {name!r} held numbers when the model was fitted, but has {example}."
+                )
+            more = f", and {len(bad) - 1:,} more" if len(bad) > 1 else ""
+            notes.append(f"Not a number, so read as missing in column {name!r}: {example}{more}.")
+    for name in strays:  # a short row with a word among numbers has its cells in the wrong columns
+        values[name][shifted] = np.nan
+
+    from_text = marks if records.table.dialect else {}
+    return TypedColumns(
+        frame=pd.DataFrame(values, copy=False),
+        kinds={name: NUMBER if name in marks else WORDS for name in wanted},
+        marks={wanted[name]: mark or usual or "." for name, mark in from_text.items()},
+        decimal_mark=usual or ".",
+        set_aside=set_aside,
+        notes=notes,
+    )
+
+
+def _number_text(column: Column) -> Column:
+    """The stripped cells, but for those that a workbook already holds as numbers."""
+    cells = stripped(column)
+    if column.type != MIXED:
+        return cells
+    return pc.if_else(pc.struct_field(column, "cell_number").is_valid(), pa.scalar("", TEXT), cells)
+
+
+def _as_numbers(column: Column, kind: str | None, mark: str | None) -> tuple[Array, str | None, Array] | None:
+    """The values, the decimal mark if the column shows it, and the cells that are words; None for text."""
+    if is_number(column):
+        numbers = to_numpy(column.cast(pa.float64(), safe=False))
+        if kind is None and not pa.types.is_floating(column.type) and np.any(np.abs(numbers) >= 1e15):
+            return None
+        return np.where(np.isfinite(numbers), numbers, np.nan), None, np.zeros(len(numbers), bool)
+    if kind is None and pa.types.is_dictionary(column.type):
+        return None
+    cells = _number_text(column)
+    mark = mark or evident_mark(cells)
+    numbers = read_numbers(cells, mark or ".")
+    if column.type == MIXED:
+        numbers = np.where(np.isnan(numbers), to_numpy(pc.struct_field(column, "cell_number")), numbers)
+    read = np.isfinite(numbers)
+    stray = ~read
+    stray[~read] = ~among(cells.filter(~read), _NO_NUMBER)
+    if kind is None:
+        if stray.sum() >= read.sum() or ((numbers[read] % 1 == 0).all() and matching(cells, CODE).any()):
+            return None
+        if stray.sum() > max(1, _MOST_STRAYS * read.sum()):
+            words = len(cells.filter(stray).unique())
+            if len(np.unique(numbers[read])) < max(_MANY_VALUES, _MANY_VALUES * words / _FEW_WORDS):
+                return None
+    return numbers, mark, stray
+
+
+def _settle_ambiguous(records: Records, name: str, numbers: Array, usual: str | None) -> None:
+    """Read cells like 1,250 as the rest of the table suggests. `numbers` took a point to be the mark."""
+    if is_number(column := records.column(name)) or usual == ".":
+        return
+    cells = _number_text(column)
+    rows = np.flatnonzero(matching(cells, AMBIGUOUS) & np.isfinite(numbers))
+    if usual:
+        numbers[rows] = read_numbers(cells.take(rows), usual)
+        return
+    # Points between thousands come from the same places as semicolons between fields.
+    dialect = records.table.dialect
+    if not (dialect and dialect.delimiter == ";"):
+        rows = rows[matching(cells.take(rows), ".*,.*")]
+    if len(rows):
+        raise ValueError(
+            f"{records.table.path}, {records.place(rows[0])}, column {name!r}: the mark in "
+            f"{cells[rows[0]].as_py()!r} could separate decimals or thousands. Name the decimal mark with "
+            "--decimal."
         )
-        if suspect and not (mark or usual):
-            row = np.argmax(numbers != parse(cells, ","))
-            raise ValueError(
-                f"Line {lines[row]}, column {name!r}: the mark in {cells[row]!r} could separate decimals or "
-                "thousands. Name the decimal mark with --decimal."
-            )
-        kept.append((name, numbers))
-    if not kept:
-        reasons = "".join(f"; {reason}: {', '.join(names)}" for reason, names in set_aside.items())
-        raise ValueError(f"The table has no numeric column to learn from{reasons}.")
-    values = np.column_stack([numbers for _, numbers in kept])
-    return NumericColumns(values, [name for name, _ in kept], usual or ".", set_aside)
 
 
-def _reason_to_set_aside(name: str, cells: Array, numbers: Array) -> str | None:
-    unread = np.isnan(numbers)
-    words = np.count_nonzero(~np.isin(np.strings.lower(cells[unread]), _MISSING))
-    if unread.all() or words > np.count_nonzero(~unread):
-        return "not numeric" if words else "empty"
-    if numbers.min() == numbers.max():
-        return "constant"
-    if np.all(numbers == np.round(numbers)) and len(np.unique(numbers)) == len(numbers):
-        counts_rows = np.ptp(numbers) == len(numbers) - 1 and len(numbers) >= 20
-        if counts_rows or not name or _IDENTIFIER_NAME.search(name):
-            return "identifier"
-    return None
-
-
-def common_scale(X: Array) -> Array:
-    """Columns in comparable units. None may be constant.
-
-    Columns that mostly share a range, as pixels do, keep their relative sizes, because standardising would
-    blow up the nearly constant ones; only the wider ones are shrunk to match. Others are standardised.
-    """
-    if (limits := sentinel_limits(X)) is not None:
-        X = np.clip(X, *limits)
-    ranges = np.ptp(X, axis=0)
-    low, high = np.quantile(ranges, [0.25, 0.75])
-    unit = (X - np.median(X, axis=0)) / ranges
-    shared = X.shape[1] >= 8 and high < 2 * low
-    return unit * np.minimum(ranges / high, 1) if shared else unit / unit.std(axis=0)
+def _as_words(cells: Column) -> pd.Series:
+    """With one spelling for each accent and each truth value, and nulls for the missing."""
+    accented = pc.invert(pc.string_is_ascii(cells))
+    composed = [unicodedata.normalize("NFC", cell) for cell in cells.filter(accented).to_pylist()]
+    cells = pc.replace_with_mask(cells, accented, pa.array(composed, TEXT))
+    cells = pc.if_else(matching(cells, "(?i)true|false"), pc.ascii_lower(cells), cells)
+    return pc.if_else(among(cells, MISSING), None, cells).to_pandas()

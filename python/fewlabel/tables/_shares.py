@@ -1,15 +1,19 @@
 """A file of proportions: a row for each bag, and a column for each class."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fewlabel._typing import Array
-from fewlabel.tables._csv import CsvTable, find_column, has_column
-from fewlabel.tables._numbers import evident_mark, parse
+from fewlabel.tables._cells import TEXT, among, distinct, is_number
+from fewlabel.tables._formats import read_table
+from fewlabel.tables._names import columns_like, find_column
+from fewlabel.tables._numbers import evident_mark, read_numbers
+from fewlabel.tables._records import Records
+from fewlabel.tables._table import Reading, Table
 from fewlabel.tables._target import plain
 
 _TOTALS = {"total", "sum", "all", "n", "size", "count", "rows"}
@@ -23,75 +27,65 @@ class Shares:
     ignored: list[str]  # those of the names to ignore that this file has
     notes: list[str]  # the decisions taken, for the summary
 
-    def find_bags(self, cells: Array, lines: Array) -> Array:
-        """The bag that each stripped cell names, or None. Blanks mean none, as does an unlisted -1."""
-        positions, spellings = pd.factorize(cells.astype(object))
+    def find_bags(self, records: Records, column: str) -> Array:
+        """The bag that each cell of the column names, or None. Blanks mean none, as does an unlisted -1."""
+        spellings, positions = distinct(records.cells(column))
         names = np.array([plain(spelling) for spelling in spellings], dtype=object)
         listed = self.values.index.get_indexer(names) >= 0
         if len(lacking := np.flatnonzero(~listed & (names != "") & (names != "-1"))):
             raise ValueError(
-                f"Line {lines[np.argmax(positions == lacking[0])]}: bag {spellings[lacking[0]]!r} has no "
-                f"proportions in {self.path} (bags affected: {len(lacking)}). "
-                "Add them, or leave its cells blank."
+                f"{records.place(np.argmax(positions == lacking[0])).capitalize()}: bag "
+                f"{spellings[lacking[0]]!r} has no proportions in {self.path} "
+                f"(bags affected: {len(lacking)}). Add them, or leave its cells blank."
             )
         return np.where(listed, names, np.array(None))[positions]
 
 
 def read_shares(
-    path: Path, bag: str, sample_size: str | None, ignore: list[str], decimal_mark: str | None, encoding: str
+    path: Path, bag: str | None, sample_size: str | None, ignore: list[str], reading: Reading
 ) -> Shares:
-    table, key = _read_keyed(path, bag, encoding)
-    rows, cells = table.records()
-    names, lines = table.names, table.lines[rows]
-    if not len(rows):
-        raise ValueError(f"{path} has a header, but no bag.")
-    bags = pd.Index([plain(cell) for cell in cells[:, key].tolist()], dtype=object)
+    """The bags are in the column that `bag` names or, if that is None, in the first."""
+    table = read_table(path, [bag] if bag else [], reading)
+    records, key = Records.of(table), _find_key(table, bag) if bag else table.names[0]
+    bags = pd.Index([plain(cell) for cell in records.cells(key).to_pylist()], dtype=object)
     if len(bad := np.flatnonzero(bags.duplicated() | (bags == ""))):
         fault = f"bag {bags[bad[0]]!r} is listed again" if bags[bad[0]] else "the bag is blank"
         raise ValueError(
-            f"{path}, line {lines[bad[0]]}: {fault}. Give each bag one row, with a column a class."
+            f"{path}, {records.place(bad[0])}: {fault}. Give each bag one row, with a column a class."
         )
 
-    ignored = [name for name in ignore if has_column(name, names)]
-    skipped = {find_column(name, names) for name in ignored}
-    percent = np.strings.endswith(cells, "%")
-    bare = np.strings.strip(np.strings.rstrip(cells, "%"))
-    mark = (
-        decimal_mark
-        or evident_mark(np.delete(bare, key, axis=1).ravel())
-        or (".", ",")[table.delimiter == ";"]
-    )
-    columns, notes = {}, []
-    for i, name in enumerate(names):
-        numbers = parse(bare[:, i], mark)
-        if i == key or name in skipped or not (name or np.any(cells[:, i] != "")):
-            continue
-        if not name:
-            notes.append(f"Not a class (no name): column {i + 1} of {path}.")
-        elif np.isnan(numbers).all() and np.any(cells[:, i] != ""):
+    ignored = [name for name in ignore if columns_like(name, table.names)]
+    skipped = {key, *map(table.find, ignored)}
+    cells = {name: records.cells(name) for name in table.names if name not in skipped}
+    european = table.dialect is not None and table.dialect.delimiter == ";"
+    mark = reading.decimal_mark or evident_mark(pa.concat_arrays([pa.array([], TEXT), *cells.values()]))
+    columns, notes = {}, [f"{path}: {note}" for note in records.notes]
+    for name, column in cells.items():
+        numbers = read_numbers(column, "." if is_number(records.column(name)) else mark or ".,"[european])
+        filled = not among(column, [""]).all()
+        if not table.header[table.names.index(name)].strip():
+            notes += [f"Not a class (no name): {name} of {path}."] * filled
+        elif filled and np.isnan(numbers).all():
             notes.append(f"Not a class (not numeric): {name!r}.")
         elif len(bad := np.flatnonzero(np.isnan(numbers))):
             raise ValueError(
-                f"{path}, line {lines[bad[0]]}, column {name!r}: {cells[bad[0], i]!r} is not a number, so "
-                f"bag {bags[bad[0]]!r} has no proportions. Write 0 for a class that it lacks."
+                f"{path}, {records.place(bad[0])}, column {name!r}: {column[bad[0]].as_py()!r} is not a "
+                f"number, so bag {bags[bad[0]]!r} has no proportions. Write 0 for a class that it lacks."
             )
         else:
-            columns[find_column(name, names)] = np.where(percent[:, i], numbers / 100, numbers)
+            columns[table.find(name)] = numbers
     sizes = None if sample_size is None else columns.pop(find_column(sample_size, list(columns)))
     return Shares(path, _as_classes(path, pd.DataFrame(columns, index=bags), notes), sizes, ignored, notes)
 
 
-def _read_keyed(path: Path, bag: str, encoding: str) -> tuple[CsvTable, int]:
-    """The table, and the position of its bags: the column of that name, or a first one without any."""
+def _find_key(table: Table, bag: str) -> str:
+    """The column of bags: the one of that name, or else a first one without any."""
+    if not (columns_like(bag, table.names) or table.header[0].strip()):
+        return table.names[0]
     try:
-        table = CsvTable.read(path, bag, encoding)
+        return table.find(bag)
     except ValueError as error:
-        with suppress(ValueError):
-            table = CsvTable.read(path, "", encoding)
-            if not (table.above or table.names[0]):
-                return table, 0
-        raise ValueError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
-    return table, table.names.index(find_column(bag, table.names))
+        raise ValueError(f"{table.path}: {error}") from error
 
 
 def _as_classes(path: Path, values: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -103,7 +97,7 @@ def _as_classes(path: Path, values: pd.DataFrame, notes: list[str]) -> pd.DataFr
         if np.allclose(others.sum(axis=1), values[name], rtol=0.02):
             notes.append(f"Not a class (the sum of the others): {name!r}.")
             return others
-        yes_and_no = name.casefold() == "n" and has_column("y", others.columns.tolist())
+        yes_and_no = name.casefold() == "n" and columns_like("y", others.columns.tolist())
         if (values[name] >= others.sum(axis=1)).all() and not yes_and_no:
             raise ValueError(
                 f"{path}: column {name!r} looks like a total, but is more than the sum of the classes. Add a "

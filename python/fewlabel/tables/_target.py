@@ -3,88 +3,136 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fewlabel._typing import Array
+from fewlabel.labels import is_blank
+from fewlabel.tables._cells import TEXT, Column, distinct
+from fewlabel.tables._records import Records
 
 _MARKER = re.compile(r"-1([.,]0+)?|#?n/?a|<na>|\?|nan|null", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
-# A spelling that occurs once is a slip if the same word, typed a little differently, occurs this often.
-_ESTABLISHED = 4
-# Beyond this many values that hardly repeat, a column is not taken for classes.
-_MOST_UNREPEATED = 200
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+# A spelling is a slip if it occurs once and the usual one this often, or if it has at most this share.
+_ESTABLISHED, _RARE_SHARE = 4, 0.05
+# Beyond this many values that hardly repeat, or this many in any case, a column is not taken for classes.
+_MOST_UNREPEATED, MAX_CLASSES = 200, 1000
 
 
 @dataclass(frozen=True)
 class Target:
-    classes: list[str]
+    classes: list[str]  # as the file spells them, in the order of a fitted model's `classes_`
     codes: Array  # -1 where unlabelled
     notes: list[str]  # the decisions taken, for the summary
 
+    @property
+    def y(self) -> Array:
+        """The labels for an estimator with `unlabeled=None`."""
+        return np.array([*model_labels(self.classes), None], dtype=object)[self.codes]
 
-def read_target(name: str, cells: list[str], unlabeled: list[str] | None) -> Target:
-    """`cells` are stripped. `unlabeled` lists the markers besides blanks, or is None to work them out."""
-    counts = Counter(cells)
-    blanks = counts.pop("", 0)
+
+def model_labels(classes: Sequence[str]) -> list[Any]:
+    """Integers if all are, or else text. Estimators take the text "nan" for a blank, so that is quoted."""
+    if all(_INTEGER.fullmatch(plain(label)) for label in classes):
+        return [int(plain(label)) for label in classes]
+    return [repr(label) if is_blank(label) else label for label in classes]
+
+
+def label_cells(records: Records, name: str) -> Column:
+    """A row that lacks a field may have its cells in the wrong columns, so its label is not believed."""
+    return pc.if_else(records.short, pa.scalar("", TEXT), records.cells(name))
+
+
+def read_target(records: Records, name: str, unlabeled: list[str] | None) -> Target:
+    """`unlabeled` lists the markers besides blanks, or is None to work them out."""
+    values, positions = distinct(label_cells(records, name))
+    counts = Counter(dict(zip(values, np.bincount(positions).tolist(), strict=True)))
+    code_of, classes, notes = read_classes(name, counts, unlabeled, int(records.short.sum()))
+    return Target(classes, np.array([code_of.get(value, -1) for value in values])[positions], notes)
+
+
+def read_classes(
+    name: str, counts: Counter[str], unlabeled: list[str] | None, short: int = 0
+) -> tuple[dict[str, int], list[str], list[str]]:
+    """Each label's code, the classes and notes, from how often each stripped cell occurs.
+
+    `short` of the blanks stand for rows with too few fields.
+    """
     notes: list[str] = []
     if unlabeled is None:
-        unlabeled, notes = _infer_markers(name, counts, blanks)
-    markers = {plain(marker.strip()) for marker in unlabeled}
+        unlabeled, notes = _infer_markers(name, counts, short)
+    markers = {"", *(plain(marker.strip()) for marker in unlabeled)}
     counts = Counter({value: count for value, count in counts.items() if plain(value) not in markers})
-
-    # Most frequent first, so that each spelling meets the usual one before it.
-    usual: dict[str, str] = {}
-    spellings: dict[str, str] = {}
-    for value, count in counts.most_common():
-        first = usual.setdefault(_folded(value), value)
-        same = plain(first) == plain(value) or (count == 1 and counts[first] >= _ESTABLISHED)
-        spellings[value] = first if same else value
-        if first != value:
-            notes.append(
-                f"{value!r} was read as {first!r}." if same else f"{value!r} and {first!r} are two classes."
-            )
-
-    classes = sorted(set(spellings.values()))
-    if len(classes) < 2:
-        found = f"only one class, {classes[0]!r}" if classes else "no label"
-        raise ValueError(f"Column {name!r} has {found}. Label at least one row of each class.")
-    if len(classes) > max(_MOST_UNREPEATED, 0.9 * counts.total()):
+    spellings = _merge_spellings(counts, notes)
+    classes = list(set(spellings.values()))
+    if len(classes) > min(MAX_CLASSES, max(_MOST_UNREPEATED, 0.9 * counts.total())):
         raise ValueError(
-            f"Column {name!r} has {len(classes)} different values in {counts.total()} rows, so it looks like "
-            "a measurement or an identifier, not classes."
+            f"Column {name!r} has {len(classes):,} different values in {counts.total():,} rows, so it looks "
+            f"like a measurement or an identifier. Classes repeat, and there are at most {MAX_CLASSES:,}."
         )
-    positions = {label: code for code, label in enumerate(classes)}
-    codes = {value: positions[label] for value, label in spellings.items()}
-    return Target(classes, np.array([codes.get(cell, -1) for cell in cells]), notes)
+    classes = [label for _, label in sorted(zip(model_labels(classes), classes, strict=True))]
+    codes = {label: code for code, label in enumerate(classes)}
+    return {value: codes[label] for value, label in spellings.items()}, classes, notes
 
 
-def read_target_among(name: str, cells: list[str], classes: list[str], unlabeled: list[str] | None) -> Array:
-    """Each stripped cell's position in `classes`, which are already known, or -1 if it holds no label."""
+def _merge_spellings(counts: Counter[str], notes: list[str]) -> dict[str, str]:
+    """The class of each value. Each merge, and each that a reader might have expected, is noted."""
+    groups: dict[str, dict[str, list[str]]] = {}
+    for value, _ in counts.most_common():
+        groups.setdefault(_folded(value), {}).setdefault(plain(value), []).append(value)
+    spellings: dict[str, str] = {}
+    for group in groups.values():
+        sizes = {same[0]: sum(counts[value] for value in same) for same in group.values()}
+        usual = max(sizes, key=sizes.__getitem__)
+        rare = max(sizes[usual] >= _ESTABLISHED, _RARE_SHARE * sizes[usual])
+        # Beside two common spellings, as with AA, Aa and aa, a rare third is a class too.
+        slips = len(groups) > 1 and sum(size > rare for size in sizes.values()) == 1
+        for same in group.values():
+            spellings |= dict.fromkeys(same, usual if slips else same[0])
+        notes += [
+            f"Label {value!r} was read as {spellings[value]!r} (rows: {counts[value]:,})."
+            for same in group.values()
+            for value in same
+            if spellings[value] != value
+        ]
+        if len(sizes) > 1 and not slips:
+            notes.append(f"These labels look alike, but are separate classes: {', '.join(map(repr, sizes))}.")
+    return spellings
+
+
+def read_target_among(records: Records, name: str, classes: list[str], unlabeled: list[str] | None) -> Array:
+    """Each label's position in `classes`, which are already known, or -1 where there is none."""
     exact = {plain(label): code for code, label in enumerate(classes)}
     exact |= dict.fromkeys(["", *(plain(marker.strip()) for marker in unlabeled or [])], -1)
-    codes = {}
-    for value in dict.fromkeys(cells):
+    values, positions = distinct(label_cells(records, name))
+    codes = []
+    for value in values:
         alike = [code for code, label in enumerate(classes) if _folded(label) == _folded(value)]
         if plain(value) in exact:
-            codes[value] = exact[plain(value)]
+            codes.append(exact[plain(value)])
         elif len(alike) == 1:
-            codes[value] = alike[0]
+            codes.append(alike[0])
         elif unlabeled is None and _MARKER.fullmatch(value):
-            codes[value] = -1
+            codes.append(-1)
         else:
             raise ValueError(
                 f"Column {name!r} holds {value!r}, but the classes are {classes}. Correct it, or pass "
                 f"--unlabeled={value!r} if it means unlabelled."
             )
-    return np.array([codes[cell] for cell in cells], dtype=int)
+    return np.array(codes, dtype=int)[positions]
 
 
 def plain(value: str) -> str:
-    """Without what programs vary unasked: how accents are encoded, and ".0" after a whole number."""
-    whole = _WHOLE_NUMBER.fullmatch(value)
-    return whole[1] if whole else unicodedata.normalize("NFC", value)
+    """Without what programs vary unasked: how accents are encoded, TRUE, and ".0" after a whole number."""
+    if whole := _WHOLE_NUMBER.fullmatch(value):
+        return whole[1]
+    return value.lower() if value.lower() in ("true", "false") else unicodedata.normalize("NFC", value)
 
 
 def _folded(value: str) -> str:
@@ -92,18 +140,18 @@ def _folded(value: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", plain(value)).casefold().rstrip(".,;").split())
 
 
-def _infer_markers(name: str, counts: Counter[str], blanks: int) -> tuple[list[str], list[str]]:
+def _infer_markers(name: str, counts: Counter[str], short: int) -> tuple[list[str], list[str]]:
     suspects = [value for value in counts if _MARKER.fullmatch(value)]
     if not suspects:
         return [], []
     listed = ", ".join(map(repr, suspects))
-    filled = sum(counts[value] for value in suspects)
+    filled, blanks = sum(counts[value] for value in suspects), counts[""]
     if blanks > filled:
         return [], [f"{listed} was read as a class, because blank cells mark the unlabelled rows."]
-    if blanks == 0 and filled > counts.total() / 2:
+    if blanks == short and filled > (counts.total() - short) / 2:
         return suspects, [f"{listed} was read as unlabelled."]
     raise ValueError(
-        f"Column {name!r} holds {listed} in {filled} rows and {blanks} blanks, so that could be a class or "
-        f"could mean unlabelled. Pass --unlabeled={suspects[0]!r} if it means unlabelled, or --unlabeled='' "
-        "if it is a class."
+        f"Column {name!r} holds {listed} in {filled:,} rows and {blanks:,} blanks, so that could be a class "
+        f"or could mean unlabelled. Pass --unlabeled={suspects[0]!r} if it means unlabelled, or "
+        "--unlabeled='' if it is a class."
     )

@@ -1,0 +1,85 @@
+"""`fewlabel predict`: label a new table with a saved model."""
+
+import argparse
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.cli._options import AddParser, add_table_options, path, reading
+from fewlabel.cli._output import Output, check_paths, class_column, column_readings, confidence_column
+from fewlabel.cli._summary import Summary
+from fewlabel.storage import load, read_about
+from fewlabel.tables import RESULTS, Records, read_features_as, read_table
+from fewlabel.tables._features import NUMBER, SET_ASIDE, WORDS
+from fewlabel.tables._results import result_columns
+
+
+def add_to(add_parser: AddParser) -> None:
+    parser = add_parser(
+        "predict",
+        help="label a new table with a saved model",
+        description="Copies TABLE to FILE with two more columns, COLUMN_predicted and COLUMN_confidence, "
+        "named after the model's target. TABLE needs the columns that the model learned from, in any order.",
+        epilog="example: fewlabel predict wines.model new.csv --output labelled.csv",
+    )
+    parser.add_argument("model", metavar="MODEL", type=path, help="a file written by --model")
+    add_table_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    check_paths(options, read=["model"])
+    model, about = load(options.model), read_about(options.model)
+    kinds = about.get("columns") or _kinds(model)
+    table = read_table(options.table, list(kinds), reading(options))
+    records = Records.of(table)
+    output = Output.plan(records, options.output, about.get("target", "class"), RESULTS[:2])
+    features = read_features_as(records, kinds or _by_position(model, table.names), options.decimal)
+
+    distributions = model.predict_proba(_as_fitted(model, features.frame, records))
+    codes = distributions.argmax(axis=1)
+    classes = [about.get("spellings", {}).get(str(label), str(label)) for label in model.classes_]
+    output.write(features, class_column(classes, codes, output.path), confidence_column(distributions, codes))
+
+    summary, confidence = Summary(), float(distributions.max(axis=1).mean())
+    summary.add(f"Read {len(records):,} rows.", rows=len(records))
+    summary.note(*records.notes, *features.notes)
+    summary.add_classes(classes, np.full(len(codes), -1), codes)
+    summary.add(f"Mean confidence: {confidence:.0%}.", mean_confidence=confidence)
+    summary.add_files(output=options.output)
+    summary.show(options.json)
+
+
+def _kinds(model: Any) -> dict[str, str]:
+    """The columns of a model that was saved from Python, if it knows their names."""
+    if readings := column_readings(model):
+        return {
+            str(name): NUMBER if reading.startswith("number") else WORDS
+            for name, reading in readings.items()
+            if not reading.startswith(SET_ASIDE)
+        }
+    return dict.fromkeys(getattr(model, "feature_names_in_", []), NUMBER)
+
+
+def _as_fitted(model: Any, frame: pd.DataFrame, records: Records) -> Any:
+    if column_readings(model):
+        return frame
+    if len(gaps := np.argwhere(frame.isna().to_numpy())):
+        row, column = gaps[0]
+        raise ValueError(
+            f"This model needs a number in every cell, and {records.place(row)} has none in column "
+            f"{frame.columns[column]!r}."
+        )
+    return frame if hasattr(model, "feature_names_in_") else frame.to_numpy()
+
+
+def _by_position(model: Any, names: list[str]) -> dict[str, str]:
+    results = result_columns(names)
+    own = [name for name in names if name not in results]
+    if len(own) != model.n_features_in_:
+        raise ValueError(
+            f"The model was fitted on {model.n_features_in_} columns without names, so the table needs just "
+            f"those, in order. It has {len(own)}."
+        )
+    return dict.fromkeys(own, NUMBER)

@@ -1,0 +1,57 @@
+"""What a command tells its user, in words or as JSON."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fewlabel._typing import Array
+from fewlabel.tables._cells import some
+
+
+def printable(text: str) -> str:
+    """With escapes in place of what a terminal would act on."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+class Summary:
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._facts: dict[str, Any] = {"notes": []}
+
+    def add(self, line: str | None = None, **facts: Any) -> None:
+        """A line for people, and the same for programs."""
+        self._lines += [line] if line else []
+        self._facts |= facts
+
+    def note(self, *notes: str) -> None:
+        self._lines += notes
+        self._facts["notes"] += notes
+
+    def add_columns(self, readings: Mapping[Any, str]) -> None:
+        """How each column was read, those alike together."""
+        alike: dict[str, list[str]] = {}
+        for name, reading in readings.items():
+            alike.setdefault(reading, []).append(name)
+        self.add("Columns:", columns=dict(readings))
+        for reading, names in alike.items():
+            self.add(f"  {some(names)}: {reading.replace(': ', ', ')}")
+
+    def add_classes(self, classes: Sequence[str], given: Array, predicted: Array) -> None:
+        """Both hold codes; `given` has -1 where a row had no label."""
+        old, new = (
+            np.bincount(codes, minlength=len(classes)).tolist()
+            for codes in (given[given >= 0], predicted[given < 0])
+        )
+        counts = {label: {"given": a, "new": b} for label, a, b in zip(classes, old, new, strict=True)}
+        self.add("     given       new  class", classes=counts)
+        for label, count in counts.items():
+            self.add(f"{count['given']:10,}{count['new']:10,}  {label}")
+
+    def add_files(self, **paths: object) -> None:
+        written = {name: str(path) for name, path in paths.items() if path is not None}
+        self.add(f"Wrote {', '.join(written.values())}.", **written)
+
+    def show(self, as_json: bool) -> None:
+        print(json.dumps(self._facts, indent=2) if as_json else "\n".join(map(printable, self._lines)))

@@ -1,0 +1,61 @@
+"""Reading and writing a table in the format that its file's name says."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fewlabel._files import replacing
+from fewlabel.tables._csv import read_csv, write_csv
+from fewlabel.tables._excel import check_fits_excel, read_excel, write_excel
+from fewlabel.tables._parquet import read_parquet, write_parquet
+from fewlabel.tables._table import Reading, Table
+
+_FORMATS = {".xlsx": "excel", ".xlsm": "excel", ".parquet": "parquet", ".pq": "parquet"}
+_UNSUPPORTED = {
+    *[".xls", ".xlsb", ".ods", ".numbers", ".feather", ".arrow", ".orc", ".npy", ".npz", ".pkl"],
+    *[".json", ".jsonl", ".xml", ".html", ".pdf", ".zip", ".bz2", ".xz", ".zst", ".tar"],
+}
+
+
+def format_of(path: Path, writing: bool = False) -> str:
+    """One of "excel", "parquet" and "text"; the last for any name that does not promise something else."""
+    name = path.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if (
+        suffix in _UNSUPPORTED
+        or (suffix in _FORMATS and name.endswith(".gz"))
+        or (writing and suffix == ".xlsm")
+    ):
+        raise ValueError(
+            f"{path}: this kind of file is not supported. Use .csv, .tsv, .csv.gz, .xlsx or .parquet."
+        )
+    return _FORMATS.get(suffix, "text")
+
+
+def read_table(path: Path, expected: Sequence[str], reading: Reading) -> Table:
+    """`expected` names columns by which to know the header, the delimiter and the sheet."""
+    kind = format_of(path)
+    if reading.sheet is not None and kind != "excel":
+        raise ValueError(f"--sheet is for Excel workbooks, and {path} is not one.")
+    if kind == "parquet":
+        return read_parquet(path)
+    return (read_excel if kind == "excel" else read_csv)(path, expected, reading)
+
+
+def check_fits(table: Table, path: Path, more_columns: int) -> None:
+    """Fail before the work if the format of `path` cannot hold the table."""
+    if format_of(path) == "excel":
+        check_fits_excel(table, path, more_columns)
+
+
+def write_table(table: Table, path: Path, decimal_mark: str, marks: dict[str, str]) -> None:
+    """Write the whole file or nothing.
+
+    Delimited text gets new numbers with `decimal_mark`. In the other formats, the columns of text that
+    `marks` names, each with its decimal mark, become numbers.
+    """
+    kind = format_of(path, writing=True)
+    with replacing(path) as scratch:
+        if kind == "text":
+            write_csv(table, scratch, decimal_mark)
+        else:
+            (write_excel if kind == "excel" else write_parquet)(table, scratch, marks)

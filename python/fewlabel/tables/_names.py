@@ -1,0 +1,96 @@
+"""The header: where it is, and which column a user means."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+from fewlabel.tables._cells import PADDING, some
+
+TOP_ROWS = 100  # the header is looked for in this many
+
+
+def fold(name: str) -> str:
+    """Without letter case, spacing or the way accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", name).strip(PADDING).casefold().split())
+
+
+def numbered(width: int) -> list[str]:
+    """The names of columns that have no header."""
+    return [f"column{place + 1}" for place in range(width)]
+
+
+def unique_names(header: Sequence[str]) -> list[str]:
+    """Stripped, with its position in place of a blank name and a count after a repeated one."""
+    names = [name.strip(PADDING) or spare for name, spare in zip(header, numbered(len(header)), strict=True)]
+    taken, seen = set(names), Counter[str]()
+    for place, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name} ({seen[name]})" in taken:
+                seen[name] += 1
+            names[place] = f"{name} ({seen[name]})"
+    return names
+
+
+def columns_like(name: str, names: Sequence[str]) -> list[str]:
+    """The columns that `name` may mean. Letter case matters only where it tells columns apart."""
+    if name.strip(PADDING) in names:
+        return [name.strip(PADDING)]
+    folded = fold(name)
+    return [known for known in names if fold(known) == folded] or [
+        known for known in names if known == f"column{folded}"
+    ]
+
+
+def find_column(name: str, names: Sequence[str]) -> str:
+    """The column's name as the file spells it."""
+    matches = columns_like(name, names)
+    if len(matches) > 1:
+        raise ValueError(f"Several columns are named {name!r}. Rename all but one.")
+    if matches:
+        return matches[0]
+    by_fold = {fold(known): known for known in names}
+    close = difflib.get_close_matches(fold(name), by_fold, n=1, cutoff=0.7)
+    if close:
+        advice = f"Did you mean {by_fold[close[0]]!r}?"
+    else:
+        advice = f"The columns are {some([repr(known[:30]) for known in names], 20)}."
+        if name.isdecimal() or fold(name).startswith("column"):
+            advice += " If the file has no header, add --no-header; columns then count from 1."
+    raise ValueError(f"There is no column named {name!r}. {advice}")
+
+
+def count_expected(row: Sequence[str], expected: Sequence[str]) -> int:
+    return len(set(map(fold, row)) & set(map(fold, expected)))
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str], has_header: bool) -> tuple[int, bool]:
+    """The row with which the table starts, and whether that is a header.
+
+    It is the first to hold the most of the `expected` names. Rows that fill no more than half of the usual
+    width come last, as they are titles or notes.
+    """
+    filled = [sum(bool(cell.strip(PADDING)) for cell in row) for row in rows]
+    if not has_header:
+        start = next((place for place, count in enumerate(filled) if count), 0)
+        return start, list(rows[start][:1]) == numbered(1)  # an earlier run gave it one
+    counts = sorted(filter(None, filled)) or [0]
+    usual = counts[len(counts) // 2]
+    wide = [2 * count > usual for count in filled]
+    found = [count_expected(row, expected) for row in rows]
+    ranks = [(found[i], wide[i], found[i] > 0 and len(row) >= usual) for i, row in enumerate(rows)]
+    best, first = ranks.index(max(ranks)), wide.index(max(wide))
+    return first if first < best and _is_data(rows, best, expected) else best, True
+
+
+def _is_data(rows: Sequence[Sequence[str]], place: int, expected: Sequence[str]) -> bool:
+    """Whether a row holds an expected name only because that is also a value, such as a class."""
+    row = rows[place]
+    if count_expected(row, expected) > 1:
+        return False
+    column = next((i for i, cell in enumerate(row) if count_expected([cell], expected)), 0)
+    recurs = any(other != row and other[column : column + 1] == row[column : column + 1] for other in rows)
+    # Years and other whole numbers do name columns.
+    return recurs or any(re.fullmatch(r"-?\d+[.,]\d+", cell.strip()) for cell in row)

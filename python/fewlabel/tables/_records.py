@@ -1,0 +1,105 @@
+"""The rows of a table that hold data, as opposed to its layout."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from fewlabel._typing import Array
+from fewlabel.tables._cells import MISSING, PADDING, Column, among, matching, some, stripped
+from fewlabel.tables._numbers import read_numbers
+from fewlabel.tables._table import Table
+
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Records:
+    table: Table
+    rows: Array  # their positions in the table
+    notes: list[str]  # the decisions taken, for the summary
+
+    @classmethod
+    def of(cls, table: Table) -> "Records":
+        """Without empty rows, repeated headers, a row of units at the top and one of totals at the bottom."""
+        rows, notes = np.arange(len(table.lines)), list(table.notes)
+        if any(map(any, table.above)):
+            notes.append(f"Rows above the header, not read: {len(table.above):,}.")
+        if table.schema is None:
+            empty = _rows_where(table, lambda cells, _: matching(cells, "(```)?"))
+            headers = _rows_where(table, lambda cells, name: among(cells, [name.strip(PADDING)]))
+            rows = np.delete(rows, np.concatenate([empty, headers]))
+            for end, holds, what in [(0, _starts_with_units, "units"), (-1, _ends_with_totals, "totals")]:
+                if len(rows) > 2 and holds(table, rows):
+                    notes.append(f"Taken for {what}, not data: {table.unit} {table.lines[rows[end]]}.")
+                    rows = np.delete(rows, end)
+        if not len(rows):
+            raise ValueError(f"{table.path} has a header, but no rows.")
+        if len(short := table.lines[rows][table.short[rows]]):
+            notes.append(f"Too few fields, so kept as unlabelled: line {some(short)}.")
+        return cls(table, rows, notes)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def lines(self) -> Array:
+        return self.table.lines[self.rows]
+
+    @property
+    def short(self) -> Array:
+        return self.table.short[self.rows]
+
+    def column(self, name: str) -> Column:
+        """In the type that the file gave it."""
+        column = self.table.columns[self.table.names.index(name)]
+        return column if len(column) == len(self.rows) else column.take(self.rows)
+
+    def cells(self, name: str) -> Column:
+        """As stripped text."""
+        return stripped(self.column(name))
+
+    def place(self, record: int | np.integer) -> str:
+        """For a message."""
+        return f"{self.table.unit} {self.table.lines[self.rows[record]]}"
+
+    def spread(self, values: Column) -> Column:
+        """A value for each record as one for each row of the table, null where that is no record."""
+        positions = np.full(len(self.table.lines), -1)
+        positions[self.rows] = np.arange(len(self.rows))
+        return values.take(pa.array(positions, mask=positions < 0))
+
+
+def _rows_where(table: Table, holds: Callable[[Column, str], Array]) -> Array:
+    """The rows in which a test of the cell and its column's heading holds for every column."""
+    rows = np.arange(len(table.lines))
+    for name, column in zip(table.header, table.columns, strict=True):
+        if len(rows):
+            rows = rows[holds(stripped(column.take(rows)), name)]
+    return rows
+
+
+def _starts_with_units(table: Table, rows: Array) -> bool:
+    """Whether the first row has no number, but words above columns of numbers."""
+    above_numbers = elsewhere = 0
+    for column in table.columns:
+        cells = stripped(column.take(rows[:20]))
+        numbers, present = np.isfinite(read_numbers(cells, ".")), ~among(cells, MISSING)
+        if numbers[0]:
+            return False
+        if present[0] and numbers.any() and np.array_equal(numbers[1:], present[1:]):
+            above_numbers += 1
+        elif present[0]:
+            elsewhere += 1
+    return above_numbers > elsewhere
+
+
+def _ends_with_totals(table: Table, rows: Array) -> bool:
+    """Whether the last row's only word is one like "Total", which its column has nowhere else."""
+    last = pa.concat_arrays([stripped(column.take(rows[-1:])) for column in table.columns])
+    words = np.flatnonzero(np.isnan(read_numbers(last, ".")) & ~among(last, ["", "-"]))
+    if len(words) != 1 or not _TOTAL.fullmatch(word := last[words[0]].as_py()):
+        return False
+    return bool(among(stripped(table.columns[words[0]]), [word]).sum() == 1)

@@ -1,0 +1,25 @@
+"""The columns that fewlabel appends, and how to know them again in a file."""
+
+from collections.abc import Sequence
+
+from fewlabel.tables._names import columns_like
+
+RESULTS = ("predicted", "confidence", "suspect", "next")
+
+
+def result_columns(names: Sequence[str]) -> set[str]:
+    """Those that an earlier run wrote: two or more results for one subject. One alone may be the user's."""
+    by_subject: dict[str, list[str]] = {}
+    for name in names:
+        subject, _, result = name.casefold().rpartition("_")
+        if subject and result in RESULTS:
+            by_subject.setdefault(subject, []).append(name)
+    return {name for group in by_subject.values() if len(group) > 1 for name in group}
+
+
+def name_results(subject: str, results: Sequence[str], names: Sequence[str]) -> list[str]:
+    """What to call these results in a table with those columns, of which earlier results are replaced."""
+    chosen = [(columns_like(f"{subject}_{each}", names) or [f"{subject}_{each}"])[0] for each in results]
+    if taken := set(chosen) & set(names) - result_columns(names):
+        raise ValueError(f"The results would overwrite your column {taken.pop()!r}. Rename or delete it.")
+    return chosen

@@ -1,0 +1,92 @@
+"""A file's cells, held so that they can be written out again."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from fewlabel._typing import Array
+from fewlabel.tables._cells import Column
+from fewlabel.tables._names import find_column, unique_names
+
+T = TypeVar("T")
+
+MAX_CELLS = 200_000_000
+MAX_COLUMNS = 16_384
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user said about a file."""
+
+    has_header: bool = True
+    encoding: str = "utf-8"
+    decimal_mark: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str = ","
+    newline: str = "\n"
+    encoding: str = "utf-8"
+    marked: bool = False  # with a byte-order mark
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: list[str]  # as written
+    columns: list[Column]  # every row below the header; all text if the file was
+    lines: Array  # where each row starts in the file, from 1
+    short: Array  # whether each row had too few fields
+    above: list[list[str]] = field(default_factory=list)  # the rows before the header
+    notes: list[str] = field(default_factory=list)  # the decisions taken, for the summary
+    dialect: Dialect | None = None  # of delimited text
+    sheet: Any = None  # of a workbook
+    schema: Any = None  # of a Parquet file
+    results: tuple[int, ...] = ()  # the places of the columns that were not read from the file
+
+    @cached_property
+    def names(self) -> list[str]:
+        return unique_names(self.header)
+
+    @property
+    def unit(self) -> str:
+        """What `lines` counts."""
+        return "line" if self.dialect else "row"
+
+    def find(self, name: str) -> str:
+        """The one column that a user's `name` means."""
+        found = find_column(name, self.names)
+        if not self.header[self.names.index(found)].strip():
+            raise ValueError(f"{found} has no name. If {self.path} has no header, add --no-header.")
+        if [each.strip() for each in self.header].count(found) > 1:
+            raise ValueError(f"Several columns are named {found!r}. Rename all but one.")
+        return found
+
+    def with_results(self, results: dict[str, Column]) -> "Table":
+        """With these columns appended, or put in the place of those with their names."""
+        added = [name for name in results if name not in self.names]
+        names = self.names + added
+        columns = dict(zip(self.names, self.columns, strict=True)) | results
+        places = tuple(map(names.index, results))
+        return replace(self, header=self.header + added, columns=list(columns.values()), results=places)
+
+
+def check_size(path: Path, rows: int, width: int, limit: int = MAX_CELLS) -> None:
+    if width > MAX_COLUMNS:
+        raise ValueError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+    if rows * width > limit:
+        raise ValueError(
+            f"{path} has at least {rows:,} rows of {width:,} columns; the limit is {limit:,} cells."
+        )
+
+
+def progress(items: Iterable[T], stage: str, total: int | None = None) -> Iterable[T]:
+    """`items`, with a bar if standard error is a terminal and they take over a second."""
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+    return tqdm(items, stage, total, leave=False, delay=1, disable=None, bar_format=layout)
