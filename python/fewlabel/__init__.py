@@ -10,6 +10,7 @@ from fewlabel.particles import ParticleCompetition
 from fewlabel.propagation import LLGC, LaplaceLearning, PoissonLearning
 from fewlabel.proportions import InverseCalibration, MeanMap, ProportionClassifier, SparseSimplexALM
 from fewlabel.prototypes import OnlineCodebook, OnlineLVQ, evaluate_stream
+from fewlabel.storage import load, save
 from fewlabel.wrappers import CoEM, CoTraining, SelfTraining
 
 __version__ = version("fewlabel")
@@ -36,5 +37,7 @@ __all__ = [
     "datasets",
     "evaluate_stream",
     "graph",
+    "load",
     "model_selection",
+    "save",
 ]
