@@ -84,8 +84,8 @@ Workload conjugate_gradients() {
   const Matrix<double> right = uniform_matrix<double>(kNodes, kColumns);
   return {kIterations * kColumns * kNodes * ((2 * kDegree) + 10), [=] {
             Team team;
-            keep(solve_graph_system(weights, diagonal, right,
-                                    {.tolerance = 1e-30, .max_iterations = kIterations}, team));
+            keep(solve_graph_system<double>(weights, diagonal, right,
+                                            {.tolerance = 1e-30, .max_iterations = kIterations}, team));
           }};
 }
 

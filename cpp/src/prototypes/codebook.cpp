@@ -278,7 +278,7 @@ Matrix<double> anchor_scores(const Codebook& model, double smoothing, Team& team
                             .columns = {columns.data(), std::ssize(columns)},
                             .values = {weights.data(), std::ssize(weights)},
                             .width = size};
-  return solve_graph_system(system, {diagonal.data(), size}, right, {.tolerance = 1e-7}, team).values;
+  return solve_graph_system<double>(system, {diagonal.data(), size}, right, {.tolerance = 1e-7}, team).values;
 }
 
 Matrix<double> probabilities(const Codebook& model, const Matrix<const double>& scores, const Rows& rows,

@@ -21,7 +21,7 @@ class GraphSolver:
     converged: bool = True
 
     def solve(self, weights: Sparse, diagonal: Array, right: Array) -> Array:
-        """X such that (diag(diagonal) - weights) X = right."""
+        """X such that (diag(diagonal) - weights) X = right, in the type of `right`: float32 or float64."""
         values, iterations, converged = core.solve_graph_system(
             sparse_parts(weights),
             np.ascontiguousarray(diagonal),
