@@ -15,27 +15,39 @@ pytestmark = pytest.mark.kernel
 RUN = Run(2)
 
 
+def one_cell_above(level):
+    """A second level, which an index only builds for itself over far more points."""
+    count, depth = level[0].shape
+    panels = np.zeros((-(-count // 16), 16 * (depth + 1)), np.float32)
+    return np.zeros((1, depth), np.float32), np.array([0, count]), np.arange(count, dtype=np.int32), panels, 1
+
+
 def calls():
     rows = np.arange(5000, dtype=np.int32)
     dense, few = (curved(5000, 100), rows), (curved(20, 100), rows[:20])
-    cells = core.build_cells(dense, (5, 0.5, 0), RUN)
+    *projection, (level,), candidates = core.build_cells(dense, (5, 0.5, 0, 5000), RUN)
+    cells = *projection, (level, one_cell_above(level)), candidates
     matrix = sp.csr_array(np.random.default_rng(0).random((60, 60)).round() * np.tri(60, k=-1))
     sparse = sparse_parts(matrix), rows[:60]
     ids, distances = core.search_exact(few, few, 3, RUN)
-    inverted = core.build_inverted(sparse, (3, 1.0, 0), RUN)
+    inverted = core.build_inverted(sparse, (3, 1.0, 0, 60), RUN)
     return [
         ("survey_rows", (few[0],)),
         ("survey_rows", (sparse[0],)),
         ("search_exact", (few, few, 3)),
-        ("build_cells", ((curved(300, 90), rows[:300]), (5, 0.9, 0))),
+        ("build_cells", ((curved(300, 90), rows[:300]), (5, 0.9, 0, 100))),
         ("search_cells", (cells, dense, few, 5)),
-        ("build_inverted", (sparse, (3, 0.9, 0))),
+        ("build_inverted", (sparse, (3, 0.9, 0, 60))),
         ("search_inverted", (inverted, sparse, sparse, 3)),
         ("search_inverted", ((*inverted[:-1], 0.1), sparse, sparse, 3)),
         ("expand_copies", (ids, distances, np.arange(21) * 2, rows[:40], 4)),
         (
             "solve_graph_system",
             (sparse_parts(matrix + matrix.T), np.full(60, 99.0), np.ones((60, 2)), 1e-8, 50),
+        ),
+        (
+            "solve_graph_system",
+            (sparse_parts(matrix + matrix.T), np.full(60, 99.0), np.ones((60, 9), np.float32), 1e-3, 50),
         ),
     ]
 

@@ -9,7 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import NearestNeighbors
 
-from fewlabel.graph import NeighborIndex, knn, knn_graph
+from fewlabel._runtime import Run
+from fewlabel.graph import NeighborIndex, _index, knn, knn_graph
+from fewlabel.graph._points import Space
 from reference import graph as reference
 from samples import curved
 
@@ -146,6 +148,30 @@ def test_neighbours_that_differ_only_outside_the_leading_components_are_found():
     X = np.hstack(
         [2 * rng.standard_normal((6000, 64)), np.tile(1.5 * rng.standard_normal((500, 300)), (12, 1))]
     )
+    assert sampled_recall(X, knn(X, 10, method="approximate")[0]) > 0.95
+
+
+def test_an_index_of_two_levels():
+    X, new = np.split(curved(170_300, 5), [170_000])
+    index = NeighborIndex(X, 5, n_jobs=3)
+    assert len(index._index.cells[3]) == 2
+    exact = NearestNeighbors(n_neighbors=6).fit(X)
+    assert reference.recall(index.query()[0][:300], exact.kneighbors(X[:300])[1][:, 1:]) > 0.96
+    found = index.query(new)[0]
+    assert reference.recall(found, exact.kneighbors(new, 5)[1]) > 0.96
+    assert_array_equal(NeighborIndex(X, 5, n_jobs=1).query(new)[0], found)
+
+
+@pytest.mark.parametrize("columns", [40, 400])
+def test_a_learners_search_settles_for_near_rows_where_true_neighbours_cost_too_much(monkeypatch, columns):
+    monkeypatch.setattr(_index, "_EFFORT", 600)
+    monkeypatch.setattr(_index, "_FREE_PAIRS", 0)
+    X, run = np.random.default_rng(0).standard_normal((6000, columns), dtype=np.float32), Run(2)
+    points = Space.of(X, "euclidean").points(X, run)
+    ids, distances = _index.PointIndex.build(points, 10, 0, run, "approximate").search(None, run)
+    assert 0.1 < sampled_recall(X, ids[:, 1:]) < 0.8
+    assert distances[:300, 1:].mean() < 1.07 * reference.neighbors(X, 11, X[:300])[1][:, 1:].mean()
+    assert_array_equal(ids[:, 0], np.arange(len(X)))
     assert sampled_recall(X, knn(X, 10, method="approximate")[0]) > 0.95
 
 

@@ -13,7 +13,9 @@ struct Fields<Neighbors> {
 
 template <>
 struct Fields<PlanOptions> {
-  static auto of(auto& options) { return std::tie(options.neighbors, options.recall, options.seed); }
+  static auto of(auto& options) {
+    return std::tie(options.neighbors, options.recall, options.seed, options.effort);
+  }
 };
 
 template <>
@@ -22,10 +24,17 @@ struct Fields<RowSurvey> {
 };
 
 template <>
+struct Fields<CellLevel> {
+  static auto of(auto& level) {
+    return std::tie(level.centroids, level.starts, level.members, level.panels, level.probes);
+  }
+};
+
+template <>
 struct Fields<CellIndex> {
   static auto of(auto& index) {
-    return std::tie(index.projection.centre, index.projection.scale, index.projection.basis, index.centroids,
-                    index.starts, index.members, index.panels, index.probes, index.candidates);
+    return std::tie(index.projection.centre, index.projection.scale, index.projection.basis, index.levels,
+                    index.candidates);
   }
 };
 

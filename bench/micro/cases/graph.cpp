@@ -2,6 +2,7 @@
 
 #include "cases.hpp"
 #include "fewlabel/neighbors.hpp"
+#include "graph/cell_levels.hpp"
 #include "graph/cell_scanner.hpp"
 #include "graph/sketch.hpp"
 
@@ -51,16 +52,14 @@ Workload cell_scan() {
   const DensePoints<float> points = uniform_points(70000, 64);
   Team setup;
   const Projection frame = fit_frame(points);
-  const auto index =
-      std::make_shared<CellIndex>(make_cells(frame, sketch_rows(frame, points, setup), 0, setup));
-  const CellScanner scanner(*index, points.size(), 64);
+  const CellScanner scanner(make_levels(sketch_rows(frame, points, setup), 0, setup), points.size(), 64);
   const Matrix<float> queries = scanner.member_sketches(0, 768);
-  const Shortlists routes = scanner.route(queries, kProbes);
+  const Shortlists routes = scanner.route(queries, kProbes, setup);
   Index pairs = queries.rows() * scanner.cells();
   for (Index query = 0; query < routes.size(); ++query) pairs += scanner.points_in(routes[query]);
-  return {2 * pairs * 64, [index, scanner, queries] {
+  return {2 * pairs * 64, [=] {
             Team team;
-            keep(scanner.shortlist(queries, scanner.route(queries, kProbes), 50, team));
+            keep(scanner.shortlist(queries, scanner.route(queries, kProbes, team), 50, 1, team));
           }};
 }
 

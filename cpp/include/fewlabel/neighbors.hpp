@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "fewlabel/arrays.hpp"
 #include "fewlabel/runtime.hpp"
@@ -37,6 +38,7 @@ struct PlanOptions {
   Index neighbors = 11;  // per query, counting a point as its own nearest neighbour
   double recall = 0.98;  // to be reached on a sample of the points
   std::uint64_t seed = 0;
+  Index effort = kMaxId;  // a dense query scans about this many points at most, even if recall falls short
 };
 
 // ---- Equal rows. Searches run on distinct rows, so that copies cost nothing and crowd nothing out.
@@ -69,15 +71,20 @@ struct Projection {
   Matrix<const float> basis;  // as panels
 };
 
-// The points' sketches, grouped into k-means cells. The layout is the same at every CPU level.
-struct CellIndex {
-  Projection projection;
+// Vectors grouped into k-means cells. The layout is the same at every CPU level.
+struct CellLevel {
   Matrix<const float> centroids;
   Vector<const Index> starts;  // cell c holds members[starts[c]] .. members[starts[c + 1] - 1]
   Vector<const Id> members;
-  Matrix<const float> panels;  // sketches relative to their centroid; each cell starts a new panel
+  Matrix<const float> panels;  // the vectors relative to their centroid; each cell starts a new panel
   Index probes = 1;            // cells that a query scans
-  Index candidates = 1;        // points whose true distance it measures
+};
+
+struct CellIndex {
+  Projection projection;
+  std::vector<CellLevel>
+      levels;            // the first groups the points' sketches, each further one the centroids before it
+  Index candidates = 1;  // points whose true distance a query measures
 };
 
 // Builds the index and plans its effort. Returns nothing when exact search would be about as quick.

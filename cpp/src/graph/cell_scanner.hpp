@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <memory>
+#include <span>
 
 #include "fewlabel/neighbors.hpp"
 #include "linalg/grouping.hpp"
@@ -10,18 +12,19 @@
 
 namespace fewlabel {
 
-// Sorts sketches into k-means cells. The result's effort is still to be planned.
-CellIndex make_cells(const Projection& projection, const Matrix<const float>& sketches, std::uint64_t seed,
-                     Team& team);
+// The first panel of each cell, and the number of panels.
+Vector<Index> first_panels(const Vector<const Index>& starts);
 
+// Scans the first of some levels, and finds its cells through the others.
 class CellScanner {
  public:
-  // Throws unless `index` is well formed for that many points and columns.
-  CellScanner(const CellIndex& index, Index points, Index dimensions);
+  // Throws unless the levels are well formed for that many points of `depth` coordinates.
+  CellScanner(std::span<const CellLevel> levels, Index points, Index depth);
 
-  Index cells() const { return index_.centroids.rows(); }
-  Index depth() const { return index_.centroids.cols(); }
-  Index cell_size(Index cell) const { return index_.starts[cell + 1] - index_.starts[cell]; }
+  Index cells() const { return level_.centroids.rows(); }
+  Index depth() const { return level_.centroids.cols(); }
+  Index cell_size(Index cell) const { return level_.starts[cell + 1] - level_.starts[cell]; }
+  Index probes() const { return std::clamp<Index>(level_.probes, 1, cells()); }
 
   // How many points the cells of a route hold.
   Index points_in(const Shortlist& route) const {
@@ -33,12 +36,12 @@ class CellScanner {
   // The sketches of members[begin] .. members[end - 1].
   Matrix<float> member_sketches(Index begin, Index end) const;
 
-  // Each query's `probes` nearest cells.
-  Shortlists route(const Matrix<const float>& queries, Index probes) const;
+  // Each query's `probes` nearest cells, of those that the level above leads to.
+  Shortlists route(const Matrix<const float>& queries, Index probes, Team& team) const;
 
   // Each query's `count` most promising points in the cells that it was routed to.
   Shortlists shortlist(const Matrix<const float>& queries, const Shortlists& routes, Index count,
-                       Team& team) const;
+                       float residual_weight, Team& team) const;
 
   // Calls collectors[q].offer(score, point) for the points in query q's cells whose score, the squared
   // distance between sketches, is within collectors[q].limit(). The query's residual length is first
@@ -57,9 +60,10 @@ class CellScanner {
   // out = query - centroid, so that the product loses no precision in cells far from the origin.
   float localise(const float* query, Index cell, float residual_weight, float* out) const;
 
-  const CellIndex& index_;
+  CellLevel level_;
   Vector<Index> first_panels_;
-  Matrix<float> centroid_panels_;
+  std::shared_ptr<const CellScanner> above_;
+  Matrix<float> centroid_panels_;  // of the top level only
 };
 
 template <class Collectors>
@@ -76,9 +80,9 @@ void CellScanner::scan(const Matrix<const float>& queries, const Shortlists& rou
       norms[r] = localise(queries.row(visitors[r]), cell, residual_weight, rows.row(r));
     for (Index first = 0; first < cell_size(cell); first += kBlock) {
       const Index size = std::min(kBlock, cell_size(cell) - first);
-      const Id* const members = &index_.members[index_.starts[cell] + first];
+      const Id* const members = &level_.members[level_.starts[cell] + first];
       multiply_panels(rows.data(), count, depth(),
-                      index_.panels.row(first_panels_[cell] + (first / kPanelWidth)),
+                      level_.panels.row(first_panels_[cell] + (first / kPanelWidth)),
                       divide_up(size, kPanelWidth), scores.data(), kBlock);
       for (Index r = 0; r < count; ++r) {
         auto& collector = collectors[visitors[r]];

@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "graph/cell_levels.hpp"
 #include "graph/cell_scanner.hpp"
 #include "graph/nearest.hpp"
 #include "graph/sketch.hpp"
@@ -54,23 +55,25 @@ Neighbors search_cells(const CellIndex& index, const DensePoints<T>& points,
                        const std::optional<DensePoints<T>>& new_queries, Index count, Team& team) {
   const DensePoints<T>& queries = new_queries ? *new_queries : points;
   Neighbors result = start_search(points, queries, count);
-  const CellScanner scanner(index, points.size(), points.dimensions());
-  const Index probes = std::clamp<Index>(index.probes, 1, scanner.cells());
+  const CellScanner scanner(index.levels, points.size(), sketch_depth(index.projection, points.dimensions()));
   const Index candidates = std::clamp(index.candidates, count, points.size());
 
   // Queries are taken cell by cell, so that a range of them reads the same cells and the same rows.
   Matrix<float> sketches;
-  Vector<const Id> order = index.members;
+  Vector<const Id> order = index.levels[0].members;
   if (new_queries) {
     sketches = sketch_rows(index.projection, queries, team);
-    order = group_by(nearest_centroids(sketches, index.centroids, team), scanner.cells()).members;
+    const Vector<Id> cells =
+        near_centroids(sketches, index.levels[0].centroids, std::span(index.levels).subspan(1), team);
+    order = group_by(cells, scanner.cells()).members;
   }
 
   const auto answered = Vector<bool>::filled(queries.size(), false);
   const auto search = [&](Index begin, Index end) {
     const Matrix<float> batch =
         new_queries ? gather_rows(sketches, order.slice(begin, end)) : scanner.member_sketches(begin, end);
-    const Shortlists lists = scanner.shortlist(batch, scanner.route(batch, probes), candidates, team);
+    const Shortlists lists = scanner.shortlist(batch, scanner.route(batch, scanner.probes(), team),
+                                               candidates, residual_cosine(index.projection), team);
     Nearest nearest(count);
     const Vector<double> distances(candidates);
     for (Index i = 0; i < lists.size(); ++i) {
@@ -82,7 +85,9 @@ Neighbors search_cells(const CellIndex& index, const DensePoints<T>& points,
       if (i % 16 == 0) team.checkpoint();
     }
   };
-  team.parallel_for(queries.size(), std::clamp<Index>((Index{1} << 17U) / candidates, 1, 768), search,
+  // Among more cells, it takes more queries to share each cell that is read from memory.
+  const Index batch_size = std::clamp<Index>(queries.size() / 128, 768, 3072);
+  team.parallel_for(queries.size(), std::clamp<Index>((Index{1} << 17U) / candidates, 1, batch_size), search,
                     kSearchStage);
   complete(points, queries, answered, result, team);
   return result;

@@ -22,8 +22,9 @@ RecallSample draw_recall_sample(const Points<Storage>& points, const PlanOptions
   validate(points);
   require(options.neighbors >= 2, "planning needs a neighbour besides the point itself");
   require(options.recall > 0 && options.recall <= 1, "the recall must lie in (0, 1]");
+  require(options.effort > 0, "the effort must be positive");
   const Vector<Id> chosen =
-      Random(options.seed, 1).sample(std::clamp<Index>(points.size() / 512, 256, 1024), points.size());
+      Random(options.seed, 1).sample(std::clamp<Index>(points.size() / 512, 256, 512), points.size());
   const Vector<Id> rows(chosen.size());
   std::ranges::transform(chosen, rows.begin(), [&](Id point) { return points.rows[point]; });
   return {.points = chosen,

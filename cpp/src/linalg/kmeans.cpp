@@ -32,13 +32,14 @@ Vector<Id> nearest_centroids(const Matrix<const float>& rows, const Matrix<const
   return nearest;
 }
 
-Matrix<float> rough_centroids(const Matrix<const float>& rows, Index count, Random& random, Team& team) {
+Matrix<float> rough_centroids(const Matrix<const float>& rows, Index count, const Assign& assign,
+                              Random& random, Team& team) {
   constexpr Index kSamplesPerCentroid = 24;
   constexpr int kIterations = 4;
   const Matrix<float> sample = gather_rows(rows, random.sample(kSamplesPerCentroid * count, rows.rows()));
   Matrix<float> centroids = gather_rows(sample, random.sample(count, sample.rows()));
   for (int iteration = 0; iteration < kIterations; ++iteration) {
-    const Groups cells = group_by(nearest_centroids(sample, centroids, team), count);
+    const Groups cells = group_by(assign(sample, centroids), count);
     team.parallel_for(count, 64, [&](Index begin, Index end) {
       for (Index cell = begin; cell < end; ++cell) {
         const Index size = cells.starts[cell + 1] - cells.starts[cell];

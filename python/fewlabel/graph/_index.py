@@ -6,13 +6,17 @@ from typing import Any
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array
-from fewlabel._validation import check_choice, check_real
+from fewlabel._validation import MAX_INDEX, check_choice, check_real
 from fewlabel.graph._points import Points
 
 DEFAULT_RECALL = 0.98
 # method="auto" is exact up to this many points, and up to this many multiply-adds (about 0.2 s of one core).
 _ALWAYS_EXACT_POINTS = 4096
 _ALWAYS_EXACT_WORK = 1e10
+# A learner's search scans this many points for each point, or this many pairs in all if that is more. Where
+# that misses true neighbours, the data has so many dimensions that the points found are nearly as near.
+_EFFORT = 2048
+_FREE_PAIRS = 400_000_000
 
 
 @dataclass(frozen=True)
@@ -32,17 +36,20 @@ class PointIndex:
         seed: int,
         run: Run,
         method: str = "auto",
-        recall: float = DEFAULT_RECALL,
+        recall: float | None = None,
     ) -> "PointIndex":
+        """A given `recall` is reached at any cost. Without one, as for a learner's graph, the default is
+        sought within a bound on the work for each dense point."""
+        effort = MAX_INDEX if recall is not None else max(_EFFORT, _FREE_PAIRS // len(points))
         check_choice("method", method, ("auto", "exact", "approximate"))
-        recall = check_real("recall", recall, 0, 1, "(]")
+        recall = check_real("recall", DEFAULT_RECALL if recall is None else recall, 0, 1, "(]")
         sparse = isinstance(points.matrix, tuple)
         count = min(n_neighbors + 1, len(points))
         work_per_pair = 200 if sparse else points.matrix.shape[1] + 8
         small = len(points) <= _ALWAYS_EXACT_POINTS or len(points) ** 2 * work_per_pair <= _ALWAYS_EXACT_WORK
         if method == "exact" or (method == "auto" and small) or count == len(points):
             recall = 1.0
-        plan = (count, recall, seed)
+        plan = (count, recall, seed, effort)
         if sparse:
             return cls(points, count - 1, inverted=core.build_inverted(points.chosen, plan, run))
         return cls(
