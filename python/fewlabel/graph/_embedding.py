@@ -7,12 +7,25 @@ import scipy.sparse as sp
 
 from fewlabel._scaling import Scaling
 from fewlabel._typing import Array, Features, Sparse
-from fewlabel.graph._points import Points
+from fewlabel._validation import sparse_parts
+from fewlabel.graph._points import Points, Space
 
 _BLOCK_ITEMS = 2**20
 _USUAL = 100.0  # a row counts for at most this many median squared lengths, so that outliers set no scale
 _MOST_COLUMNS = 2**15  # of sparse rows; the rarest others are dropped
 _POWER_STEPS = 3
+
+
+def input_space(X: Features, width: int) -> Space:
+    """Where rows lie before they are embedded. They stay sparse only with over `width` columns."""
+    space = Space.of(X, "auto")
+    return space if space.sparse and X.shape[1] > width else Space("euclidean", X.shape[1], False, X.dtype)
+
+
+def as_points(rows: Features) -> Points:
+    """Each row as a point of its own."""
+    numbers = np.arange(rows.shape[0], dtype=np.int32)
+    return Points(sparse_parts(rows) if sp.issparse(rows) else rows, numbers, numbers)
 
 
 @dataclass(frozen=True)
@@ -44,7 +57,13 @@ class Embedding:
         spread = np.minimum(np.square(rows - centre).sum(axis=1), limit).mean()
         return replace(embedding, centre=centre, factor=1 / np.sqrt(spread or 1))
 
-    def apply(self, points: Points, chosen: Array) -> Array:
+    @property
+    def width(self) -> int:
+        return len(np.atleast_1d(self.centre))
+
+    def apply(self, points: Points, chosen: Array | None = None) -> Array:
+        """The chosen points, or all, in single precision."""
+        chosen = np.arange(len(points)) if chosen is None else chosen
         inputs = len(self.scales.centres) if self.scales else 1
         width = inputs if self.basis is None else self.basis.shape[1]
         out = np.empty((len(chosen), width), np.float32)

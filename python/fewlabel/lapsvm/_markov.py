@@ -1,5 +1,6 @@
 """The Laplacian SVM on a subsample that a Markov chain chooses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -45,6 +46,20 @@ class Pool:
 
 
 @dataclass(frozen=True)
+class Training:
+    """The training rows. Only the few that are scored or copied have to be at hand."""
+
+    space: Space
+    points: Points
+    labels: Labels
+    seed: int
+    run: Run
+
+    def scores(self, scorer: Scorer, points: Array) -> Array:
+        return scorer.at(self.points.subset(points), self.run)
+
+
+@dataclass(frozen=True)
 class SubsampleFit:
     """A Laplacian SVM on some of the training rows."""
 
@@ -54,22 +69,14 @@ class SubsampleFit:
     tested_rows: Array  # those with a held-out score, rising
 
     @classmethod
-    def of(
-        cls,
-        rows: Array,
-        space: Space,
-        points: Points,
-        labels: Labels,
-        settings: Settings,
-        seed: int,
-        run: Run,
-    ) -> "SubsampleFit":
+    def of(cls, rows: Array, training: Training, settings: Settings) -> "SubsampleFit":
+        space, points, labels, seed = training.space, training.points, training.labels, training.seed
         distinct, first, numbers = np.unique(points.of_row[rows], return_index=True, return_inverse=True)
         own = copy_of(points, distinct).shuffled(seed)
         codes = labels.codes[rows]
         known = codes >= 0
         given = KnownLabels(own.of_row[numbers[known]], codes[known], len(labels.classes))
-        solution = solve(space, own, given, settings, seed, run)
+        solution = solve(space, own, given, settings, seed, training.run)
         return cls(
             solution,
             Scorer(space, solution.function, _SCORE_TOLERANCE),
@@ -77,12 +84,28 @@ class SubsampleFit:
             rows[known][solution.tested],
         )
 
-    def fair_scores(self, rows: Array, points: Points, run: Run) -> Array:
+    def fair_scores(self, rows: Array, training: Training) -> Array:
         """Scores of `rows`, where those that the fit has seen are scored without their own label."""
-        scores = self.scorer.at(points.subset(points.of_row[rows]), run)
+        scores = training.scores(self.scorer, training.points.of_row[rows])
         _, places, tested = np.intersect1d(rows, self.tested_rows, assume_unique=True, return_indices=True)
         scores[places] = self.solution.held_out[tested]
         return scores
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The chains' samples, and the fit to them."""
+
+    rows: Array
+    acceptance_rate: float
+    fit: SubsampleFit
+    held_out: Array  # scores of labelled rows
+    codes: Array  # and their classes
+
+    def calibrate(self, scores_at: Callable[[Array], Array], points: int) -> Calibration:
+        """`scores_at` gives the fit's scores of some of that many points."""
+        typical = scores_at(np.arange(0, points, points // 10_000 + 1))
+        return Calibration.fit(as_logits(self.held_out), self.codes, as_logits(typical))
 
 
 class MarkovLapSVM(ManifoldClassifier):
@@ -166,44 +189,51 @@ class MarkovLapSVM(ManifoldClassifier):
     def fit(self, X: Table, y: Any) -> Self:
         """Choose a subsample of `X`, fit to it, and label every row."""
         settings = self._settings()
-        burn_in = check_integer("burn_in", self.burn_in, 0)
         features, labels = self._check_training_data(X, y)
-        seed = draw_seed(self.random_state)
-        rng = np.random.default_rng(seed)
         space = Space.of(features, self.metric)
         with running(self.n_jobs, self.verbose) as run:
             points = space.points(features, run, training=True)
             labels = without_repeats(labels, points.of_row)
-            pools = self._draw_pools(labels, rng)
-            uniform = [pool.rows[draw_evenly(pool.groups, pool.budget, rng)] for pool in pools]
-            pilot = None
-            if any(pool.needs_pilot for pool in pools):
-                rows = np.sort(np.concatenate(uniform))
-                pilot = SubsampleFit.of(rows, space, points, labels, settings, seed, run)
-            samples = [
-                _walk(pool, pilot, points, labels, burn_in, rng, run)
-                if pool.budget < len(pool.rows) and pool.rule != "uniform"
-                else MarkovSample(drawn, 0, 0, 0)
-                for pool, drawn in zip(pools, uniform, strict=True)
-            ]
-            rows = np.sort(np.concatenate([sample.rows for sample in samples]))
-            final = SubsampleFit.of(rows, space, points, labels, settings, seed, run)
-            scores = final.scorer.at(points, run)
-
-            # The chosen labels are those easiest to predict, so confidence is judged on all the candidates.
-            judged = pools[0].rows[np.bincount(pools[0].groups)[pools[0].groups] > 1]
-            held_out = final.fair_scores(judged, points, run) if len(judged) else scores[:0]
-        typical = as_logits(scores[:: len(scores) // 10_000 + 1])
-        calibration = Calibration.fit(as_logits(held_out), labels.codes[judged], typical)
-        distributions = by_row(probabilities(scores, calibration), points)
-
-        self._record_fit(
-            X, labels, final.solution, final.first_rows, final.scorer, calibration, distributions
+            choice = self._choose(
+                Training(space, points, labels, draw_seed(self.random_state), run), settings
+            )
+            scores = choice.fit.scorer.at(points, run)
+        calibration = choice.calibrate(scores.__getitem__, len(scores))
+        self._record_choice(
+            X, labels, choice, calibration, by_row(probabilities(scores, calibration), points)
         )
-        self.subsample_ = rows
-        proposals = sum(sample.proposals for sample in samples)
-        self.acceptance_rate_ = sum(sample.accepted for sample in samples) / proposals if proposals else 1.0
         return self
+
+    def _choose(self, training: Training, settings: Settings) -> Choice:
+        burn_in = check_integer("burn_in", self.burn_in, 0)
+        rng = np.random.default_rng(training.seed)
+        pools = self._draw_pools(training.labels, rng)
+        uniform = [pool.rows[draw_evenly(pool.groups, pool.budget, rng)] for pool in pools]
+        pilot = None
+        if any(pool.needs_pilot for pool in pools):
+            pilot = SubsampleFit.of(np.sort(np.concatenate(uniform)), training, settings)
+        samples = [
+            _walk(pool, pilot, training, burn_in, rng)
+            if pool.budget < len(pool.rows) and pool.rule != "uniform"
+            else MarkovSample(drawn, 0, 0, 0)
+            for pool, drawn in zip(pools, uniform, strict=True)
+        ]
+        rows = np.sort(np.concatenate([sample.rows for sample in samples]))
+        final = SubsampleFit.of(rows, training, settings)
+
+        # The chosen labels are those easiest to predict, so confidence is judged on all the candidates.
+        judged = pools[0].rows[np.bincount(pools[0].groups)[pools[0].groups] > 1]
+        held_out = final.fair_scores(judged, training) if len(judged) else final.solution.held_out[:0]
+        proposals = sum(sample.proposals for sample in samples)
+        rate = sum(sample.accepted for sample in samples) / proposals if proposals else 1.0
+        return Choice(rows, rate, final, held_out, training.labels.codes[judged])
+
+    def _record_choice(
+        self, X: Table, labels: Labels, choice: Choice, calibration: Calibration, distributions: Array
+    ) -> None:
+        fit = choice.fit
+        self._record_fit(X, labels, fit.solution, fit.first_rows, fit.scorer, calibration, distributions)
+        self.subsample_, self.acceptance_rate_ = choice.rows, choice.acceptance_rate
 
     def _draw_pools(self, labels: Labels, rng: np.random.Generator) -> list[Pool]:
         """The labelled pool, and the unlabelled one if it has rows and room."""
@@ -224,21 +254,15 @@ class MarkovLapSVM(ManifoldClassifier):
 
 
 def _walk(
-    pool: Pool,
-    pilot: SubsampleFit | None,
-    points: Points,
-    labels: Labels,
-    burn_in: int,
-    rng: np.random.Generator,
-    run: Run,
+    pool: Pool, pilot: SubsampleFit | None, training: Training, burn_in: int, rng: np.random.Generator
 ) -> MarkovSample:
     """The chain's sample of a pool, as training rows."""
     if pool.rule == "density":
-        distinct, numbers = np.unique(points.of_row[pool.rows], return_inverse=True)
-        energies = sparseness(points.subset(distinct), rng, run)[numbers]
+        distinct, numbers = np.unique(training.points.of_row[pool.rows], return_inverse=True)
+        energies = sparseness(copy_of(training.points, distinct), rng, training.run)[numbers]
     else:
         assert pilot is not None
-        scores = pilot.fair_scores(pool.rows, points, run)
-        energies = margin_energies(scores, labels.codes[pool.rows], rule=pool.rule)
+        scores = pilot.fair_scores(pool.rows, training)
+        energies = margin_energies(scores, training.labels.codes[pool.rows], rule=pool.rule)
     sample = run_chains(energies, pool.groups, pool.budget, burn_in, rng)
     return sample._replace(rows=pool.rows[sample.rows])

@@ -38,8 +38,8 @@ class MixtureClassifier(FewLabelClassifier):
     def _prepare(self, X: Features) -> Any:
         raise NotImplementedError
 
-    def _values_per_component(self, X: Features) -> int:
-        return int(max(X.shape))
+    def _values_per_component(self, shape: tuple[int, int]) -> int:
+        return max(shape)
 
     def _fit_mixture(self, data: Any, codes: Array, counts: Array, seed: int, run: Run) -> Mixture:
         raise NotImplementedError
@@ -51,33 +51,39 @@ class MixtureClassifier(FewLabelClassifier):
         """Label every row of `X` from the rows that `y` labels."""
         self._check_parameters()
         features, labels = self._check_training_data(X, y)
-        candidates = self._candidate_counts(labels, self._values_per_component(features))
+        candidates = self._candidate_counts(labels, features.shape[0], features.shape)
         data, seed = self._prepare(features), draw_seed(self.random_state)
         with running(self.n_jobs, self.verbose) as run:
             counts = self._cross_validate(data, labels.codes, candidates, seed, run)
             mixture = self._fit_mixture(data, labels.codes, counts, seed, run)
             distributions = mixture.posteriors()
         distributions[labels.known] = labels.codes[labels.known, None] == np.arange(len(labels.classes))
+        self._record_mixture(X, labels, data, mixture)
+        self.label_distributions_ = distributions
+        self.transduction_ = labels.classes[distributions.argmax(axis=1)]
+        return self
+
+    def _record_mixture(self, X: Table, labels: Labels, data: Any, mixture: Mixture) -> None:
         if not mixture.converged:
             warnings.warn(
                 f"EM did not reach tol={self.tol} in max_iter={self.max_iter} iterations. Raise max_iter.",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
-
         self._record_input(X, labels)
         self._store(data, mixture)
         self._owners = mixture.supervision.owners
         self.n_components_ = np.bincount(self._owners)
         self.weights_ = np.exp(mixture.log_weights)
-        self.label_distributions_ = distributions
-        self.transduction_ = labels.classes[distributions.argmax(axis=1)]
         self.objectives_ = mixture.objectives
         self.n_iter_ = len(mixture.objectives) - 1
-        return self
 
-    def _candidate_counts(self, labels: Labels, values_per_component: int) -> list[Array]:
-        """Each class's number of components, for every choice that `n_components` leaves; fewest first."""
+    def _candidate_counts(self, labels: Labels, rows: int, shape: tuple[int, int]) -> list[Array]:
+        """Each class's number of components, for every choice that `n_components` leaves; fewest first.
+
+        `shape` is that of the most rows that are worked on at once.
+        """
+        values_per_component = self._values_per_component(shape)
         most = _MAX_VALUES // values_per_component
         if isinstance(self.n_components, str):
             check_choice("n_components, as text,", self.n_components, ["auto"])
@@ -86,7 +92,7 @@ class MixtureClassifier(FewLabelClassifier):
             fitting = [counts for counts in larger if counts.sum() <= most]
             candidates = list(np.unique([np.ones_like(sizes), *fitting], axis=0))
         else:
-            candidates = [_given_counts(self.n_components, labels)]
+            candidates = [_given_counts(self.n_components, labels, rows)]
         if candidates[0].sum() > most:
             raise ValueError(
                 f"{candidates[0].sum()} components of {values_per_component} values each pass the limit of "
@@ -104,11 +110,11 @@ class MixtureClassifier(FewLabelClassifier):
             hidden = folds == fold
             for i, counts in enumerate(candidates):
                 mixture = self._fit_mixture(data, np.where(hidden, -1, codes), counts, seed, run)
-                hits[i] += np.count_nonzero(mixture.posteriors()[hidden].argmax(axis=1) == codes[hidden])
+                hits[i] += np.count_nonzero(mixture.posteriors(hidden).argmax(axis=1) == codes[hidden])
         return candidates[hits.argmax()]
 
 
-def _given_counts(n_components: Any, labels: Labels) -> Array:
+def _given_counts(n_components: Any, labels: Labels, rows: int) -> Array:
     classes = labels.classes.tolist()
     if hasattr(n_components, "keys"):
         if set(n_components.keys()) - set(classes):
@@ -121,6 +127,6 @@ def _given_counts(n_components: Any, labels: Labels) -> Array:
     counts = [check_integer("n_components", count, 1) for count in n_components]
     if len(counts) != len(classes):
         raise ValueError(f"n_components must give a count for each of the classes {classes}, not {counts}.")
-    if max(counts) > len(labels.codes):
-        raise ValueError(f"n_components asks for {max(counts)}, but X has only {len(labels.codes)} rows.")
+    if max(counts) > rows:
+        raise ValueError(f"n_components asks for {max(counts)}, but X has only {rows} rows.")
     return np.array(counts)

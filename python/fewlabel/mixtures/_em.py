@@ -24,6 +24,11 @@ class Supervision(NamedTuple):
     def row_weights(self) -> Array:
         return np.where(self.codes >= 0, 1.0, self.unlabeled_weight)
 
+    def total_weight(self, rows: int) -> float:
+        """Of that many rows. Those that `codes` leaves out are unlabelled."""
+        labeled = int(np.count_nonzero(self.codes >= 0))
+        return labeled + self.unlabeled_weight * (rows - labeled)
+
 
 class Components(Protocol):
     @property
@@ -37,6 +42,10 @@ class Components(Protocol):
 
 class Steps(Protocol):
     """EM on one set of rows. Masses are responsibilities times row weights, rows by components."""
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
 
     def maximize(self, masses: Array, previous: Any) -> Components: ...
 
@@ -54,17 +63,17 @@ class Mixture:
     objectives: Array
     converged: bool
 
-    def posteriors(self) -> Array:
-        """Each training row's class probabilities, as if it had no label."""
-        blind = Supervision.none(len(self.masses), self.supervision.owners)
-        return by_class(self.steps.expect(self.components, self.log_weights, blind)[0], blind.owners)
+    def posteriors(self, rows: Array | slice = slice(None)) -> Array:
+        """These training rows' class probabilities, as if they had no label."""
+        blind = Supervision.none(len(self.supervision.codes), self.supervision.owners)
+        return by_class(self.steps.expect(self.components, self.log_weights, blind)[0][rows], blind.owners)
 
 
 def run_em(
     steps: Steps, supervision: Supervision, start: Array, tol: float, max_iter: int, run: Run
 ) -> Mixture:
     """An M step on the masses `start`, then iterations until one gains under `tol` a unit of weight."""
-    least_gain = tol * supervision.row_weights.sum()
+    least_gain = tol * supervision.total_weight(steps.size)
     masses, components, objectives = start, None, list[float]()
     while True:
         components = steps.maximize(masses, components)

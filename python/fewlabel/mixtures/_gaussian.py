@@ -14,7 +14,7 @@ from fewlabel._typing import Array, Features, Seed, Table
 from fewlabel._validation import check_choice, check_real, sparse_parts
 from fewlabel.mixtures._base import MixtureClassifier
 from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
-from fewlabel.mixtures._normal import GaussianSteps, log_densities
+from fewlabel.mixtures._normal import GaussianSteps, LocalRows, Rows, log_densities
 
 _MAX_COLUMNS = 3000  # of a covariance matrix, whose factorisation cannot be interrupted
 _LARGEST = 1e140  # squares of numbers up to this do not overflow
@@ -25,7 +25,7 @@ _FARTHEST = 1e100  # in units of the training rows' spread
 class Standardized:
     """The training rows, less `centre` and over one `scale` for all columns. Sparse rows are not centred."""
 
-    rows: Features
+    rows: Rows
     centre: Array
     scale: float
     variances: Array
@@ -40,11 +40,23 @@ class Standardized:
             shift = rows.mean(axis=0)
             rows -= shift
             centre = X[0] + shift
-        scale = max(rows.max(), -rows.min(), 1 / _LARGEST**2)
+        scale = cls.scale_for(max(rows.max(), -rows.min()))
         rows /= scale
-        squares = rows.multiply(rows).sum(axis=0) if sp.issparse(X) else np.einsum("ij,ij->j", rows, rows)
-        variances = np.maximum(squares / X.shape[0] - rows.mean(axis=0) ** 2, 0)
-        return cls(rows, centre, scale, variances if variances.max() > 1e-12 / X.shape[0] else variances + 1)
+        return cls(LocalRows(rows), centre, scale, cls.variances_from(*column_sums(rows), X.shape[0]))
+
+    @staticmethod
+    def scale_for(largest: float) -> float:
+        return max(largest, 1 / _LARGEST**2)
+
+    @staticmethod
+    def variances_from(sums: Array, squares: Array, rows: int) -> Array:
+        variances = np.maximum(squares / rows - (sums / rows) ** 2, 0)
+        return variances if variances.max() > 1e-12 / rows else variances + 1
+
+
+def column_sums(X: Features) -> tuple[Array, Array]:
+    """Of the values, and of their squares."""
+    return X.sum(axis=0), X.multiply(X).sum(axis=0) if sp.issparse(X) else np.einsum("ij,ij->j", X, X)
 
 
 class GaussianEM(MixtureClassifier):
@@ -111,23 +123,27 @@ class GaussianEM(MixtureClassifier):
         check_choice("covariance_type", self.covariance_type, ("tied", "full", "spherical"))
         check_real("unlabeled_weight", self.unlabeled_weight, 0, 1, "[]")
 
-    def _values_per_component(self, X: Features) -> int:
-        matrices = 2 * X.shape[1] ** 2 if self.covariance_type == "full" else 0
-        return int(max(*X.shape, matrices))
+    def _values_per_component(self, shape: tuple[int, int]) -> int:
+        matrices = 2 * shape[1] ** 2 if self.covariance_type == "full" else 0
+        return max(*shape, matrices)
 
     def _prepare(self, X: Features) -> Standardized:
+        return Standardized.of(self._check_rows(X))
+
+    def _check_rows(self, X: Features) -> Features:
         spherical = self.covariance_type == "spherical"
         if not spherical and X.shape[1] > _MAX_COLUMNS:
             raise ValueError(
                 f"X has {X.shape[1]} columns, and a {self.covariance_type} covariance is limited to "
                 f'{_MAX_COLUMNS}. Reduce them first, as with PCA, or use covariance_type="spherical".'
             )
-        return Standardized.of(_checked(X, spherical))
+        return _checked(X, spherical)
 
     def _fit_mixture(self, data: Standardized, codes: Array, counts: Array, seed: int, run: Run) -> Mixture:
         members = [np.flatnonzero(codes == code) for code in range(len(counts))]
         clusters = [
-            _cluster(data.rows[rows], count, seed) for rows, count in zip(members, counts, strict=True)
+            _cluster(data.rows.take(rows), count, seed) if count > 1 else np.zeros(len(rows), np.intp)
+            for rows, count in zip(members, counts, strict=True)
         ]
         owners = owners_of(np.array([cluster.max() + 1 for cluster in clusters]))
         start = np.zeros((len(codes), len(owners)))
@@ -164,9 +180,8 @@ def _checked(X: Features, spherical: bool) -> Features:
 
 def _cluster(rows: Features, count: int, seed: int) -> Array:
     """Each row's cluster, numbered without gaps. A random spread would give almost equal means."""
-    if count > 1:
-        first_copies, _ = core.survey_rows(sparse_parts(rows) if sp.issparse(rows) else rows, Run(1))
-        count = min(count, len(np.unique(first_copies)))
+    first_copies, _ = core.survey_rows(sparse_parts(rows) if sp.issparse(rows) else rows, Run(1))
+    count = min(count, len(np.unique(first_copies)))
     if count == 1:
         return np.zeros(rows.shape[0], np.intp)
     found = KMeans(count, n_init=3, random_state=seed % 2**32).fit_predict(rows)

@@ -1,7 +1,7 @@
 """Documents, and the EM steps for multinomial components."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -36,13 +36,47 @@ def as_documents(X: Features, length: float | None) -> Sparse:
     return documents
 
 
+class Multinomials(NamedTuple):
+    log_words: Array  # words by components
+    totals: Array
+    sizes: Array
+    log_prior: float
+
+
+Smoothing = tuple[Array, Array]  # a word's pseudo-count in a component is the product of their entries
+
+
+class Documents(Protocol):
+    """All that EM asks of the documents, so that they can also lie on other machines."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def frequencies(self) -> Array:
+        """The `word_frequencies` of the corpus."""
+
+    def maximize(self, masses: Any, smoothing: Smoothing, run: Run) -> Multinomials: ...
+
+    def expect(
+        self, log_words: Array, log_weights: Array, supervision: Supervision, run: Run
+    ) -> tuple[Any, float]: ...
+
+    def score_left_out(
+        self, rows: Array, masses: Any, model: Multinomials, smoothing: Smoothing, run: Run
+    ) -> Array:
+        """Scores of `rows`, each with its own counts taken out of the `model` that `masses` made."""
+
+
 @dataclass(frozen=True)
 class Corpus:
+    """`Documents` in memory."""
+
     documents: Sparse
     rows: Any  # the documents as the core takes them
     postings: Any  # and their transpose
     lengths: Array
-    frequencies: Array  # in proportion to each word's total, and summing to the number of words in use
+    frequencies: Array
 
     @classmethod
     def of(cls, documents: Sparse) -> "Corpus":
@@ -52,36 +86,46 @@ class Corpus:
             documents, sparse_parts(documents), sparse_parts(postings), documents.sum(axis=1), frequencies
         )
 
+    @property
+    def size(self) -> int:
+        return len(self.lengths)
 
-class Multinomials(NamedTuple):
-    log_words: Array  # words by components
-    totals: Array
-    sizes: Array
-    log_prior: float
+    def maximize(self, masses: Array, smoothing: Smoothing, run: Run) -> Multinomials:
+        return Multinomials(*core.maximize_multinomials(self.postings, self.lengths, masses, smoothing, run))
+
+    def expect(
+        self, log_words: Array, log_weights: Array, supervision: Supervision, run: Run
+    ) -> tuple[Array, float]:
+        return core.expect_multinomials(self.rows, log_words, log_weights, supervision, run)
+
+    def score_left_out(
+        self, rows: Array, masses: Array, model: Multinomials, smoothing: Smoothing, run: Run
+    ) -> Array:
+        return core.score_left_out(sparse_parts(self.documents[rows]), masses[rows], model, smoothing, run)
 
 
 @dataclass(frozen=True)
 class MultinomialSteps:
-    corpus: Corpus
-    smoothing: tuple[Array, Array]  # a word's pseudo-count in a component is the product of their entries
+    corpus: Documents
+    smoothing: Smoothing
     run: Run
 
+    @property
+    def size(self) -> int:
+        return self.corpus.size
+
     def maximize(self, masses: Array, previous: Multinomials | None) -> Multinomials:
-        postings, lengths = self.corpus.postings, self.corpus.lengths
-        return Multinomials(*core.maximize_multinomials(postings, lengths, masses, self.smoothing, self.run))
+        return self.corpus.maximize(masses, self.smoothing, self.run)
 
     def expect(
         self, components: Multinomials, log_weights: Array, supervision: Supervision
     ) -> tuple[Array, float]:
-        return core.expect_multinomials(
-            self.corpus.rows, components.log_words, log_weights, supervision, self.run
-        )
+        return self.corpus.expect(components.log_words, log_weights, supervision, self.run)
 
     def left_out_posteriors(self, mixture: Mixture, rows: Array) -> Array:
         """Class probabilities of `rows`, each with its own counts taken out of the last M step."""
-        documents = sparse_parts(self.corpus.documents[rows])
-        scores = core.score_left_out(
-            documents, mixture.masses[rows], mixture.components, self.smoothing, self.run
+        scores = self.corpus.score_left_out(
+            rows, mixture.masses, mixture.components, self.smoothing, self.run
         )
         blind = Supervision.none(len(rows), mixture.supervision.owners)
         return by_class(core.expect_from_scores(scores, blind, self.run)[0], blind.owners)

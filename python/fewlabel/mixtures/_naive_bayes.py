@@ -13,7 +13,7 @@ from fewlabel._typing import Array, Features, Seed, Table
 from fewlabel._validation import check_choice, check_integer, check_real, sparse_parts
 from fewlabel.mixtures._base import MixtureClassifier
 from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
-from fewlabel.mixtures._multinomial import LARGEST_COUNT, Corpus, MultinomialSteps, as_documents
+from fewlabel.mixtures._multinomial import LARGEST_COUNT, Corpus, Documents, MultinomialSteps, as_documents
 
 _WEIGHTS = (1.0, 0.1, 0.01, 0.0)  # that "auto" tries, in order of preference
 _LUCKY_HITS = 1  # a lead of so few left-out rows is no reason to turn unlabelled rows down
@@ -139,7 +139,7 @@ class NaiveBayesEM(MixtureClassifier):
     def _prepare(self, X: Features) -> Corpus:
         return Corpus.of(as_documents(X, self.doc_length))
 
-    def _fit_mixture(self, data: Corpus, codes: Array, counts: Array, seed: int, run: Run) -> Mixture:
+    def _fit_mixture(self, data: Documents, codes: Array, counts: Array, seed: int, run: Run) -> Mixture:
         known, owners = np.flatnonzero(codes >= 0), owners_of(counts)
         if self.prior == "corpus":
             sizes = (np.bincount(codes[known]) / counts)[owners]
@@ -164,7 +164,7 @@ class NaiveBayesEM(MixtureClassifier):
         if self.unlabeled_weight != "auto":
             return fit(float(self.unlabeled_weight))
         best = fit(_WEIGHTS[0])
-        to_beat = hits(best) + _LUCKY_HITS if len(known) < len(codes) else len(known)
+        to_beat = hits(best) + _LUCKY_HITS if len(known) < data.size else len(known)
         for weight in _WEIGHTS[1:]:
             if to_beat >= len(known):
                 break
@@ -173,7 +173,7 @@ class NaiveBayesEM(MixtureClassifier):
                 best, to_beat = mixture, found
         return best
 
-    def _store(self, data: Corpus, mixture: Mixture) -> None:
+    def _store(self, data: Documents, mixture: Mixture) -> None:
         self._doc_length = self.doc_length
         self.feature_log_prob_ = mixture.components.log_words.T
         self.unlabeled_weight_ = mixture.supervision.unlabeled_weight

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -45,36 +46,101 @@ def log_densities(X: Features, means: Array, slopes: Array, offsets: Array) -> A
     return scores
 
 
+class Rows(Protocol):
+    """All that EM asks of the rows. The answers add up, so the rows can also lie on other machines."""
+
+    @property
+    def size(self) -> int: ...
+
+    def take(self, rows: Array) -> Features: ...
+
+    def sums(self, masses: Any) -> tuple[Array, Array]:
+        """Each component's mass, and its weighted sum of the rows."""
+
+    def moments(self, supervision: Supervision, spherical: bool) -> Array:
+        """sum_i w_i x_i x_i^T under the rows' weights; if spherical, its trace."""
+
+    def scatters(self, masses: Any, means: Array) -> Array:
+        """For each component, sum_i m_i (x_i - mean)(x_i - mean)^T."""
+
+    def expect(
+        self, means: Array, slopes: Array, offsets: Array, supervision: Supervision, run: Run
+    ) -> tuple[Any, float]: ...
+
+
+@dataclass(frozen=True)
+class LocalRows:
+    """`Rows` in memory."""
+
+    X: Features
+
+    @property
+    def size(self) -> int:
+        return int(self.X.shape[0])
+
+    def take(self, rows: Array) -> Features:
+        return self.X[rows]
+
+    def sums(self, masses: Array) -> tuple[Array, Any]:
+        return masses.sum(axis=0), sum(masses[rows].T @ self.X[rows] for rows in _blocks(self.X))
+
+    def moments(self, supervision: Supervision, spherical: bool) -> Array:
+        X, weights = self.X, supervision.row_weights
+        if not spherical:
+            return self._scatter(weights, 0.0)
+        return weights @ (X.multiply(X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X))
+
+    def scatters(self, masses: Array, means: Array) -> Array:
+        scatters = np.empty((*means.shape, means.shape[1]))
+        for j, mean in enumerate(means):
+            scatters[j] = self._scatter(masses[:, j], mean)
+        return scatters
+
+    def expect(
+        self, means: Array, slopes: Array, offsets: Array, supervision: Supervision, run: Run
+    ) -> tuple[Array, float]:
+        return core.expect_from_scores(log_densities(self.X, means, slopes, offsets), supervision, run)
+
+    def _scatter(self, weights: Array, centre: Array | float) -> Array:
+        scatter = np.zeros((self.X.shape[1],) * 2)
+        for rows in _blocks(self.X):
+            used = weights[rows] > 0
+            deviations = (self.X[rows][used] - centre) * np.sqrt(weights[rows][used, None])
+            scatter += deviations.T @ deviations
+        return scatter
+
+
 class GaussianSteps:
     """Each covariance has a prior worth nu = d + 2 rows, centred on the columns' variances."""
 
-    def __init__(self, X: Features, variances: Array, kind: str, supervision: Supervision, run: Run) -> None:
-        self._X, self._kind, self._run = X, kind, run
-        self._strength = X.shape[1] + 2
+    def __init__(self, rows: Rows, variances: Array, kind: str, supervision: Supervision, run: Run) -> None:
+        self._rows, self._kind, self._run = rows, kind, run
+        self.size = rows.size
+        self._strength = len(variances) + 2
         floor = 0 if kind == "spherical" else _VARIANCE_FLOOR * _usual_variance(variances)
         self._prior = self._strength * (variances + floor)
         # With a shared covariance, the second moments about 0 of the weighted rows are all that is needed,
         # and EM does not change them. Only the first M step, which sees labelled rows alone, has others.
-        self._moments = None if kind == "full" else self._second_moments(supervision.row_weights)
-        self._total = supervision.row_weights.sum() + self._strength
+        self._moments = None if kind == "full" else self._second_moments(supervision)
+        self._labels_alone = supervision._replace(unlabeled_weight=0.0)
+        self._total = supervision.total_weight(rows.size) + self._strength
 
     def maximize(self, masses: Array, previous: Gaussians | None) -> Gaussians:
-        sizes = masses.sum(axis=0)
-        sums = sum(masses[rows].T @ self._X[rows] for rows in _blocks(self._X))
+        sizes, sums = self._rows.sums(masses)
         means = sums / np.maximum(sizes, _LEAST_MASS)[:, None]
         if previous is not None:
             means = np.where(sizes[:, None] < _LEAST_MASS, previous.means, means)
         if self._kind == "full":
             return self._separate(masses, sizes, means)
         return self._shared(
-            sizes, means, self._second_moments(masses.sum(axis=1)) if previous is None else None
+            sizes, means, self._second_moments(self._labels_alone) if previous is None else None
         )
 
     def expect(
         self, components: Gaussians, log_weights: Array, supervision: Supervision
     ) -> tuple[Array, float]:
-        scores = log_densities(self._X, components.means, components.slopes, components.offsets + log_weights)
-        return core.expect_from_scores(scores, supervision, self._run)
+        offsets = components.offsets + log_weights
+        return self._rows.expect(components.means, components.slopes, offsets, supervision, self._run)
 
     def _shared(self, sizes: Array, means: Array, first_moments: Array | None) -> Gaussians:
         """Sigma = (A - sum_j N_j mu_j mu_j^T) / (N + nu), where A holds the second moments and the prior."""
@@ -98,9 +164,9 @@ class GaussianSteps:
 
     def _separate(self, masses: Array, sizes: Array, means: Array) -> Gaussians:
         count, width = means.shape
-        covariances, whiteners = np.empty((2, count, width, width))
+        covariances, whiteners = self._rows.scatters(masses, means), np.empty((count, width, width))
         for j in range(count):
-            covariances[j] = self._second_moments(masses[:, j], means[j]) / (sizes[j] + self._strength)
+            covariances[j] = (covariances[j] + np.diag(self._prior)) / (sizes[j] + self._strength)
             whiteners[j] = solve_triangular(cholesky(covariances[j], lower=True), np.eye(width), lower=True).T
         offsets = np.log(np.diagonal(whiteners, axis1=1, axis2=2)).sum(axis=1)  # -log det / 2
         traces = np.einsum("jab,jab->a", whiteners, whiteners) @ self._prior
@@ -108,18 +174,11 @@ class GaussianSteps:
             sizes, means, covariances, whiteners, offsets, self._strength * offsets.sum() - traces / 2
         )
 
-    def _second_moments(self, weights: Array, centre: Array | float = 0.0) -> Array:
-        """sum_i w_i (x_i - centre)(x_i - centre)^T plus the prior's; if spherical, its trace about 0."""
-        X = self._X
-        if self._kind == "spherical":
-            squares = X.multiply(X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
-            return weights @ squares + self._prior.sum()
-        moments = np.diag(self._prior)
-        for rows in _blocks(X):
-            used = weights[rows] > 0
-            deviations = (X[rows][used] - centre) * np.sqrt(weights[rows][used, None])
-            moments += deviations.T @ deviations
-        return moments
+    def _second_moments(self, supervision: Supervision) -> Array:
+        """The rows' and the prior's together."""
+        spherical = self._kind == "spherical"
+        prior = self._prior.sum() if spherical else np.diag(self._prior)
+        return self._rows.moments(supervision, spherical) + prior
 
 
 def _usual_variance(variances: Array) -> float:

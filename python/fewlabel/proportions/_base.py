@@ -1,5 +1,6 @@
 """The fit that the bag learners share: read the bags, build features, learn weights, label the rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -10,10 +11,13 @@ from sklearn.utils import Tags
 
 from fewlabel._base import FewLabelClassifier
 from fewlabel._calibration import typical_lead
+from fewlabel._core import core
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Seed, Table
 from fewlabel._validation import check_choice, check_features, check_integer, check_real
+from fewlabel.graph._embedding import input_space
 from fewlabel.graph._points import Points
+from fewlabel.labels import Labels, read_labels, require_entry_per_row
 from fewlabel.proportions._features import FeatureMap, FeatureOptions
 from fewlabel.proportions._groups import Groups, read_labels_among
 from fewlabel.proportions._reading import NO_BAG, Bags, read_bags
@@ -41,6 +45,15 @@ class Problem:
     def design(self, rows: Array | None = None) -> Array:
         """The features of the groups' rows, or of these."""
         return self.features.design(self.points, self.groups.rows if rows is None else rows, self.run)
+
+    def descent(
+        self, penalties: Array, bag_weight: float, tol: float, max_iter: int
+    ) -> Callable[[Array, bool], Fit]:
+        """L-BFGS on the softmax objective, given a start and whether the bags' loss is the divergence."""
+        data = (self.design(), self.groups.parts, penalties, bag_weight)
+        return lambda start, divergence: Fit(
+            *core.fit_softmax((*data, divergence), start, tol, max_iter, self.run)
+        )
 
     def penalties(self, alpha: float) -> Array:
         return np.append(np.full(len(self.features.transform) - 1, float(alpha)), _FREE)
@@ -107,40 +120,55 @@ class BagClassifier(FewLabelClassifier):
             How many rows of each bag were looked at, if the proportions are estimates.
         """
         self._check_parameters()
-        if bags is None and proportions is None:
-            if y is None:
-                raise ValueError(
-                    "Pass bags= and proportions=. Without them this estimator requires y to be passed, but "
-                    "the target y is None."
-                )
-            features, labels = self._check_training_data(X, y)
-            known = Bags.none(features.shape[0], labels.classes)
-        else:
-            features = check_features(X)
-            known = read_bags(bags, proportions, features.shape[0], sample_sizes)
-            labels = read_labels_among(y, known.classes, self.unlabeled, features.shape[0])
-        groups = Groups.build(known, labels.codes, self._labels_pure_bags)
+        features = check_features(X)
+        labels, groups = self._read_targets(features.shape[0], y, bags, proportions, sample_sizes)
         groups.check_informative(labels.classes)
-        components = self.n_components or min(max(300, 5 * len(labels.classes)), 1000)
-        options = FeatureOptions(self.kernel, int(components), self.gamma, self.smoothing, self.scaling)
-        seed = draw_seed(self.random_state)
+        options, seed = self._feature_options(labels), draw_seed(self.random_state)
+        space = input_space(features, options.n_components)
         with running(self.n_jobs, self.verbose) as run:
-            mapping, points = FeatureMap.fit(features, options, seed, run)
+            points = space.points(features, run, training=True)
+            mapping = FeatureMap.fit(space, points, options, seed, run)
             if not self._fits_likelihood:
                 mapping = mapping.normalized()
             fit = self._learn(Problem(mapping, points, groups, seed, run))
             model = mapping.followed_by(fit.weights)
             scores = model.values(points, run)
             sharpness = 1.0 if self._fits_likelihood else _fit_sharpness(scores, groups)
-            offsets = np.where(groups.counts.any(axis=0), 0, -1e30)  # rules out a class that nothing holds
-            distributions, codes = groups.label(sharpness * scores + offsets, run)
+            distributions, codes = groups.label(sharpness * scores + groups.offsets, run)
 
-        self._record_input(X, labels)
-        self._model, self._sharpness, self._offsets = model, sharpness, offsets
+        self._record_model(X, labels, groups, model, sharpness, fit)
         self.label_distributions_ = distributions
         self.transduction_ = labels.classes[codes]
-        self.n_iter_ = fit.iterations
         return self
+
+    def _read_targets(
+        self, rows: int, y: Any, bags: Any, proportions: Any, sample_sizes: Any
+    ) -> tuple[Labels, Groups]:
+        if bags is None and proportions is None:
+            if y is None:
+                raise ValueError(
+                    "Pass bags= and proportions=. Without them this estimator requires y to be passed, but "
+                    "the target y is None."
+                )
+            labels = read_labels(y, self.unlabeled)
+            require_entry_per_row(labels.codes, rows)
+            labels.require_two_classes()
+            known = Bags.none(rows, labels.classes)
+        else:
+            known = read_bags(bags, proportions, rows, sample_sizes)
+            labels = read_labels_among(y, known.classes, self.unlabeled, rows)
+        return labels, Groups.build(known, labels.codes, self._labels_pure_bags)
+
+    def _feature_options(self, labels: Labels) -> FeatureOptions:
+        components = self.n_components or min(max(300, 5 * len(labels.classes)), 1000)
+        return FeatureOptions(self.kernel, int(components), self.gamma, self.smoothing, self.scaling)
+
+    def _record_model(
+        self, X: Table, labels: Labels, groups: Groups, model: FeatureMap, sharpness: float, fit: Fit
+    ) -> None:
+        self._record_input(X, labels)
+        self._model, self._sharpness, self._offsets = model, sharpness, groups.offsets
+        self.n_iter_ = fit.iterations
 
     def predict_proba(self, X: Table) -> Array:
         """Each row's probabilities, from its features alone."""

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from fewlabel._core import core
-from fewlabel._typing import Array, Seed
+from fewlabel._typing import Seed
 from fewlabel._validation import check_real
 from fewlabel.proportions._base import BagClassifier, Fit, Problem
 
@@ -95,14 +94,10 @@ class ProportionClassifier(BagClassifier):
         penalties = problem.penalties(self.alpha or (0.05 if problem.features.linear else 0.01))
         # A bag's counts sum to its size, so they are one observation fewer than the classes.
         classes = problem.groups.counts.shape[1]
-        data = (problem.design(), problem.groups.parts, penalties, 1 - 1 / classes)
-
-        def descend(start: Array, divergence: bool = False) -> Fit:
-            return Fit(*core.fit_softmax((*data, divergence), start, self.tol, self.max_iter, problem.run))
-
-        direct = descend(problem.zero_weights())
+        descend = problem.descent(penalties, 1 - 1 / classes, self.tol, self.max_iter)
+        direct = descend(problem.zero_weights(), False)
         if problem.groups.mixed == 0:
             return direct
         # The objective is not convex. The divergence is nearly so, and often leads to a better minimum.
-        guided = descend(descend(problem.zero_weights(), divergence=True).weights)
+        guided = descend(descend(problem.zero_weights(), True).weights, False)
         return min(direct, guided, key=lambda fit: fit.objective)

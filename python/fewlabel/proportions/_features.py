@@ -8,14 +8,14 @@ from scipy.linalg import eigh, lapack, solve_triangular
 
 from fewlabel._core import core
 from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features, Sparse
-from fewlabel.graph._embedding import Embedding
+from fewlabel._typing import Array, Sparse
+from fewlabel.graph._embedding import Embedding, as_points
 from fewlabel.graph._index import PointIndex
 from fewlabel.graph._neighbors import drop_self
 from fewlabel.graph._points import Points, Space
 from fewlabel.graph._weights import link
 
-_PANEL = 16  # rows to a panel of a design
+PANEL = 16  # rows to a panel of a design; the last row is repeated to fill its panel
 _SAMPLE = 4096  # distinct rows that settle the scales, the graph and the axes
 _NEIGHBORS = 10
 _SMOOTHING, _SMOOTHED_ROWS = 3.0, 3000  # beyond this many rows the graph's total weight stays the same
@@ -48,19 +48,16 @@ class FeatureMap:
     spread: float  # the features' mean squared length, the constant aside
 
     @classmethod
-    def fit(cls, X: Features, options: FeatureOptions, seed: int, run: Run) -> tuple["FeatureMap", Points]:
-        """The map, and the points of `X`."""
-        space = Space.of(X, "auto")
-        if not space.sparse or X.shape[1] <= options.n_components:
-            space = Space("euclidean", X.shape[1], False, X.dtype)
-        points = space.points(X, run, training=True)
+    def fit(cls, space: Space, points: Points, options: FeatureOptions, seed: int, run: Run) -> "FeatureMap":
+        """From a sample of the points."""
         rng = np.random.default_rng(seed)
         chosen = rng.choice(
             len(points), min(len(points), max(_SAMPLE, 2 * options.n_components)), replace=False
         )
-        width = options.n_components if space.sparse else _REDUCED if X.shape[1] > _WIDEST else None
-        embedding = Embedding.fit(points.take(chosen), options.scaling, width, rng)
-        sample = embedding.apply(points, chosen)
+        width = options.n_components if space.sparse else _REDUCED if space.width > _WIDEST else None
+        drawn = as_points(points.take(chosen))
+        embedding = Embedding.fit(drawn.take(), options.scaling, width, rng)
+        sample = embedding.apply(drawn)
 
         linear = options.kernel == "linear" or (options.kernel == "auto" and space.sparse)
         laplacian = None
@@ -70,14 +67,14 @@ class FeatureMap:
             laplacian, reach = _neighbor_graph(sample, seed, run)
             gamma = options.gamma or float(np.clip(_REACH / (reach or 1), _LEAST_GAMMA, _MOST_GAMMA))
             embedding = replace(embedding, factor=embedding.factor * np.sqrt(gamma))
-            sample = embedding.apply(points, chosen)
+            sample = embedding.apply(drawn)
             landmarks, basis = _whiten_kernel(sample[: options.n_components])
             values = _outputs(sample, landmarks, np.pad(basis, ((0, 0), (0, 1))), run)
         weight = options.smoothing * _SMOOTHING * min(1, _SMOOTHED_ROWS / len(sample))
         axes, mean, spread = _principal_axes(values, laplacian, weight)
         transform = np.zeros((len(axes) + 1, basis.shape[1] + 1))
         transform[:-1, :-1], transform[:-1, -1], transform[-1, -1] = axes @ basis, -axes @ mean, 1
-        return cls(space, embedding, landmarks, transform, spread), points
+        return cls(space, embedding, landmarks, transform, spread)
 
     @property
     def linear(self) -> bool:
@@ -95,8 +92,11 @@ class FeatureMap:
 
     def design(self, points: Points, rows: Array, run: Run) -> Array:
         """These rows' features, as the core takes them."""
-        embedded = self.embedding.apply(points, np.arange(len(points)))
-        return core.map_rows(embedded, points.of_row[rows], self.landmarks, _narrow(self.transform), run)
+        return self.design_of(self.embedding.apply(points), points.of_row[rows], run)
+
+    def design_of(self, embedded: Array, rows: Array, run: Run) -> Array:
+        """The same, of rows that are already embedded."""
+        return core.map_rows(embedded, rows, self.landmarks, _narrow(self.transform), run)
 
     def values(self, points: Points, run: Run) -> Array:
         """The features of every row."""
@@ -109,6 +109,13 @@ class FeatureMap:
         return values[points.of_row].astype(np.float64)
 
 
+def column_squares(design: Array, rows: int) -> Array:
+    """Each feature's sum of squares over a design of that many rows, less the slots that pad it."""
+    panels = design.reshape(len(design), -1, PANEL)[:, 1:]
+    last = np.square(panels[-1, :, -1], dtype=np.float64)
+    return np.einsum("pjr,pjr->j", panels, panels, dtype=np.float64) - (-rows % PANEL) * last
+
+
 def _narrow(matrix: Array) -> Array:
     return np.ascontiguousarray(matrix, dtype=np.float32)
 
@@ -117,14 +124,13 @@ def _outputs(embedded: Array, landmarks: Array, transform: Array, run: Run) -> A
     design = core.map_rows(
         embedded, np.arange(len(embedded), dtype=np.int32), landmarks, _narrow(transform), run
     )
-    panels = design.reshape(len(design), -1, _PANEL)[:, 1:]
+    panels = design.reshape(len(design), -1, PANEL)[:, 1:]
     return panels.transpose(0, 2, 1).reshape(-1, len(transform))[: len(embedded)]
 
 
 def _neighbor_graph(sample: Array, seed: int, run: Run) -> tuple[Sparse, float]:
     """The Laplacian of the rows' links to their neighbours, and the median squared length of the longest."""
-    numbers = np.arange(len(sample), dtype=np.int32)
-    index = PointIndex.build(Points(sample, numbers, numbers), _NEIGHBORS, seed, run)
+    index = PointIndex.build(as_points(sample), _NEIGHBORS, seed, run)
     ids, distances = drop_self(*index.search(None, run))
     # Among a handful of rows, ten neighbours would link everything to everything.
     count = min(_NEIGHBORS, len(sample) // 10)

@@ -64,6 +64,11 @@ class Groups:
         return self.counts / self.sizes[:, None]
 
     @property
+    def offsets(self) -> Array:
+        """Added to the logits, they rule out a class that nothing holds."""
+        return np.where(self.counts.any(axis=0), 0, -1e30)
+
+    @property
     def parts(self) -> tuple[Array, Array, Array, int]:
         """The groups as the core takes them."""
         return self.starts, self.counts, self.variances, self.mixed
