@@ -1,7 +1,8 @@
-"""Learners for streams: one pass, constant memory."""
+"""Learners that summarise the rows by prototypes: in one pass over a stream, or partition by partition."""
 
+from fewlabel.prototypes._batch import BatchCodebook
 from fewlabel.prototypes._codebook import OnlineCodebook
 from fewlabel.prototypes._evaluation import StreamEvaluation, evaluate_stream
 from fewlabel.prototypes._lvq import OnlineLVQ
 
-__all__ = ["OnlineCodebook", "OnlineLVQ", "StreamEvaluation", "evaluate_stream"]
+__all__ = ["BatchCodebook", "OnlineCodebook", "OnlineLVQ", "StreamEvaluation", "evaluate_stream"]
