@@ -1,0 +1,24 @@
+"""`BatchCodebook`: the anchors come from a sample, and one pass adds up the partitions' tallies."""
+
+from typing import Any
+
+from fewlabel._runtime import Run, draw_seed
+from fewlabel._typing import Array, Features, Table
+from fewlabel.distributed._labels import read_labeled
+from fewlabel.distributed._partitions import Partitions
+from fewlabel.distributed._tasks import total
+from fewlabel.prototypes import BatchCodebook
+from fewlabel.prototypes._anchors import Anchors, Tally
+
+
+def fit_codebook(model: BatchCodebook, X: Partitions, first_row: Table, run: Run, y: Any) -> None:
+    model._check_parameters()
+    labeled, labels = read_labeled(y, model.unlabeled, len(X))
+    seed = draw_seed(model.random_state)
+    anchors = model._place_anchors(X.take, len(X), seed, run)
+    tally = total(X.each(_tally, X.firsts, X.split(labeled), anchors=anchors))
+    model._learn(first_row, labels, labeled, anchors, tally, seed, run)
+
+
+def _tally(X: Features, first: int, labeled: Array, anchors: Anchors) -> Tally:
+    return Tally.of(anchors.encode(X, Run(1)), len(anchors), first, labeled)

@@ -1,0 +1,61 @@
+"""The distinct rows of a table that stays on the workers."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from pandas.util import hash_array
+
+from fewlabel._runtime import Run
+from fewlabel._typing import Array, Features
+from fewlabel._validation import MAX_INDEX
+from fewlabel.distributed._partitions import Partitions
+from fewlabel.distributed._tasks import gather
+from fewlabel.graph._points import Points, Space
+
+_SPACE_SAMPLE = 4096
+_BLOCK_ITEMS = 2**20
+
+
+@dataclass(frozen=True)
+class RemotePoints(Points):
+    """Numbered as `Space.points` would number them, so that a seed draws the same ones. Their `matrix` is the
+    `Partitions`, and rows are told apart by 64-bit digests, which this process holds."""
+
+    @classmethod
+    def of(cls, X: Partitions, space: Space) -> "RemotePoints":
+        placed = X.through(partial(_place, space=space))
+        of_row = pd.factorize(np.concatenate(gather(placed.each(_digests))))[0].astype(np.int32)
+        is_first = np.diff(np.maximum.accumulate(of_row), prepend=np.int32(-1)) > 0
+        return cls(placed, np.flatnonzero(is_first).astype(np.int32), of_row)
+
+    def take(self, points: Array | slice = slice(None)) -> Features:
+        return self.matrix.take(self.rows[points])
+
+
+def spread_sample(X: Partitions) -> Features:
+    """Rows from all over `X`, enough to tell its type and how sparse it is."""
+    return X.take(np.linspace(0, len(X) - 1, min(len(X), _SPACE_SAMPLE)).astype(np.intp))
+
+
+def check_countable(X: Partitions, estimator: object) -> None:
+    if len(X) > MAX_INDEX:
+        raise ValueError(f"X has {len(X)} rows, and {type(estimator).__name__} is limited to {MAX_INDEX}.")
+
+
+def _place(X: Features, space: Space) -> Features:
+    points = space.points(X, Run(1))
+    return points.take(points.of_row)
+
+
+def _digests(X: Features) -> Array:
+    """For each row, the sum of the hashes of its entries that are not 0."""
+    step = X.shape[0] if sp.issparse(X) else _BLOCK_ITEMS // X.shape[1] + 1
+    digests = []
+    for first in range(0, X.shape[0], step):
+        block = sp.csr_array(X[first : first + step])
+        entries = hash_array(hash_array(block.data) + block.indices.astype(np.uint64))
+        digests.append(np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries)])[block.indptr]))
+    return np.concatenate(digests)

@@ -1,0 +1,140 @@
+"""Fits on a real cluster of two processes, beside the same fits on one machine."""
+
+import itertools
+import os
+import pickle
+import threading
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+import scipy.sparse as sp
+from dask.distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import load_digits
+
+from fewlabel import LLGC, GaussianEM, MarkovLapSVM, NaiveBayesEM, ProportionClassifier
+from fewlabel.distributed import _tasks, fit, predict, predict_proba
+from fewlabel.prototypes import BatchCodebook
+from samples import accuracy, blobs, keep_labels
+
+X, TRUTH = load_digits(return_X_y=True)
+Y = keep_labels(TRUTH, 10)
+ROWS = ((500, 0, 397, 900), 64)
+BAGS = np.random.default_rng(0).integers(60, size=len(X))  # each is in every partition
+COUNTS = pd.crosstab(BAGS, TRUTH)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client(tmp_path_factory):
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+        local_directory=tmp_path_factory.mktemp("workers"),
+    )
+    with cluster, Client(cluster) as connected:
+        yield connected
+
+
+def targets_for(model):
+    if isinstance(model, ProportionClassifier):
+        return {"bags": BAGS, "proportions": COUNTS}
+    return {}
+
+
+def fit_on_cluster(model):
+    rows = da.from_array(X, ROWS)
+    if isinstance(model, NaiveBayesEM):
+        rows = rows.map_blocks(sp.csr_array)
+    return fit(model, rows, da.from_array(Y, 700), **targets_for(model))
+
+
+@pytest.mark.parametrize(
+    ("model", "tolerance"),
+    [
+        (NaiveBayesEM(2, unlabeled_weight=0.1, tol=0.05), 1e-9),
+        (GaussianEM(tol=0.5), 1e-9),
+        (ProportionClassifier(n_components=60, max_iter=8), 1e-4),  # in single precision
+        (MarkovLapSVM(200, max_labeled=60), 1e-9),
+        (BatchCodebook(), 1e-6),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_equals_the_fit_on_one_machine(model, tolerance):
+    expected = clone(model).fit(X, Y, **targets_for(model))
+    found = fit_on_cluster(model)
+    assert_allclose(found.predict_proba(X), expected.predict_proba(X), rtol=0, atol=tolerance)
+    assert accuracy(found.predict(X), TRUTH, Y) > 0.8
+    assert set(vars(expected)) - set(vars(found)) == {"transduction_", "label_distributions_"}
+
+
+def test_the_main_job_is_near_llgc():
+    labels = predict(fit_on_cluster(BatchCodebook()), da.from_array(X, ROWS)).compute()
+    assert accuracy(labels, TRUTH, Y) > accuracy(LLGC().fit(X, Y).transduction_, TRUTH, Y) - 0.02
+
+
+def test_any_model_predicts_on_the_workers():
+    model = LLGC().fit(pd.DataFrame(X).add_prefix("p"), np.where(Y < 0, "", Y.astype(str)))
+    frame = pd.DataFrame(X + 0.5, index=np.arange(len(X)) * 3).add_prefix("p")
+    lazy = dd.from_pandas(frame, npartitions=3)
+    assert_array_equal(predict(model, lazy).compute(), model.predict(frame))
+    expected = pd.DataFrame(model.predict_proba(frame), frame.index, model.classes_)
+    pd.testing.assert_frame_equal(predict_proba(model, lazy).compute(), expected)
+
+
+def test_only_samples_of_the_rows_reach_this_process(monkeypatch):
+    received, submit = [], _tasks._submit
+
+    def measure(how, values):
+        results = submit(how, values)
+        received.append(len(pickle.dumps(results)))
+        return results
+
+    def draw(seed):
+        return blobs([20_000] * 3, columns=32, seed=seed)
+
+    monkeypatch.setattr(_tasks, "_submit", measure)
+    parts = [dask.delayed(draw, nout=2)(seed) for seed in range(2)]
+    rows = da.concatenate([da.from_delayed(part[0], (60_000, 32), float) for part in parts])
+    y = keep_labels(np.concatenate([draw(seed)[1] for seed in range(2)]), 5)
+    for model in BatchCodebook(200), GaussianEM():
+        received.clear()
+        assert fit(model, rows, y).score(*draw(2)) > 0.99
+        assert 0 < sum(received) < rows.nbytes / 10
+
+
+@pytest.mark.parametrize(
+    ("model", "fatal_round"),
+    [
+        (BatchCodebook(), 6),
+        (NaiveBayesEM(unlabeled_weight=1, tol=1), 8),
+        (ProportionClassifier(n_components=60, max_iter=3), 12),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_killing_a_worker_changes_no_bit(client, monkeypatch, model, fatal_round):
+    client.wait_for_workers(2)
+    expected = fit_on_cluster(model).predict_proba(X)
+    rounds, submit, killed = itertools.count(), _tasks._submit, []
+
+    def kill_during(how, values):
+        if next(rounds) == fatal_round:
+            held = client.has_what()
+            victim = max(held, key=lambda address: len(held[address]))
+            killed.append(psutil.Process(client.run(os.getpid, workers=[victim])[victim]))
+            killed[0].suspend()  # so that it dies with this round's tasks unfinished
+            threading.Timer(0.3, killed[0].kill).start()
+        return submit(how, values)
+
+    monkeypatch.setattr(_tasks, "_submit", kill_during)
+    assert_array_equal(fit_on_cluster(model).predict_proba(X), expected)
+    assert len(killed) == 1
+    assert not killed[0].is_running() or killed[0].status() == psutil.STATUS_ZOMBIE
