@@ -12,29 +12,17 @@ from fewlabel._typing import Array
 from fewlabel.columns._cells import spread
 
 _FEWEST_ROWS = 10  # in fewer, a measurement might count up by chance
-_SURE = {"id", "uid", "uuid", "guid", "identifier", "rowid", "userid"}
-_SURE_ALONE = re.compile(r"|index|idx|row|level 0|unnamed \d+|index level \d+")  # what pandas calls an index
-_LIKELY = {
-    "number",
-    "no",
-    "nr",
-    "num",
-    "key",
-    "code",
-    "serial",
-    "record",
-    "row",
-    "ref",
-    "case",
-    "sample",
-    "#",
-}
+_SURE = {"id", "uid", "uuid", "guid", "identifier"}
+_SURE_ALONE = re.compile(r"index|idx|row|level 0|unnamed \d+|index level \d+")  # what pandas calls an index
+_LIKELY = re.compile(
+    r"\w+id|#|number|no|nr|num|key|code|serial|record|row|ref|case|sample|subject|patient|customer|user|account"
+)
 _TIME = {"year", "month", "week", "day", "date", "hour", "minute", "time", "timestamp", "age"}
 
 
 def named_as_identifier(name: str | int) -> bool:
     words = _words(name)
-    return bool(_SURE_ALONE.fullmatch(" ".join(words)) or _SURE & {words[0], words[-1]})
+    return bool(name == "" or _SURE_ALONE.fullmatch(" ".join(words)) or _SURE & {*words[:1], *words[-1:]})
 
 
 def numbers_rows(name: str | int, values: Array) -> bool:
@@ -46,7 +34,7 @@ def numbers_rows(name: str | int, values: Array) -> bool:
     # Sorted measurements that lay this close together would have ties.
     if any(np.all(way > 0) and np.mean(way == 1) >= 0.5 for way in (steps, -steps)):
         return True
-    if not _LIKELY.intersection(words[-1:]):
+    if not (words and _LIKELY.fullmatch(words[-1])):
         return False
     if np.mean(steps == 1) >= 0.9:  # the count starts again with each batch
         return True

@@ -118,7 +118,8 @@ def _number(text: str, mark: str, unit: str) -> float:
     match = _NUMBERS[mark].fullmatch(text)
     if match is None and mark == ",":  # a true number among the texts is spelled with a point
         mark, match = ".", _NUMBERS["."].fullmatch(text)
-    if match is None or match["unit"] not in (None, unit):
+    singular = unit.removesuffix("s") if len(unit) > 3 else unit  # "1 day" among "2 days"; "ms" is not "m"
+    if match is None or match["unit"] not in (None, unit, singular):
         return np.nan
     digits = match["digits"]
     if mark == "," or not digits.replace(".", "").isdigit():

@@ -20,7 +20,7 @@ from fewlabel.columns._quantities import (
     typed_quantity,
     typed_values,
 )
-from fewlabel.columns._words import are_phrases, choose_vocabulary
+from fewlabel.columns._words import choose_vocabulary, share_of_phrases
 
 MAX_LEVELS = 100  # flags for one column
 _FEW_LEVELS = 30  # up to this many recurring phrases are categories, not free text
@@ -139,10 +139,11 @@ def _read_text(name: str | int, cells: Cells) -> Column:
     if named_as_identifier(name):
         return _set_aside(name, "identifier") if len(texts) > filled / 2 else _read_categories(name, cells)
     varied = len(texts) > min(_FEW_LEVELS, filled / 2)
-    prose = varied and are_phrases(texts) and not follow_a_template(texts)
+    unique = len(texts) > 0.9 * rows and rows > 2
+    prose = varied and share_of_phrases(texts) >= (0.2 if unique else 0.5) and not follow_a_template(texts)
     if prose and (vocabulary := choose_vocabulary(texts)):
         return Column(name, "text", f"free text, {len(vocabulary):,} words", vocabulary=vocabulary)
-    if len(texts) > 0.9 * rows and rows > 2:
+    if unique:
         return _set_aside(name, "identifier (its values hardly ever recur)")
     return _read_categories(name, cells)
 

@@ -22,9 +22,9 @@ _BREAK = re.compile(rf"[\s,;|]+|[{_UNSPACED}]")
 _DIGITS = re.compile(r"\d+")
 
 
-def are_phrases(texts: Array) -> bool:
-    """Whether the texts mostly hold several words."""
-    return bool(np.mean([bool(_BREAK.search(text)) for text in spread(texts, 1000)]) >= 0.5)
+def share_of_phrases(texts: Array) -> float:
+    """The share of the texts that hold several words."""
+    return float(np.mean([bool(_BREAK.search(text)) for text in spread(texts, 1000)]))
 
 
 def choose_vocabulary(texts: Array) -> tuple[str, ...]:

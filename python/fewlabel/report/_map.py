@@ -9,7 +9,7 @@ from sklearn.manifold import TSNE
 
 from fewlabel._typing import Array
 
-WIDTH, HEIGHT, _MARGIN = 720, 560, 26
+WIDTH, HEIGHT, _MARGIN = 720, 600, 26
 MAX_POINTS = 2000
 _GIVEN, _PER_CLASS = 200, 8  # places kept for rows with a given label, and for each class
 _FEWEST_FOR_TSNE = 12
@@ -37,7 +37,7 @@ def lay_out(embedding: Array) -> Array:
     points = np.pad(points - points.mean(axis=0), [(0, 0), (0, 1)])
     points = points @ np.linalg.eigh(points.T @ points).eigenvectors[:, :-3:-1]
     spans = np.ptp(points, axis=0)
-    spans = np.maximum(spans, spans.max() / 2) if spans.any() else np.ones(2)
+    spans = np.maximum(spans, spans.max() / 3) if spans.any() else np.ones(2)
     room = np.array([WIDTH, HEIGHT]) - 2 * _MARGIN
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
     places = ((points - centre) / spans * room)[which] + [WIDTH / 2, HEIGHT / 2]
