@@ -19,6 +19,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits
 
 from fewlabel import LLGC, GaussianEM, MarkovLapSVM, NaiveBayesEM, ProportionClassifier
+from fewlabel.cli import main
 from fewlabel.distributed import _tasks, fit, predict, predict_proba
 from fewlabel.prototypes import BatchCodebook
 from samples import accuracy, blobs, keep_labels
@@ -88,6 +89,21 @@ def test_any_model_predicts_on_the_workers():
     assert_array_equal(predict(model, lazy).compute(), model.predict(frame))
     expected = pd.DataFrame(model.predict_proba(frame), frame.index, model.classes_)
     pd.testing.assert_frame_equal(predict_proba(model, lazy).compute(), expected)
+
+
+def test_the_command_labels_a_folder_as_it_does_without_a_cluster(client, tmp_path):
+    frame = (
+        pd.DataFrame(X[:600]).add_prefix("p").assign(digit=pd.array(np.where(Y < 0, None, Y)[:600], "Int8"))
+    )
+    dd.from_pandas(frame, npartitions=3).to_parquet(tmp_path / "table")
+    command = ["label", str(tmp_path / "table"), "--target", "digit", "--output"]
+    assert main([*command, str(tmp_path / "here")]) == 0
+    with dask.distributed.get_task_stream(client) as stream:
+        assert main([*command, str(tmp_path / "there"), "--scheduler", client.scheduler.address]) == 0
+    assert sum(str(task["key"]).startswith("copy") for task in stream.data) == 3
+    labelled = pd.read_parquet(tmp_path / "there")
+    pd.testing.assert_frame_equal(labelled, pd.read_parquet(tmp_path / "here"))
+    assert np.mean(labelled["digit_predicted"] == TRUTH[:600]) > 0.8
 
 
 def test_only_samples_of_the_rows_reach_this_process(monkeypatch):

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from fewlabel._runtime import draw_seed, running
+from fewlabel._runtime import running
 from fewlabel.distributed._codebook import fit_codebook
 from fewlabel.distributed._markov import fit_markov
 from fewlabel.distributed._mixtures import fit_mixture
@@ -26,7 +26,6 @@ _WAYS: dict[type, Callable[..., None]] = {
     ProportionClassifier: fit_proportions,
     MarkovLapSVM: fit_markov,
 }
-_TRANSFORMER_SAMPLE = 20_000
 
 
 def fit(estimator: Any, X: Any, y: Any = None, **targets: Any) -> Any:
@@ -65,9 +64,7 @@ def fit(estimator: Any, X: Any, y: Any = None, **targets: Any) -> Any:
     result, rows = clone(estimator), Partitions.of(X)
     model = result[-1] if isinstance(result, Pipeline) else result
     if isinstance(result, Pipeline) and len(result) > 1:
-        rng = np.random.default_rng(draw_seed(model.random_state))
-        chosen = rng.choice(len(rows), min(len(rows), _TRANSFORMER_SAMPLE), replace=False)
-        steps = result[:-1].fit(rows.take(np.sort(chosen)))
+        steps = result[:-1].fit(rows.sample(model.random_state))
         result.steps[:-1] = steps.steps
         rows = rows.through(steps.transform)
     first_row = rows.take(np.zeros(1, np.intp))

@@ -9,14 +9,17 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
-from fewlabel._typing import Array, Features, Table
+from fewlabel._runtime import draw_seed
+from fewlabel._typing import Array, Features, Seed, Table
 from fewlabel._validation import check_features
 from fewlabel.distributed._tasks import Lazy, each, gather
 
 _MARKED_ROWS = 16
+_SAMPLE_ROWS = 20_000
 
 
 def whole_rows(X: Any, name: str = "X") -> Any:
@@ -41,12 +44,16 @@ def blocks_of(X: Any, name: str = "X") -> list[Lazy]:
 def pick(table: Table, rows: Array) -> Table:
     if isinstance(table, pd.DataFrame | pd.Series):
         return table.iloc[rows]
+    if isinstance(table, pa.Table):
+        return table.take(rows)
     return sp.csr_array(table)[rows] if sp.issparse(table) else table[rows]
 
 
 def stack(tables: Sequence[Table]) -> Table:
     if isinstance(tables[0], pd.DataFrame | pd.Series):
         return pd.concat(tables, ignore_index=True)
+    if isinstance(tables[0], pa.Table):
+        return pa.concat_tables(tables, promote_options="permissive")
     return sp.csr_array(sp.vstack(tables)) if any(map(sp.issparse, tables)) else np.concatenate(tables)
 
 
@@ -62,7 +69,7 @@ class Extent:
 
     first: int
     size: int
-    mark: str  # a digest of a few of them
+    mark: str | None = None  # a digest of a few of them, unless their order is certain
 
 
 @dataclass(frozen=True)
@@ -123,6 +130,11 @@ class Partitions:
         source = self.through(transform) if transform else self
         return pick(stack(gather(source.read(self.split(distinct)))), places)
 
+    def sample(self, random_state: Seed) -> Table:
+        """Random rows in their order, enough to fit a transformer."""
+        rng = np.random.default_rng(draw_seed(random_state))
+        return self.take(np.sort(rng.choice(len(self), min(len(self), _SAMPLE_ROWS), replace=False)))
+
 
 def _survey(table: Table) -> tuple[int, str]:
     size = table.shape[0]
@@ -138,7 +150,7 @@ def _read(
 ) -> Table:
     where = f"rows {extent.first} to {extent.first + extent.size - 1}"
     # Labels are matched to rows by position, so rows that move would get others' labels.
-    if _survey(table) != (extent.size, extent.mark):
+    if table.shape[0] != extent.size or (extent.mark and _survey(table)[1] != extent.mark):
         raise ValueError(
             f"X changed between two readings, in {where}. If it is shuffled, joined or random, call "
             "persist() on it first, and take y from the result."

@@ -1,0 +1,166 @@
+"""`fewlabel label` on a folder of Parquet files, without a cluster."""
+
+import datetime
+import decimal
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from fewlabel.cli import _copier, _folder, main
+from samples import blobs, keep_labels
+
+X, TRUTH = blobs(columns=3)
+NAMES = np.array(["ash", "elm", "oak", None])
+ADDED = ["kind_predicted", "kind_confidence", "kind_suspect", "kind_next"]
+FILES = {
+    "a.parquet": (0, 130),
+    "b.parquet": (130, 130),
+    "year=1/c": (130, 220),
+    "year=2/d.parquet": (220, 300),
+}
+Y = np.r_[keep_labels(TRUTH[:220], 25), np.full(80, -1)]
+WRONG = int(np.flatnonzero(Y >= 0)[-1])
+Y[WRONG] = (Y[WRONG] + 1) % 3
+
+
+def write(folder, labels=NAMES[Y], change=lambda name, table: table):
+    table = pa.table(
+        {
+            **{f"x{i}": X[:, i] for i in range(3)},
+            "id": np.arange(300) + 2**60,
+            "price": [decimal.Decimal("1.10")] * 300,
+            "tags": [[1, None], None, []] * 100,
+            "kind": labels,
+        },
+        metadata={"owner": "forestry"},
+    )
+    for name, (first, last) in FILES.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(change(name, table[first:last]), folder / name, row_group_size=40)
+    (folder / "_SUCCESS").touch()
+
+
+def replaced(table, name, values):
+    return table.set_column(table.column_names.index(name), name, values)
+
+
+def read(folder):
+    return pa.concat_tables(pq.ParquetFile(folder / name).read(columns=ADDED) for name in FILES).to_pandas()
+
+
+@pytest.fixture
+def label(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_folder, "_PIECE_CELLS", 500)
+    monkeypatch.setattr(_copier, "_BATCH_CELLS", 700)
+
+    def run(*more, table="in", output="out"):
+        status = main(["label", table, "--target", "kind", "--output", output, *more])
+        captured = capsys.readouterr()
+        return captured.out if status == 0 else captured.err
+
+    return run
+
+
+def test_every_file_row_and_cell_is_kept_and_four_columns_are_added(label, tmp_path):
+    def as_pandas_writes_blanks(name, table):
+        return replaced(table, "kind", pa.nulls(80, pa.float64())) if "d." in name else table
+
+    write(tmp_path / "in", change=as_pandas_writes_blanks)
+    facts = json.loads(label("--json", "--next", "5", "--model", "model"))
+    for name in FILES:
+        before, after = (pq.ParquetFile(tmp_path / folder / name).read() for folder in ("in", "out"))
+        assert after.column_names == before.column_names + ADDED
+        assert after.drop_columns(ADDED).equals(before, check_metadata=True)
+    results = read(tmp_path / "out")
+    assert np.mean(results["kind_predicted"] == NAMES[TRUTH]) > 0.98
+    assert np.flatnonzero(results["kind_suspect"]).tolist() == [WRONG]
+    assert facts["suspect"] == [{"file": "year=1/c", "row": WRONG - 129}]
+    upcoming = results["kind_next"].dropna().sort_values()
+    assert upcoming.tolist() == [1, 2, 3, 4, 5]
+    assert np.all(Y[upcoming.index] == -1)
+    assert [FILES[row["file"]][0] + row["row"] - 1 for row in facts["next"]] == upcoming.index.tolist()
+    assert facts["mean_confidence"] == pytest.approx(results["kind_confidence"][Y < 0].mean(), abs=1e-3)
+    assert {name: count["new"] for name, count in facts["classes"].items()} == dict(
+        results["kind_predicted"][Y < 0].value_counts()
+    )
+
+    assert main(["predict", "model", "in/year=2/d.parquet", "--output", "new.parquet"]) == 0
+    again = pd.read_parquet("new.parquet")
+    assert again["kind_confidence"].tolist() == results["kind_confidence"][220:].tolist()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "model", "new.parquet", "out"]
+
+
+def test_a_run_on_the_output_replaces_the_results(label, tmp_path):
+    write(tmp_path / "in")
+    label()
+    label(table="out", output="again")
+    for name in FILES:
+        first, second = (pq.ParquetFile(tmp_path / folder / name).read() for folder in ("out", "again"))
+        assert first.equals(second)
+
+
+def test_markers_are_settled_over_all_files_and_classes_keep_their_type(label, tmp_path):
+    write(tmp_path / "in", pa.array(np.array([10, 2, 30, -1])[Y], pa.int16()))
+    assert "'-1' was read as unlabelled" in label()
+    predicted = read(tmp_path / "out")["kind_predicted"]
+    assert predicted.dtype == np.int16
+    assert np.mean(predicted == np.array([10, 2, 30])[TRUTH]) > 0.98
+
+
+def test_far_dates_from_spark_are_kept(label, tmp_path):
+    never = datetime.datetime(9999, 12, 31)
+    table = pa.table({"x": X[:, 0], "until": [never] * 300, "kind": NAMES[Y]})
+    (tmp_path / "in").mkdir()
+    pq.write_table(table, tmp_path / "in/a", use_deprecated_int96_timestamps=True, store_schema=False)
+    label()
+    assert pq.read_table(tmp_path / "out/a")["until"].to_pylist() == [never] * 300
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda table: table.drop_columns("x1"), "differ in their columns: x1"),
+        (lambda table: replaced(table, "x1", pa.array(["tall"] * 90)), "differ in a column's type"),
+        (lambda table: replaced(table, "kind", pa.array(["?"] * 90)), None),
+    ],
+)
+def test_files_that_disagree(label, tmp_path, change, message):
+    write(tmp_path / "in", change=lambda name, table: change(table) if name.endswith("c") else table)
+    assert (message or "'?' was read as a class") in label()
+    assert (tmp_path / "out").exists() == (message is None)
+
+
+def test_refusals_name_their_cause_and_write_nothing(label, tmp_path):
+    write(tmp_path / "in")
+    (tmp_path / "empty").mkdir()
+    assert "outside" in label(output="in/out")
+    assert "outside" in label("--model", "in/model")
+    assert "cannot be out.csv" in label(output="out.csv")
+    assert "exists" in label(table="empty", output="in")
+    assert "no Parquet file" in label(table="empty")
+    assert "single file" in label("--method", "lapsvm")
+    assert "no column named 'x9'" in label("--ignore", "x9")
+    assert "two classes" in label("--unlabeled", "ash", "--unlabeled", "elm")
+    (tmp_path / "in/notes.txt").write_text("felled in May")
+    assert "notes.txt cannot be read as Parquet" in label()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["empty", "in"]
+
+
+def test_a_failure_while_writing_leaves_nothing(label, tmp_path, monkeypatch):
+    copy = _copier.Copier.copy
+
+    def fill_the_disk(self, source, *arguments, **options):
+        result = copy(self, source, *arguments, **options)
+        if source.name == "c":
+            raise OSError(28, "No space left on device")
+        return result
+
+    monkeypatch.setattr(_copier.Copier, "copy", fill_the_disk)
+    write(tmp_path / "in")
+    assert "No space left" in label()
+    assert [path.name for path in tmp_path.iterdir()] == ["in"]
