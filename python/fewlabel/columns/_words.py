@@ -56,4 +56,4 @@ def _counter(vocabulary: tuple[str, ...] | None) -> CountVectorizer:
 
 def _prepare(text: str) -> str:
     """A number rarely recurs, but its length tells a year from a telephone, so that is a word too."""
-    return _DIGITS.sub(lambda match: f" {match[0]} {len(match[0])}digits ", text.casefold())
+    return " ".join([text.casefold(), *(f"{len(digits)}digits" for digits in _DIGITS.findall(text))])
