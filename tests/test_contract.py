@@ -355,11 +355,15 @@ def test_input_is_left_unchanged(make, data):
 
 
 @each()
-def test_reordered_columns_are_refused(make, data):
+def test_reordered_columns_are_found_by_name_or_refused(make, data):
     X, y, _ = data
     frame = pd.DataFrame(X, columns=list("abcdef"))
-    with pytest.raises(ValueError, match="feature names"):
-        make().fit(frame, y).predict(frame[list("bacdef")])
+    model = make().fit(frame, y)
+    if hasattr(model, "columns_"):
+        assert_array_equal(model.predict_proba(frame[list("bacdef")]), model.predict_proba(frame))
+    else:
+        with pytest.raises(ValueError, match="feature names"):
+            model.predict(frame[list("bacdef")])
 
 
 # ---- Ready-made graphs

@@ -9,6 +9,16 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCE = ROOT / "python" / "fewlabel"
+LEVELS = {
+    "graph": 1,
+    "auto": 3,
+    "distributed": 4,
+    "report": 4,
+    "storage": 4,
+    "cli": 5,
+    "__init__": 6,
+    "__main__": 6,
+}
 
 
 def examples(page):
@@ -29,7 +39,7 @@ def test_links_lead_somewhere(page):
 def test_imports_point_the_way_that_the_contributors_page_says():
     def level(name):
         is_package = (SOURCE / name).is_dir()
-        return {"__init__": 4, "__main__": 4, "cli": 3, "graph": 1}.get(name, 2 if is_package else 0)
+        return LEVELS.get(name, 2 if is_package else 0)
 
     wrong = []
     for path in SOURCE.rglob("*.py"):

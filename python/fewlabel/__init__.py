@@ -4,12 +4,13 @@ from importlib.metadata import version
 
 from fewlabel import datasets, graph, model_selection
 from fewlabel._core import CPU_LEVEL
+from fewlabel.auto import AutoClassifier
 from fewlabel.lapsvm import LapSVM, MarkovLapSVM
 from fewlabel.mixtures import GaussianEM, NaiveBayesEM
 from fewlabel.particles import ParticleCompetition
 from fewlabel.propagation import LLGC, LaplaceLearning, PoissonLearning
 from fewlabel.proportions import InverseCalibration, MeanMap, ProportionClassifier, SparseSimplexALM
-from fewlabel.prototypes import OnlineCodebook, OnlineLVQ, evaluate_stream
+from fewlabel.prototypes import BatchCodebook, OnlineCodebook, OnlineLVQ, evaluate_stream
 from fewlabel.storage import load, save
 from fewlabel.wrappers import CoEM, CoTraining, SelfTraining
 
@@ -18,6 +19,8 @@ __version__ = version("fewlabel")
 __all__ = [
     "CPU_LEVEL",
     "LLGC",
+    "AutoClassifier",
+    "BatchCodebook",
     "CoEM",
     "CoTraining",
     "GaussianEM",

@@ -48,7 +48,7 @@ class Embedding:
         else:
             embedding = cls(Scaling.fit(sample.astype(np.float64), scaling), np.empty(0, int))
         if width is not None:
-            basis = _leading_directions(embedding._project(sample).astype(np.float32), width, rng)
+            basis = leading_directions(embedding._project(sample).astype(np.float32), width, rng)
             embedding = replace(embedding, basis=basis)
         rows = embedding._project(sample).astype(np.float64)
         lengths = np.einsum("ij,ij->i", rows, rows)
@@ -74,18 +74,18 @@ class Embedding:
         return out
 
     def _project(self, rows: Features) -> Features:
-        rows = self.scales.apply(rows) if self.scales else _pick_columns(rows, self.columns)
+        rows = self.scales.apply(rows) if self.scales else pick_columns(rows, self.columns)
         return rows if self.basis is None else rows.astype(np.float32) @ self.basis
 
 
-def _pick_columns(rows: Sparse, columns: Array) -> Sparse:
+def pick_columns(rows: Sparse, columns: Array) -> Sparse:
     """rows[:, columns] for rising columns, without SciPy's table as long as a row, which may be vast."""
     places = np.minimum(np.searchsorted(columns, rows.indices), len(columns) - 1)
     values = rows.data * (columns[places] == rows.indices)
     return sp.csr_array((values, places, rows.indptr), shape=(rows.shape[0], len(columns)))
 
 
-def _leading_directions(rows: Features, count: int, rng: np.random.Generator) -> Array:
+def leading_directions(rows: Features, count: int, rng: np.random.Generator) -> Array:
     """Orthonormal columns near the leading right singular vectors, by subspace iteration."""
     left = rng.standard_normal((rows.shape[0], min(count, *rows.shape)), dtype=np.float32)
     for _ in range(_POWER_STEPS):

@@ -1,0 +1,234 @@
+"""The estimator: its checks, its attributes and its advice."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewlabel._base import FewLabelClassifier
+from fewlabel._class_prior import resolve_prior
+from fewlabel._runtime import draw_seed, running
+from fewlabel._typing import Array, Seed, Table
+from fewlabel._validation import check_features, check_integer
+from fewlabel.auto._diffusion import Graph
+from fewlabel.auto._fit import fit_all
+from fewlabel.auto._input import Reader, distinct_rows, take
+from fewlabel.auto._nodes import Nodes
+from fewlabel.auto._panel import in_blocks
+from fewlabel.auto._suggest import choose_rows
+from fewlabel.auto._threads import each, single_threaded_blas
+from fewlabel.auto._views import Views
+from fewlabel.graph._weights import check_graph
+from fewlabel.labels import Labels, read_labels, require_entry_per_row
+
+_SUSPECT = 0.5  # a label is listed if it is more likely wrong than right
+
+
+class AutoClassifier(FewLabelClassifier):
+    """Labels every row, with nothing to tune; points at wrong labels; and names the rows to label next.
+
+    Linear, kernel, tree, cluster and graph learners are weighted by how well each predicts labels that it has
+    not seen, allowing for some labels being wrong. `X` is an array, a sparse matrix, or a raw data frame with
+    numbers, categories, dates, text and missing values.
+
+    Parameters
+    ----------
+    class_prior : None, "estimate", "uniform", array or mapping
+        The classes' shares among the unlabelled rows, if you know them. An array follows `classes_`.
+        "estimate" takes them from the labels alone. By default they are inferred from labels and rows.
+    unlabeled : "auto", None or a value
+        What marks an unlabelled row in `y`, besides blanks.
+    random_state : int, generator or None
+        Fixes the result, whatever `n_jobs` is.
+    n_jobs : int or None
+        Threads; all cores by default.
+    verbose : bool
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    transduction_ : array of shape (rows,)
+        A label for each training row. A given label is replaced where another class is likelier.
+    label_distributions_ : array of shape (rows, classes)
+        Calibrated probabilities.
+    label_noise_ : array of shape (rows,)
+        The probability that the row's given label is wrong; NaN if it has none.
+    noise_rate_ : float
+        The estimated share of wrong labels.
+    estimated_accuracy_, accuracy_interval_ : float, (float, float)
+        The share of the unlabelled rows that is right, and its 90% interval. If all rows are labelled, the
+        same for new rows.
+    gain_ : float
+        By how much that exceeds the same estimate for the members that learn from labelled rows alone.
+    weights_ : dict
+        Each member's share of the vote.
+    unreached_ : array of shape (rows,)
+        True where no label reaches the row through any graph. Its confidence is lowered.
+    embedding_ : array of shape (rows, at most 100)
+        The rows in a space where those of one class lie close together.
+    columns_ : dict or None
+        For a data frame, how each column was read.
+    unlabeled_ : None or a value
+        The marker that `fit` settled on.
+    """
+
+    def __init__(
+        self,
+        *,
+        class_prior: Any = None,
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.class_prior = class_prior
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Table, y: Any, *, adjacency: Table = None) -> Self:
+        """Label every row of `X` from the rows that `y` labels.
+
+        `adjacency` is an optional square matrix of non-negative weights that link rows, as citations do.
+        """
+        reader = Reader.of(X)
+        blocks = reader.blocks(X)
+        labels = self._read_labels(y, blocks.numbers.shape[0])
+        try:
+            labels.require_two_classes()
+        except ValueError as error:
+            raise ValueError(f"{error} AutoClassifier().suggest(n, X) names rows to start with.") from None
+        prior, seed = resolve_prior(self.class_prior, labels), draw_seed(self.random_state)
+        with running(self.n_jobs, self.verbose) as run, single_threaded_blas():
+            distinct, rng, given = distinct_rows(blocks, run), np.random.default_rng(seed), None
+            if adjacency is None:
+                nodes = Nodes.choose(distinct, labels, rng)
+            else:  # equal rows may have different links
+                nodes = Nodes.choose(np.arange(len(distinct)), labels, rng, every=True)
+                given = Graph(_check_adjacency(adjacency, len(distinct)), nodes.rows)
+            outcome = fit_all(blocks, labels, nodes, given, prior, seed, run)
+
+        if isinstance(X, pd.DataFrame) and not all(isinstance(name, str) for name in X.columns):
+            X = X.set_axis(range(X.shape[1]), axis=1)  # scikit-learn refuses names of mixed types
+        self._record_input(X, labels)
+        self._reader, self._predictor, self._codes, self._seed = reader, outcome.predictor, labels.codes, seed
+        self.label_distributions_ = outcome.distributions
+        self.transduction_ = labels.classes[outcome.distributions.argmax(axis=1)]
+        kept = np.take_along_axis(outcome.distributions, labels.codes[:, None], axis=1)[:, 0]
+        self.label_noise_ = np.where(labels.known, np.maximum(1 - kept, 0), np.nan)
+        self.noise_rate_, self.gain_, self.weights_ = outcome.noise, outcome.gain, outcome.weights
+        self.estimated_accuracy_, self.accuracy_interval_ = outcome.accuracy, outcome.interval
+        self.unreached_, self.embedding_ = outcome.unreached, outcome.embedding
+        self.columns_ = None if reader.columns is None else reader.columns.readings
+        return self
+
+    def predict_proba(self, X: Table) -> Array:
+        """Each row's probabilities. A data frame's columns are found by name, in any order."""
+        check_is_fitted(self)
+        blocks = self._reader.blocks(X)
+        if self._reader.columns is None:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        with running(self.n_jobs, self.verbose) as run, single_threaded_blas():
+            distinct = distinct_rows(blocks, run)
+            firsts = np.unique(distinct, return_index=True)[1]
+            return self._predictor.predict(blocks, firsts, np.float64, run)[0][distinct]
+
+    def label_issues(self) -> pd.DataFrame:
+        """The labels that are probably wrong, worst first.
+
+        The columns are the `row`'s position, its `given` label, the likeliest other class as `suggested`, and
+        the `probability` that the given one is wrong.
+        """
+        check_is_fitted(self)
+        rows = np.flatnonzero(self.label_noise_ > _SUSPECT)
+        rows = rows[np.argsort(-self.label_noise_[rows], kind="stable")]
+        others = self.label_distributions_[rows]
+        others[np.arange(len(rows)), self._codes[rows]] = -1
+        return pd.DataFrame(
+            {
+                "row": rows,
+                "given": self.classes_[self._codes[rows]],
+                "suggested": self.classes_[others.argmax(axis=1)],
+                "probability": self.label_noise_[rows],
+            }
+        )
+
+    def suggest(self, n: int, X: Table = None, y: Any = None) -> Array:
+        """The positions of the `n` unlabelled rows that are best labelled next, best first; all, if fewer.
+
+        Before there are labels to fit on, pass `X`, and `y` if there are any at all. No fit is then used, and
+        the rows are chosen to cover `X`.
+        """
+        n = check_integer("n", n, 0)
+        with single_threaded_blas():
+            if X is not None:
+                return self._suggest_first(n, X, y)
+            check_is_fitted(
+                self, msg="Fit this %(name)s first, or before there are labels use suggest(n, X)."
+            )
+            top = np.partition(self.label_distributions_, -2, axis=1)
+            doubt, rng = 1 - (top[:, -1] - top[:, -2]), np.random.default_rng(self._seed)
+            return choose_rows(self.embedding_, doubt, self._codes >= 0, self.unreached_, n, rng)
+
+    def summary(self) -> str:
+        """What the fit found, in a few lines."""
+        check_is_fitted(self)
+        rows, labeled = len(self._codes), np.count_nonzero(self._codes >= 0)
+        low, high = self.accuracy_interval_
+        weights = sorted(self.weights_.items(), key=lambda item: -item[1])
+        lines = [
+            f"{rows:,} rows, {labeled:,} of them labelled, in {len(self.classes_):,} classes.",
+            f"Estimated accuracy on {'the unlabelled' if labeled < rows else 'new'} rows: "
+            f"{self.estimated_accuracy_:.0%} (90% interval: {low:.0%} to {high:.0%}).",
+            f"Estimated gain over the labelled rows alone: {round(100 * self.gain_):+d} points.",
+            f"Wrong labels: about {self.noise_rate_:.0%} ({len(self.label_issues()):,} suspect).",
+            f"Weights: {', '.join(f'{name} {share:.0%}' for name, share in weights)}.",
+        ]
+        if self.unreached_.any():
+            lines.append(f"Rows far from every label, and so only guessed: {self.unreached_.sum():,}.")
+        if self.columns_:
+            lines += ["Columns:", *(f"  {name}: {reading}" for name, reading in self.columns_.items())]
+        return "\n".join(lines)
+
+    def _read_labels(self, y: Any, rows: int) -> Labels:
+        labels = read_labels(y, self.unlabeled)
+        require_entry_per_row(labels.codes, rows)
+        return labels
+
+    def _suggest_first(self, count: int, X: Table, y: Any) -> Array:
+        blocks = Reader.of(X).blocks(X)
+        rows = blocks.numbers.shape[0]
+        labels = self._read_labels(np.full(rows, np.nan) if y is None else y, rows)
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        with running(self.n_jobs, self.verbose) as run:
+            nodes = Nodes.choose(distinct_rows(blocks, run), labels, rng)
+            views = Views.fit(take(blocks, nodes.sample_rows(blocks)), 0, rng)
+            parts = in_blocks(blocks, nodes.rows)
+            points = np.vstack(
+                each(lambda part: views.apply(take(blocks, part)).fine, parts, "Reading rows", run)
+            )
+        known = np.isin(np.arange(len(points)), nodes.labeled)
+        chosen = nodes.rows[
+            choose_rows(points, np.ones(len(points)), known, np.zeros_like(known), count, rng)
+        ]
+        copies = np.flatnonzero(~labels.known & ~np.isin(np.arange(rows), chosen))
+        return np.r_[chosen, copies][:count]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _check_adjacency(adjacency: Table, rows: int) -> sp.csr_array:
+    links = check_features(adjacency)
+    if links.shape != (rows, rows):
+        raise ValueError(
+            f"adjacency needs a row and a column for each of X's {rows} rows, not {links.shape}."
+        )
+    return check_graph(links)

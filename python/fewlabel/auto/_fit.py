@@ -1,0 +1,144 @@
+"""The fit, from blocks and labels to every row's probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from fewlabel._class_prior import match_shares
+from fewlabel._runtime import Run
+from fewlabel._typing import Array
+from fewlabel.auto._confidence import interval, probabilities, rare_class_reach, sharpness_for
+from fewlabel.auto._diffusion import Graph
+from fewlabel.auto._nodes import Nodes
+from fewlabel.auto._panel import SHARES, SUPERVISED, Scores, score_nodes
+from fewlabel.auto._pool import Posterior, fit_pool
+from fewlabel.auto._predictor import Predictor
+from fewlabel.auto._refine import refine, stranded, trust
+from fewlabel.columns import Blocks
+from fewlabel.labels import Labels
+
+_MOST_LABELS, _SAMPLE = 2000, 1000  # that the pool is fitted on
+_SHARE_SAMPLE = 20_000
+_SURROUNDINGS = 0.5  # at a labelled node, the held-out opinion counts as this many labels
+
+
+@dataclass(frozen=True)
+class Outcome:
+    predictor: Predictor
+    distributions: Array
+    embedding: Array
+    unreached: Array
+    accuracy: float
+    interval: tuple[float, float]
+    gain: float
+    noise: float
+    weights: dict[str, float]
+
+
+def fit_all(
+    blocks: Blocks,
+    labels: Labels,
+    nodes: Nodes,
+    given: Graph | None,
+    prior: Array | None,
+    seed: int,
+    run: Run,
+) -> Outcome:
+    scores = score_nodes(blocks, nodes, given, seed, run)
+    return conclude(blocks, labels, nodes, scores, given, prior, seed, run)
+
+
+def conclude(
+    blocks: Blocks,
+    labels: Labels,
+    nodes: Nodes,
+    scores: Scores,
+    given: Graph | None,
+    prior: Array | None,
+    seed: int,
+    run: Run,
+) -> Outcome:
+    posterior, expected, accuracies = _pool(scores, nodes, slice(None), prior, seed)
+    alone = _pool(scores, nodes, slice(SUPERVISED), prior, seed)[2]
+    before, after = posterior.judge(scores.held_out, nodes.codes)
+    refined = refine(scores.components, posterior.logits(scores.everywhere), nodes, after, given, seed, run)
+
+    # The second look has no held-out labels of its own, so it is made as sure as the first.
+    logits, sample = refined.logits, (nodes.hidden if len(nodes.hidden) else nodes.labeled)[:_SHARE_SAMPLE]
+    if prior is not None:
+        logits = logits + match_shares(logits[sample], np.ones(len(sample)), prior)
+    judged = logits[sample[: 4 * _SAMPLE]] if len(nodes.hidden) else posterior.logits(scores.held_out)
+    sharpness = sharpness_for(judged, accuracies.mean())
+    logits = sharpness * logits
+    reach = rare_class_reach(logits[sample], expected) if prior is None else np.zeros(nodes.classes)
+    votes = np.zeros_like(logits, np.float64)
+    np.add.at(votes, nodes.labeled, after)
+    votes[nodes.labeled] += _SURROUNDINGS * before
+    logits[nodes.labeled] = np.log(votes[nodes.labeled] + 1e-6) - reach
+    unreached = stranded([*scores.graphs, refined.graph], nodes)
+    trusted = trust(scores.components, unreached, nodes)
+
+    direct = len(scores.panel.members)
+    weights = sharpness * posterior.weights.mean(axis=0)[:direct]
+    points = refined.index.points.rows
+    remainders = logits[points] - scores.raw_logits(weights, points)
+    predictor = Predictor(
+        scores.panel,
+        weights * scores.scales[:direct],
+        refined.metric,
+        refined.index,
+        refined.radii,
+        remainders.astype(np.float32),
+        trusted[points],
+        reach,
+    )
+    by_node = probabilities(logits, reach, trusted), refined.embedding, unreached
+    distributions, embedding, unreached = (values[nodes.of_row] for values in by_node)
+    if len(others := np.flatnonzero(nodes.of_row < 0)):
+        distributions[others], embedding[others], unreached[others] = predictor.predict(
+            blocks, others, np.float32, run
+        )
+    label_of_node = np.zeros(len(nodes.rows), np.intp)
+    label_of_node[nodes.labeled] = np.arange(len(after))
+    distributions[labels.known] = after[label_of_node[nodes.of_row[labels.known]]]  # for copies of a label
+    distributions[nodes.label_rows] = after
+
+    hidden = int(np.count_nonzero(~labels.known))
+    accuracy = float(distributions.max(axis=1)[~labels.known].mean() if hidden else accuracies.mean())
+    return Outcome(
+        predictor,
+        distributions,
+        embedding,
+        unreached,
+        accuracy,
+        interval(accuracy, accuracies, hidden or len(after)),
+        float(accuracies.mean() - alone.mean()),
+        float(posterior.noise.mean()),
+        _shares_by_member(posterior),
+    )
+
+
+def _pool(
+    scores: Scores, nodes: Nodes, members: slice, prior: Array | None, seed: int
+) -> tuple[Posterior, Array, Array]:
+    """The posterior, the classes' expected shares, and the accuracy of its best guesses under each draw."""
+    held_out = scores.held_out[members, :, :_MOST_LABELS]
+    sample = scores.everywhere[members][:, :, nodes.hidden[:_SAMPLE]] if len(nodes.hidden) else held_out
+    rng = np.random.default_rng(seed)
+    posterior = fit_pool(held_out, nodes.codes[:_MOST_LABELS], sample, scores.shares[members], prior, rng)
+    draws = posterior.probabilities(sample)
+    mean = draws.mean(axis=0)
+    return (
+        posterior,
+        mean.mean(axis=1),
+        draws[:, mean.argmax(axis=0), np.arange(sample.shape[2])].mean(axis=1),
+    )
+
+
+def _shares_by_member(posterior: Posterior) -> dict[str, float]:
+    shares: dict[str, float] = {}
+    for name, share in zip(SHARES, softmax(np.log(posterior.weights.mean(axis=0))), strict=False):
+        member = name.partition(":")[0]
+        shares[member] = shares.get(member, 0) + float(share)
+    return shares

@@ -1,0 +1,86 @@
+"""Arrays, sparse matrices and data frames as blocks of numbers, flags and words; and their distinct rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from fewlabel._runtime import Run
+from fewlabel._typing import Array, Features, Table
+from fewlabel._validation import check_features
+from fewlabel.columns import Blocks, Columns
+from fewlabel.graph._points import Points, Space
+
+# A matrix that is wider and emptier than this is read as words, in whatever container it comes.
+_MOST_COLUMNS, _LEAST_FILL = 256, 0.1
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Settled by the training rows, so that new rows are read the same way."""
+
+    columns: Columns | None  # of a data frame
+    as_words: bool = False
+
+    @classmethod
+    def of(cls, X: Table) -> "Reader":
+        if isinstance(X, pd.DataFrame) and not (_holds_numbers(X) and _looks_like_words(X.to_numpy())):
+            return cls(Columns.fit(X))
+        return cls(None, _looks_like_words(check_features(X)))
+
+    def blocks(self, X: Table) -> Blocks:
+        """`numbers` is left sparse if X is, and is made dense a few rows at a time."""
+        if self.columns is not None:
+            return self.columns.blocks(X if isinstance(X, pd.DataFrame) else self._named(X, self.columns))
+        features = check_features(X)
+        nothing = sp.csr_array((features.shape[0], 0), dtype=np.float32)
+        if self.as_words:
+            return Blocks(nothing, nothing, sp.csr_array(features))
+        return Blocks(features, nothing, nothing)
+
+    @staticmethod
+    def _named(X: Table, columns: Columns) -> pd.DataFrame:
+        names = list(columns.readings)
+        frame = pd.DataFrame(sp.csr_array(X).toarray() if sp.issparse(X) else X)
+        if frame.shape[1] != len(names):
+            raise ValueError(f"X has {frame.shape[1]} columns, but the model was fitted on {len(names)}.")
+        return frame.set_axis(names, axis=1)
+
+
+def take(blocks: Blocks, rows: Array) -> Blocks:
+    """A copy of some rows, with dense numbers."""
+    numbers, flags, words = (block[rows] for block in blocks)
+    return Blocks(numbers.toarray() if sp.issparse(numbers) else numbers, flags, words)
+
+
+def distinct_rows(blocks: Blocks, run: Run) -> Array:
+    """A number for each row, the same for equal rows. Values that are not finite are refused."""
+    numbers = np.zeros(blocks.numbers.shape[0], np.int64)
+    for block in blocks:
+        if block.shape[1]:
+            points = _points(check_features(block), run)
+            numbers = pd.factorize(numbers * len(points) + points.of_row)[0]
+    return numbers
+
+
+def _points(X: Features, run: Run) -> Points:
+    sparse = sp.issparse(X)
+    space = Space("euclidean", X.shape[1], sparse, np.dtype(np.float64) if sparse else X.dtype)
+    return space.points(X, run)
+
+
+def _holds_numbers(frame: pd.DataFrame) -> bool:
+    return frame.shape[1] > _MOST_COLUMNS and all(
+        pd.api.types.is_any_real_numeric_dtype(dtype) for dtype in set(frame.dtypes)
+    )
+
+
+def _looks_like_words(X: Features) -> bool:
+    if X.shape[1] <= _MOST_COLUMNS:
+        return False
+    sample = X if sp.issparse(X) else X[:: len(X) // 2000 + 1]
+    if not sp.issparse(X) and pd.isna(sample).any():
+        return False
+    filled = sample.nnz if sp.issparse(X) else np.count_nonzero(sample)
+    return bool(filled < _LEAST_FILL * sample.shape[0] * sample.shape[1])

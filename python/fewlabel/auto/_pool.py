@@ -1,0 +1,190 @@
+"""The members' weights, the classes' offsets and the rate of wrong labels, from held-out scores.
+
+P(class | row) = softmax(sum_m w_m F_m + b), and a given label is wrong with probability e, in which case it
+is any other class. A few labels leave (w, b, e) in much doubt, so the result is a sample of their posterior.
+Scores are laid out as members by classes by rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, gammaln, softmax
+
+from fewlabel._typing import Array
+from fewlabel.auto._clusters import normalize_exp
+
+# The priors' centres and spreads. Log shares and log sharpness are normal; so is logit(e / _MOST_NOISE).
+_SHARE_SPREAD = 1.5
+_SHARPNESS, _SHARPNESS_POWER, _SHARPNESS_SPREAD = 1.1, 0.38, 0.4  # it grows as this power of the classes
+_MOST_NOISE, _NOISE, _NOISE_SPREAD = 0.6, -1.4, 1.6
+_OFFSET_SPREAD, _OFFSET_FREEDOM = 1.3, 3  # Student's t, as classes are either alike in size or far from it
+_QUOTA = 0.2  # the prior odds that the user set out to label equally many rows of each class
+_PRIOR_ROWS = 1000  # known class shares count as this many rows
+
+_PROPOSALS, _DRAWS, _LEAST_EFFECTIVE = 256, 32, 25
+_MOST_ITEMS = 2**24  # in the proposals' probabilities
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Equally likely draws, one to a row."""
+
+    weights: Array
+    offsets: Array
+    noise: Array
+
+    def logits(self, scores: Array) -> Array:
+        """At the mean of the draws, rows by classes."""
+        return np.tensordot(self.weights.mean(axis=0), scores, 1).T + self.offsets.mean(axis=0)
+
+    def probabilities(self, scores: Array) -> Array:
+        """Draws by classes by rows."""
+        return _probabilities(self.weights, self.offsets, scores)
+
+    def judge(self, held_out: Array, codes: Array) -> tuple[Array, Array]:
+        """The labelled rows' probabilities, rows by classes, before and after their own labels are seen."""
+        classes = held_out.shape[1]
+        given = np.arange(classes)[:, None] == codes
+        before, after = np.zeros((2, *given.shape))
+        for weights, offsets, noise in zip(self.weights, self.offsets, self.noise, strict=True):
+            probabilities = _probabilities(weights, offsets, held_out)
+            # No other label can speak for a class's only one.
+            probabilities[:, np.bincount(codes)[codes] == 1] = 1 / classes
+            joint = probabilities * np.where(given, 1 - noise, noise / (classes - 1))
+            before += probabilities
+            after += joint / joint.sum(axis=0)
+        return before.T / len(self.noise), after.T / len(self.noise)
+
+
+def fit_pool(
+    held_out: Array, codes: Array, sample: Array, shares: Array, prior: Array | None, rng: np.random.Generator
+) -> Posterior:
+    """By importance sampling from a normal approximation at the mode.
+
+    `sample` holds the scores of random unlabelled rows, `shares` the members' prior shares of the weight, and
+    `prior` the classes' shares if they are known.
+    """
+    model = _Model(held_out, codes, sample, shares, prior)
+    size = len(shares) + 2 + held_out.shape[1]
+    mode = minimize(model.cost_and_slope, np.zeros(size), jac=True, method="L-BFGS-B", tol=1e-9).x
+    slope = model.cost_and_slope(mode)[1]
+    curvature = (
+        np.array([model.cost_and_slope(mode + 1e-4 * step)[1] - slope for step in np.eye(size)]) / 1e-4
+    )
+    values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
+    # The symmetric root, since eigenvectors themselves turn freely where eigenvalues are close.
+    root = (1 + 2.5 / size) * (vectors / np.sqrt(np.maximum(values, 0.3))) @ vectors.T
+    count = int(np.clip(_MOST_ITEMS // (held_out[0].size + sample[0].size), _DRAWS, _PROPOSALS))
+    steps = rng.standard_normal((count // 2, size))
+    steps = np.vstack([steps, -steps])
+    proposals = mode + steps @ root
+    gains = np.sum(steps**2, axis=1) / 2 - model.cost(proposals)
+    # In many dimensions one proposal would take all the weight. Tempering falls back on the approximation.
+    for power in 0.8 ** np.arange(40):
+        importance = softmax(power * gains)
+        if importance @ importance <= 1 / _LEAST_EFFECTIVE:
+            break
+    weights, offsets, noise = model.unpack(proposals)
+    chosen = np.searchsorted(np.cumsum(importance), (np.arange(_DRAWS) + 0.5) / _DRAWS)
+    # Shifted to the mean of all proposals, which is steadier than that of the few that were drawn.
+    return Posterior(
+        (weights[chosen] * (importance @ weights) / weights[chosen].mean(axis=0)).astype(np.float32),
+        (offsets[chosen] + (importance @ offsets) - offsets[chosen].mean(axis=0)).astype(np.float32),
+        noise[chosen],
+    )
+
+
+def _probabilities(weights: Array, offsets: Array, scores: Array) -> Array:
+    logits = np.tensordot(weights.astype(scores.dtype), scores, 1)
+    logits += offsets[..., None]
+    return normalize_exp(logits)
+
+
+class _Model:
+    """The negative log posterior, in parameters whose priors have a spread of 1: the members' log shares, the
+    log sharpness, the noise and the offsets.
+
+    If the labels were gathered by quota, their counts say nothing of the classes' sizes pi. Each then has the
+    likelihood P(label | row) / pi_label, in which the unlabelled rows settle pi.
+    """
+
+    def __init__(
+        self, held_out: Array, codes: Array, sample: Array, shares: Array, prior: Array | None
+    ) -> None:
+        self.held_out, self.sample = held_out.astype(np.float64), sample.astype(np.float64)
+        self.codes, self.log_shares, self.prior = codes, np.log(shares), prior
+        self.members, self.classes = held_out.shape[:2]
+        counts = np.bincount(codes, minlength=self.classes)
+        # A class's first label is there because the user saw to it, and has no other to be predicted from.
+        self.counts = np.maximum(counts - 1, 0)
+        self.importance = self.counts[codes] / counts[codes]
+        orders = gammaln(self.counts.sum() + 1) - gammaln(self.counts + 1).sum()
+        by_quota = prior is not None or np.ptp(counts) <= counts.min() // 10
+        self.log_quota = np.log(_QUOTA) - orders if by_quota else None
+
+    def unpack(self, point: Array) -> tuple[Array, Array, Array]:
+        m = self.members
+        sharpness = (
+            _SHARPNESS * self.classes**_SHARPNESS_POWER * np.exp(_SHARPNESS_SPREAD * point[..., m, None])
+        )
+        weights = sharpness * softmax(self.log_shares + _SHARE_SPREAD * point[..., :m], axis=-1)
+        noise = _MOST_NOISE * expit(_NOISE + _NOISE_SPREAD * point[..., m + 1])
+        return weights, _OFFSET_SPREAD * point[..., m + 2 :], noise
+
+    def cost(self, points: Array) -> Array:
+        weights, offsets, noise = self.unpack(points)
+        hits = _probabilities(weights, offsets, self.held_out.astype(np.float32))
+        sizes = None
+        if self.log_quota is not None:
+            sizes = _probabilities(weights, offsets, self.sample.astype(np.float32)).mean(axis=-1)
+        return self._cost(points, noise[:, None], hits[:, self.codes, np.arange(len(self.codes))], sizes)
+
+    def cost_and_slope(self, point: Array) -> tuple[float, Array]:
+        m, given = self.members, (self.codes, np.arange(len(self.codes)))
+        weights, offsets, noise = self.unpack(point)
+        contrast = 1 - noise * self.classes / (self.classes - 1)  # d noisy(p) / d p
+        probabilities = _probabilities(weights, offsets, self.held_out)
+        hits = probabilities[given]
+        pulls = self.importance / self._noisy(hits, noise)
+        by_logit = probabilities * (pulls * contrast * hits)
+        by_logit[given] -= pulls * contrast * hits
+        by_weight, by_offset = np.tensordot(self.held_out, by_logit), by_logit.sum(axis=1)
+        by_noise = -pulls @ self._noisy_slope(hits)
+        sizes = None
+        if self.log_quota is not None:
+            probabilities = _probabilities(weights, offsets, self.sample)
+            sizes = probabilities.mean(axis=1)
+            noisy = self._noisy(sizes, noise)
+            pulls = expit(self.log_quota - np.log(noisy) @ self.counts) * self.counts / noisy
+            by_noise += pulls @ self._noisy_slope(sizes)
+            by_size = pulls * contrast - (0 if self.prior is None else _PRIOR_ROWS * self.prior / sizes)
+            by_logit = probabilities * (by_size[:, None] - by_size @ probabilities) / probabilities.shape[1]
+            by_weight += np.tensordot(self.sample, by_logit)
+            by_offset += by_logit.sum(axis=1)
+
+        by_log_weight, tail = by_weight * weights, point[m + 2 :]
+        slope = point.copy()
+        slope[:m] += _SHARE_SPREAD * (by_log_weight - by_log_weight.sum() * weights / weights.sum())
+        slope[m] += _SHARPNESS_SPREAD * by_log_weight.sum()
+        slope[m + 1] += _NOISE_SPREAD * by_noise * noise * (1 - noise / _MOST_NOISE)
+        slope[m + 2 :] *= (_OFFSET_FREEDOM + self.classes) / (_OFFSET_FREEDOM + tail @ tail)
+        slope[m + 2 :] += _OFFSET_SPREAD * by_offset
+        return float(self._cost(point, noise, hits, sizes)), slope
+
+    def _cost(self, points: Array, noise: Array, hits: Array, sizes: Array | None) -> Array:
+        normal, tail = (np.sum(part**2, axis=-1) for part in np.split(points, [self.members + 2], axis=-1))
+        cost = normal / 2 + (_OFFSET_FREEDOM + self.classes) / 2 * np.log1p(tail / _OFFSET_FREEDOM)
+        cost -= np.log(self._noisy(hits, noise)) @ self.importance
+        if sizes is not None:
+            cost -= np.logaddexp(0, self.log_quota - np.log(self._noisy(sizes, noise)) @ self.counts)
+            if self.prior is not None:
+                cost -= _PRIOR_ROWS * np.log(sizes / self.prior) @ self.prior
+        return cost
+
+    def _noisy(self, probabilities: Array, noise: Array) -> Array:
+        """The probability that a class is given as the label, from the probability that it is true."""
+        return probabilities + noise * self._noisy_slope(probabilities)
+
+    def _noisy_slope(self, probabilities: Array) -> Array:
+        return (1 - self.classes * probabilities) / (self.classes - 1)

@@ -1,0 +1,61 @@
+"""The rows to label next: those that best stand in for the rows still in doubt."""
+
+import numpy as np
+
+from fewlabel._typing import Array
+from fewlabel.auto._members import squared_distances
+
+_CANDIDATES = 2000
+_MOST_LABELS = 5000  # whose cover is counted
+_WIDTH = 1.0
+
+
+def choose_rows(
+    embedding: Array, doubt: Array, known: Array, urgent: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """Greedy cover, after Bae et al. (2025): each choice most raises sum_i doubt_i max_j k(i, j), with j
+    running over the labelled and the chosen rows. A row's copies add nothing, so a batch is diverse.
+
+    The first choice is one of the `urgent` rows, if there are enough of them to be more than outliers.
+    """
+    free = np.flatnonzero(~known)
+    chosen: list[Array] = []
+    covering = rng.permutation(np.flatnonzero(known))[:_MOST_LABELS]
+    while (wanted := min(count - sum(map(len, chosen)), len(free), _CANDIDATES // 4)) > 0:
+        # Candidates are drawn in proportion to doubt, so each then stands for the same amount, or for itself.
+        keys = (doubt[free] + 1e-9) / rng.exponential(size=len(free))
+        order = np.argsort(-keys, kind="stable")
+        cut = keys[order[_CANDIDATES]] if len(free) > _CANDIDATES else 1e-30
+        rows = free[order[:_CANDIDATES]]
+        weights = (doubt[rows] + 1e-9) / -np.expm1(-(doubt[rows] + 1e-9) / cut)
+        first = urgent[rows] if not chosen and np.count_nonzero(urgent) >= 5 else np.zeros(len(rows), bool)
+        chosen.append(rows[_cover(embedding[rows], weights, embedding[covering], first, wanted)])
+        covering = np.r_[chosen[-1], covering][:_MOST_LABELS]
+        free = free[~np.isin(free, chosen[-1])]
+    return np.concatenate(chosen) if chosen else np.empty(0, np.intp)
+
+
+def _cover(points: Array, weights: Array, covering: Array, first: Array, count: int) -> Array:
+    centre = np.median(points, axis=0)
+    points, covering = points - centre, covering - centre
+    squares = squared_distances(points, points)
+    gaps = squared_distances(points, covering).min(axis=1, initial=np.inf)
+    # The kernel is as wide as the share of the candidates that each label, old or new, has to stand for.
+    share = min(len(points) // (len(covering) + count) + 1, len(points) - 1)
+    width = _WIDTH * np.mean(np.partition(squares[:200], share, axis=1)[:, share]) + 1e-4 * squares[0].mean()
+    similar = np.exp(np.maximum(-squares / (width + 1e-30), -30))
+    covered = np.exp(-gaps / (width + 1e-30))
+    weights = weights.astype(np.float32)
+    gains = np.maximum(similar - covered, 0) @ weights
+    chosen = [int(np.argmax(np.where(first, gains, -1) if first.any() else gains))]
+    while len(chosen) < count:
+        covered = np.maximum(covered, similar[chosen[-1]])
+        gains[chosen[-1]] = -1
+        # Gains only fall, so a row that is still the best once its own is updated is the best of all.
+        while True:
+            best = int(np.argmax(gains))
+            gains[best] = min(gains[best], np.maximum(similar[best] - covered, 0) @ weights)
+            if np.argmax(gains) == best:
+                break
+        chosen.append(best)
+    return np.array(chosen)
