@@ -106,6 +106,17 @@ def test_running_again_changes_nothing_even_with_results_moved_or_deleted(run):
     pd.testing.assert_frame_equal(pd.read_csv("out.csv", dtype=str), first, check_like=True)
 
 
+def test_columns_that_are_not_learned_from_keep_their_numbers_too(run):
+    table = [[*row, f"1.{i % 11}"] for i, row in enumerate(rows(("1", "2", "3", "")))]
+    run(
+        "label in.csv --target kind --output o.parquet --ignore mass --ignore v --method llgc",
+        edited(0, 6, "v", table),
+    )
+    types = pd.read_parquet("o.parquet").select_dtypes("number")
+    assert {"mass", "kind", "kind_predicted"} <= set(types)
+    assert "v" not in types  # 1.1 and 1.10 differ
+
+
 def test_a_file_without_a_header_gets_one(run):
     command = "label in.csv --no-header --target 6 --ignore 5 --output out.csv --method llgc"
     run(command, rows()[1:])

@@ -86,6 +86,21 @@ def test_stray_quotation_marks_between_tabs_lose_no_row(read, texts):
     assert (frame["column2"].tolist(), labels) == (texts, ["x"] * 3)
 
 
+LINES = st.tuples(
+    st.sampled_from(["", "1,a", "NA, ", "\ufeff\0,\u2028", ","]), st.sampled_from(["\n", "\r\n"])
+)
+
+
+@given(st.lists(LINES.map("".join), min_size=1, max_size=5))
+def test_both_splitters_agree(tmp_path_factory, lines):
+    path, tables = tmp_path_factory.mktemp("split") / "in.csv", []
+    for last in "2,b", '2,"b"':
+        path.write_bytes("".join(["x,kind\n", *lines, last]).encode())
+        table = read_table(path, ["kind"], Reading())
+        tables.append((table.columns, table.lines.tolist()))
+    assert tables[0] == tables[1]
+
+
 def test_a_valid_cell_that_looks_like_two_rows_is_kept_and_noted(read):
     frame, _, notes = read('x,note,kind\n1,"Hi, Bo\nthanks, Al",a\n2,b,b\n')
     assert frame["note"].tolist() == ["Hi, Bo\nthanks, Al", "b"]
@@ -154,6 +169,7 @@ def test_other_columns_or_the_user_settle_the_decimal_mark(read):
 def test_numbers(cell, with_point, with_comma):
     found = [read_numbers(pa.array([cell], TEXT), mark)[0] for mark in ".,"]
     np.testing.assert_array_equal(found, [with_point, with_comma])
+    np.testing.assert_array_equal(read_numbers(pa.array(["1"] * 100 + [cell], TEXT), ".")[-1], with_point)
 
 
 @given(st.lists(st.text("0123456789.,-+e %$()", max_size=7), max_size=30), st.sampled_from(".,"))

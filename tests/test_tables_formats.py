@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl.styles import Font
+from openpyxl.worksheet.table import Table
 
 from fewlabel._files import replacing
 from fewlabel.tables import Reading, Records, check_fits, read_features, read_table, write_table
@@ -139,6 +140,20 @@ def test_a_workbook_keeps_its_sheets_cells_and_look(tmp_path):
         True,
     )
     assert values(output) == [["about", 1.5]]
+
+
+def test_the_results_join_a_filter_and_an_excel_table(tmp_path):
+    content = [["x", "kind"], [1, "a"], [2, "b"]]
+    book = workbook(tmp_path / "in.xlsx", filtered=content, table=content)
+    book["filtered"].auto_filter.ref = "A1:B3"
+    book["table"].add_table(Table(displayName="trees", ref="A1:B3"))
+    book.save(tmp_path / "in.xlsx")
+    once, _ = copy(tmp_path / "in.xlsx", "a.xlsx")
+    twice, _ = copy(copy(once, "b.xlsx", sheet="table")[0], "c.xlsx", sheet="table")
+    book = openpyxl.load_workbook(twice)
+    table = book["table"].tables["trees"]
+    assert {book["filtered"].auto_filter.ref, table.ref, table.autoFilter.ref} == {"A1:C3"}
+    assert table.column_names == ["x", "kind", "new"]
 
 
 def test_a_sheet_by_name_and_without_a_header(tmp_path):

@@ -15,7 +15,7 @@ from fewlabel._typing import Array
 from fewlabel.storage import save
 from fewlabel.tables import Records, TypedColumns, check_fits, format_of, name_results, write_table
 from fewlabel.tables._cells import TEXT, Column
-from fewlabel.tables._features import SET_ASIDE
+from fewlabel.tables._features import SET_ASIDE, number_columns
 from fewlabel.tables._target import model_labels
 
 
@@ -62,7 +62,8 @@ class Output:
         """Each of `results` has a value for each record."""
         columns = dict(zip(self.names, map(self.records.spread, results), strict=True))
         table = self.records.table.with_results(columns)
-        write_table(table, self.path, features.decimal_mark, features.marks)
+        marks = {} if format_of(self.path) == "text" else number_columns(self.records, features)
+        write_table(table, self.path, features.decimal_mark, marks)
 
 
 def class_column(classes: Sequence[str], codes: Array, path: Path) -> Column:

@@ -1,7 +1,7 @@
 """Delimited text, plain or gzipped.
 
-The standard library splits the fields, as it gives line numbers, keeps ragged rows and notices broken
-quoting. The cells then live in Arrow arrays.
+Arrow splits a file in which each line is a full row without quoting. The standard library splits the others,
+as it gives line numbers, keeps ragged rows and notices broken quoting.
 """
 
 import csv
@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from fewlabel._typing import Array
 from fewlabel.tables._cells import PADDING, TEXT, Column, as_text, is_number, some, to_numpy
@@ -48,14 +49,20 @@ def read_csv(path: Path, expected: Sequence[str], reading: Reading) -> Table:
     spaced = top[place] != next(csv.reader(lines[start : starts[place + 1]], delimiter=delimiter))
     spaced = spaced and any(f'{delimiter} "' in line for line in lines)
 
+    above = list(csv.reader(lines[:start], delimiter=delimiter))
+    widest = None if has_header else max(map(len, top))
+    body = starts[place + has_header]
+    header = numbered(widest) if widest else next(csv.reader(lines[start:body], delimiter=delimiter))
+    if not spaced and (columns := _split_plain(path, lines[body:], delimiter, len(header))):
+        numbers = np.arange(body, len(lines)) + 1
+        return Table(path, header, columns, numbers, np.zeros(len(numbers), bool), above, [], dialect)
+
     def split(**style: Any) -> Table:
         reader = csv.reader(islice(lines, start, None), delimiter=delimiter, strict=True, **style)
-        width = None if has_header else max(map(len, top))
-        header, columns, firsts, sizes = _split(path, reader, start, len(lines), width)
+        header, columns, firsts, sizes = _split(path, reader, start, len(lines), widest)
         named = len(header) - next((i for i, name in enumerate(reversed(header)) if name.strip()), 0)
-        if width:  # without a header, the usual row says how many fields are enough
+        if widest:  # without a header, the usual row says how many fields are enough
             named = int(np.median(sizes[sizes > 0]))
-        above = list(csv.reader(lines[:start], delimiter=delimiter))
         notes = _check_long_rows(path, lines, firsts, len(header), delimiter)
         return Table(path, header, columns, firsts[:-1], sizes < named, above, notes, dialect)
 
@@ -112,6 +119,24 @@ def _top_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[i
         rows.append(row)
         starts.append(reader.line_num)
     return rows, starts
+
+
+def _split_plain(path: Path, lines: list[str], delimiter: str, width: int) -> list[Column] | None:
+    """The columns, or None unless every line is empty or has `width` fields, none of them quoted."""
+    if not width or any('"' in line for line in lines):
+        return None
+    check_size(path, len(lines), width)
+    names = numbered(width)
+    try:
+        content = pyarrow.csv.read_csv(
+            pa.py_buffer("".join(["skipped\n", *lines]).encode()),  # lest a first U+FEFF be dropped
+            pyarrow.csv.ReadOptions(use_threads=False, skip_rows=1, column_names=names, block_size=2**24),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [column.combine_chunks() for column in content.columns]
 
 
 def _split(

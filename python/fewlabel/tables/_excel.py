@@ -14,6 +14,8 @@ import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.compute as pc
+from openpyxl.worksheet.cell_range import CellRange
+from openpyxl.worksheet.table import TableColumn
 
 from fewlabel.tables._cells import MIXED, TEXT, Column, as_text, is_number, some, to_numpy
 from fewlabel.tables._names import TOP_ROWS, count_expected, find_header, fold, numbered
@@ -73,8 +75,7 @@ def _open(path: Path) -> Any:
         except MemoryError:
             raise
         except Exception as error:  # a damaged file fails in the zip, XML or workbook layer, each in its way
-            cause = "is empty" if not path.stat().st_size else "is damaged, has a password or is no workbook"
-            raise ValueError(f"{path} {cause} ({error}).") from error
+            raise ValueError(f"{path} is damaged, has a password or is no workbook ({error}).") from error
     raise ValueError(
         f"{path} unpacks to {unpacked / 1e6:,.0f} MB; the limit is {MAX_UNPACKED_BYTES // 10**6} MB. "
         "Save the sheet as CSV."
@@ -160,15 +161,31 @@ def write_excel(table: Table, path: Path, marks: dict[str, str]) -> None:
         values = _values(table.columns[place], marks.get(table.names[place]))
         for row, value in enumerate([table.header[place], *values], header_row):
             _put(sheet, row, place + 1, value)
-        if place in table.results:
-            heading = sheet.cell(header_row, place + 1)
-            heading.font = copy(sheet.cell(header_row, max(place, 1)).font)
-            sheet.column_dimensions[heading.column_letter].width = len(table.header[place]) + 3
+        if place in table.results and place:
+            _blend_in(sheet, sheet.cell(header_row, place + 1))
     for each in sheet.parent.worksheets:
         for cell in _stored_cells(each):
             if type(cell.value) in (int, float):  # openpyxl would round it to 16 digits
                 cell.value, cell.data_type = repr(cell.value), "n"
     sheet.parent.save(path)
+
+
+def _blend_in(sheet: Any, heading: Any) -> None:
+    """Give a new column its neighbour's look, and its filter, or sorting would part rows from results."""
+    neighbour = heading.offset(column=-1)
+    heading.font, heading.fill = copy(neighbour.font), copy(neighbour.fill)
+    spans = [(each.min or 0, each.max or 0) for each in sheet.column_dimensions.values()]
+    if not any(low <= heading.column <= high for low, high in spans):  # Excel rejects spans that overlap
+        sheet.column_dimensions[heading.column_letter].width = len(heading.value) + 3
+    tables = list(sheet.tables.values())
+    for area in [sheet.auto_filter, *tables, *(each.autoFilter for each in tables)]:
+        cells = CellRange(area.ref) if area is not None and area.ref else None
+        if cells and (cells.min_row, cells.max_col) == (heading.row, neighbour.column):
+            cells.expand(right=1)
+            area.ref = cells.coord
+            if hasattr(area, "tableColumns"):
+                number = max(column.id for column in area.tableColumns) + 1
+                area.tableColumns.append(TableColumn(id=number, name=heading.value))
 
 
 def _values(column: Column, mark: str | None) -> list[Any]:

@@ -24,7 +24,7 @@ from fewlabel.tables._cells import (
     to_numpy,
 )
 from fewlabel.tables._names import columns_like, find_column
-from fewlabel.tables._numbers import AMBIGUOUS, CODE, evident_mark, read_numbers
+from fewlabel.tables._numbers import AMBIGUOUS, CODE, evident_mark, read_numbers, without_loss
 from fewlabel.tables._records import Records
 from fewlabel.tables._results import result_columns
 
@@ -127,6 +127,24 @@ def _read(
     )
 
 
+def number_columns(records: Records, features: TypedColumns) -> dict[str, str]:
+    """The decimal mark of each column of delimited text that a format with types should hold as numbers.
+
+    Those that were not learned from, such as labels, count only if no two of their values would become one.
+    """
+    marks = dict(features.marks)
+    for name in records.table.names if records.table.dialect else []:
+        if name not in marks and name not in features.kinds:
+            cells = records.cells(name).unique()
+            cells = cells.filter(~among(cells, _NO_NUMBER))
+            mark = evident_mark(cells)
+            numbers = without_loss(cells, mark or ".")
+            settled = mark or not matching(cells, AMBIGUOUS).any()
+            if settled and len(np.unique(numbers[np.isfinite(numbers)])) == len(cells) > 0:
+                marks[name] = mark or "."
+    return marks
+
+
 def _number_text(column: Column) -> Column:
     """The stripped cells, but for those that a workbook already holds as numbers."""
     cells = stripped(column)
@@ -153,13 +171,17 @@ def _as_numbers(column: Column, kind: str | None, mark: str | None) -> tuple[Arr
     stray = ~read
     stray[~read] = ~among(cells.filter(~read), _NO_NUMBER)
     if kind is None:
-        if stray.sum() >= read.sum() or ((numbers[read] % 1 == 0).all() and matching(cells, CODE).any()):
+        if stray.sum() >= read.sum() or (_are_whole(numbers[read]) and matching(cells, CODE).any()):
             return None
         if stray.sum() > max(1, _MOST_STRAYS * read.sum()):
             words = len(cells.filter(stray).unique())
             if len(np.unique(numbers[read])) < max(_MANY_VALUES, _MANY_VALUES * words / _FEW_WORDS):
                 return None
     return numbers, mark, stray
+
+
+def _are_whole(numbers: Array) -> bool:
+    return bool(np.all(numbers == np.floor(numbers)))
 
 
 def _settle_ambiguous(records: Records, name: str, numbers: Array, usual: str | None) -> None:

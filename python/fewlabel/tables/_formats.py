@@ -34,6 +34,8 @@ def format_of(path: Path, writing: bool = False) -> str:
 def read_table(path: Path, expected: Sequence[str], reading: Reading) -> Table:
     """`expected` names columns by which to know the header, the delimiter and the sheet."""
     kind = format_of(path)
+    if path.is_file() and not path.stat().st_size:
+        raise ValueError(f"{path} is empty.")
     if reading.sheet is not None and kind != "excel":
         raise ValueError(f"--sheet is for Excel workbooks, and {path} is not one.")
     if kind == "parquet":

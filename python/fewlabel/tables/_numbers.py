@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -55,8 +56,14 @@ def read_number(cell: str, mark: str) -> float:
 
 def read_plain(cells: Column, mark: str) -> Array:
     """The values of the cells that are bare numbers with that decimal mark, and NaN for the others."""
-    cells = pc.if_else(matching(cells, _plain(mark)), cells, None)
-    numbers = to_numpy((cells if mark == "." else pc.replace_substring(cells, mark, ".")).cast(pa.float64()))
+    numbers = None
+    if mark == "." and matching(cells[:100], _plain(mark)).all():
+        with suppress(pa.ArrowInvalid):  # most columns that start like this need no cell matched
+            numbers = to_numpy(cells.cast(pa.float64()))
+    if numbers is None:
+        cells = pc.if_else(matching(cells, _plain(mark)), cells, None)
+        cells = cells if mark == "." else pc.replace_substring(cells, mark, ".")
+        numbers = to_numpy(cells.cast(pa.float64()))
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 

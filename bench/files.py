@@ -1,0 +1,81 @@
+"""Where `fewlabel label` spends its time on a large CSV file."""
+
+import contextlib
+import io
+import resource
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from common import draw_labels, run_parts, show
+
+import fewlabel
+from fewlabel.cli import main
+from fewlabel.cli._output import Output
+from fewlabel.columns import Columns
+
+ROWS, WIDTH, CLASSES, LABELS = 1_000_000, 20, 5, 100
+
+
+def write_table(path: Path) -> np.ndarray:
+    """Overlapping Gaussian classes, to five decimals. Gives the true class of each row."""
+    rng = np.random.default_rng(0)
+    truth = rng.integers(CLASSES, size=ROWS)
+    X = (rng.standard_normal((CLASSES, WIDTH))[truth] + rng.standard_normal((ROWS, WIDTH))).round(5)
+    y = draw_labels(truth, LABELS, seed=0)
+    columns = {f"x{i}": X[:, i] for i in range(WIDTH)} | {"kind": pa.array(y, mask=y < 0)}
+    pyarrow.csv.write_csv(pa.table(columns), path)
+    return truth
+
+
+def million(_: Path | None) -> None:
+    """seconds of one whole `fewlabel label` on 1,000,000 x 20 numbers with 100 labels"""
+    seconds = Counter[str]()
+
+    def clocked(owner: type, name: str, stage: str) -> Any:
+        original: Callable[..., Any] = getattr(owner, name)
+
+        def measure(*arguments: Any, **options: Any) -> Any:
+            start = time.perf_counter()
+            result = original(*arguments, **options)
+            seconds[stage] += time.perf_counter() - start
+            return result
+
+        return patch.object(owner, name, measure)
+
+    with TemporaryDirectory() as folder:
+        source, output = Path(folder, "in.csv"), Path(folder, "out.csv")
+        truth = write_table(source)
+        with (
+            clocked(Columns, "fit", "encode"),
+            clocked(Columns, "blocks", "encode"),
+            clocked(fewlabel.AutoClassifier, "fit", "fit"),
+            clocked(fewlabel.AutoClassifier, "suggest", "advise"),
+            clocked(fewlabel.AutoClassifier, "label_issues", "advise"),
+            clocked(Output, "write", "write"),
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
+            start = time.perf_counter()
+            if main(["label", str(source), "--target", "kind", "--output", str(output)]):
+                raise SystemExit(1)
+            total = time.perf_counter() - start
+        predicted = pyarrow.csv.read_csv(output)["kind_predicted"].to_numpy()
+        megabytes = source.stat().st_size / 1e6
+
+    seconds["fit"] -= seconds["encode"]  # the model encodes the frame as part of its fit
+    seconds["read"] = total - seconds.total()  # with all else that the command does
+    row = {stage: seconds[stage] for stage in ("read", "encode", "write", "fit", "advise")}
+    show([{**row, "read + encode + write": row["read"] + row["encode"] + row["write"]}], 1)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"{megabytes:.0f} MB file; peak memory {peak:.1f} GB; {np.mean(predicted == truth):.1%} right")
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, [million], ["pyarrow"])
