@@ -14,9 +14,9 @@ from unittest.mock import patch
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from common import draw_labels, run_parts, show
 
 import fewlabel
+from common import draw_labels, run_parts, show
 from fewlabel.cli import main
 from fewlabel.cli._output import Output
 from fewlabel.columns import Columns

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import re
 import shlex
@@ -18,8 +19,7 @@ import fewlabel
 from fewlabel.cli import main
 from fewlabel.cli._label import METHODS
 from fewlabel.columns import ColumnEncoder
-from fewlabel.storage import save as save_model
-from trees import NAMES, TRUTH, X, Y, as_text, edited, european, rows
+from trees import ELM, NAMES, TRUTH, X, Y, as_text, edited, european, rows
 
 LABEL = "label in.csv --target kind --output out.csv"
 RESULTS = ["kind_predicted", "kind_confidence", "kind_suspect", "kind_next"]
@@ -67,7 +67,27 @@ def trees():
     return pd.DataFrame(body, columns=header).astype(dict.fromkeys(header[1:4], float)).replace("", None)
 
 
-@pytest.mark.parametrize("method", METHODS)
+def test_label_does_the_whole_job_and_keeps_every_cell(run):
+    table = edited(ELM, 5, "ash", rows())
+    for row in range(1, 121, 3):
+        table[row][5] = table[row][5] or EXPECTED[row - 1]
+    summary = json.loads(run(f"{LABEL} --json --next 7", table))
+    assert [row[:-4] for row in cells()] == table
+    assert cells()[0][-4:] == RESULTS
+    assert column("kind_predicted") == EXPECTED
+    assert all(0.5 < float(cell) <= 1 for cell in column("kind_confidence"))
+    assert column("kind_suspect") == ["true" if row == ELM else "false" for row in range(1, 121)]
+    ranks = {int(rank): row + 2 for row, rank in enumerate(column("kind_next")) if rank}
+    assert [ranks[rank] for rank in range(1, 8)] == summary["next"]
+    assert not any(table[line - 1][5] for line in ranks.values())
+    assert (summary["rows"], summary["suspect"]) == (120, [ELM + 1])
+    assert summary["columns"]["id"].startswith("set aside")
+    assert sum(count["given"] for count in summary["classes"].values()) == summary["labeled"]
+    low, high = summary["accuracy_interval"]
+    assert 0.5 < low <= summary["estimated_accuracy"] <= high <= 1
+
+
+@pytest.mark.parametrize("method", list(METHODS)[1:])
 def test_each_method_labels_and_its_model_predicts(run, method):
     run(f"{LABEL} --method {METHODS[method].__name__} --model m --jobs 1", edited(3, 1, ""))
     run("predict m in.csv --output new.csv")
@@ -97,6 +117,28 @@ def test_predictions_have_the_type_of_the_labels(run, labels):
     run("label in.parquet --target kind --output out.parquet --method llgc")
     predicted = pd.read_parquet("out.parquet")["kind_predicted"]
     assert predicted.tolist() == labels[TRUTH].tolist()
+
+
+def test_the_labelling_loop_from_no_label_at_all(run):
+    said = run(f"{LABEL} --next 12 --model m", rows([""] * 4))
+    assert "no label yet" in said
+    assert not Path("m").exists()
+    for _ in range(2):
+        header, *body = cells()
+        for row, truth in zip(body, EXPECTED, strict=True):
+            row[5] = truth if row[-1] else row[5]
+        save("out.csv", [header, *body])
+        said = run("label out.csv --target kind --output out.csv --overwrite")
+    assert "32 of them labelled" in said
+    assert f"{', '.join(RESULTS)}: set aside, an earlier result" in said
+    assert cells()[0] == rows()[0] + RESULTS
+    assert column("kind_predicted") == EXPECTED
+
+
+def test_one_class_gets_only_suggestions(run):
+    assert "only one class, 'ash'" in run(LABEL, rows(("ash", "", "", "")))
+    assert set(column("kind_predicted")) == {""}
+    assert {EXPECTED[row] for row, rank in enumerate(column("kind_next")) if rank} >= {"elm", "chêne"}
 
 
 def test_running_again_changes_nothing_even_with_results_moved_or_deleted(run):
@@ -136,6 +178,13 @@ def test_classes_keep_their_spelling_through_a_model(run, labels):
         assert column("kind_predicted", file) == [labels[code] for code in TRUTH]
 
 
+def test_the_report(run):
+    run(f"{LABEL} --report report.html", rows(("<b>ash</b>", "elm", "oak", "")))
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "&lt;b&gt;ash" in page
+    assert "<b>ash" not in page
+
+
 def test_predict_reads_columns_as_the_model_did(run):
     grades = ["007", "7", "x"]
     table = [[f"{i:04}", grades[i % 3], i % 2, NAMES[i % 3] * (i < 30)] for i in range(90)]
@@ -151,12 +200,12 @@ def test_predict_with_models_from_python(run):
     frame = trees().drop(columns="kind").assign(tall=X[:, 0] > 0)
     pipeline = make_pipeline(ColumnEncoder(), fewlabel.LLGC())
     for model, table in (pipeline, frame), (fewlabel.LLGC(), pd.DataFrame(X, columns=list("abc"))):
-        save_model(model.fit(table, Y), "m")
+        fewlabel.save(model.fit(table, Y), "m")
         table.iloc[:, ::-1].to_csv("in.csv", index=False)
         run("predict m in.csv --output out.csv")
         confidence = pd.read_csv("out.csv")["class_confidence"]
         np.testing.assert_allclose(confidence, model.predict_proba(table).max(axis=1), atol=6e-4)
-    save_model(fewlabel.LLGC().fit(X, Y), "m")
+    fewlabel.save(fewlabel.LLGC().fit(X, Y), "m")
     run("predict m in.csv --output out.csv --no-header", X.tolist())
     assert column("class_predicted") == list(map(str, TRUTH))
     assert "3 columns" in run("predict m in.csv --output x.csv", rows(), fails=True)
@@ -171,8 +220,11 @@ def test_predict_with_models_from_python(run):
         ("--target 6", rows()[1:], "--no-header"),
         ("--ignore hieght", rows(), "Did you mean 'height'"),
         ("", edited(0, 4, "kind_confidence"), "overwrite your column"),
+        ("", [["x", "kind"], [1, "a"], [2, "a"]], "Every row"),
         ("--output in.csv", rows(), "--overwrite"),
         ("--model in.csv --overwrite", rows(), "would replace in.csv"),
+        ("--report out.csv", rows(), "would replace out.csv"),
+        ("--report r.html --method llgc", rows(), "--method auto"),
         ("--output out.xls", rows(), "not supported"),
         ("--output no/out.csv", rows(), "folder"),
         ("--output .", rows(), "regular"),

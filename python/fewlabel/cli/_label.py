@@ -31,10 +31,12 @@ from fewlabel.cli._output import (
 )
 from fewlabel.cli._summary import Summary
 from fewlabel.columns import ColumnEncoder
+from fewlabel.report import write_report
 from fewlabel.tables import RESULTS, Records, Target, read_features, read_table, read_target
 from fewlabel.tables._cells import Column, some
 
 METHODS = {
+    "auto": fewlabel.AutoClassifier,
     "llgc": fewlabel.LLGC,
     "laplace": fewlabel.LaplaceLearning,
     "poisson": fewlabel.PoissonLearning,
@@ -55,15 +57,21 @@ def add_to(add_parser: AddParser) -> None:
         description="Copies TABLE to FILE with four more columns: COLUMN_predicted, COLUMN_confidence, "
         "COLUMN_suspect (the given label looks wrong) and COLUMN_next (1 for the row best labelled next). "
         "Fill in those rows' labels in FILE, and run the command on it for a better result.",
-        epilog="example: fewlabel label wines.xlsx --target kind --output labelled.xlsx",
+        epilog="example: fewlabel label wines.xlsx --target kind --output labelled.xlsx --report report.html",
     )
     parser.add_argument("--target", metavar="COLUMN", required=True, help="the labels; blank where unknown")
     add_table_options(parser)
+    parser.add_argument("--report", metavar="FILE", type=path, help="also write a report, as one HTML page")
     parser.add_argument(
         "--model", metavar="FILE", type=path, help="also save the model, for fewlabel predict"
     )
     parser.add_argument(
         "--next", metavar="N", type=integer(1), default=20, help="rows to name for labelling (default: 20)"
+    )
+    parser.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="a Dask scheduler, whose workers label TABLE if it is a folder of Parquet files",
     )
     add_learning_options(parser, METHODS)
     parser.set_defaults(run=run)
@@ -79,7 +87,12 @@ class _Labelling:
 
 
 def run(options: argparse.Namespace) -> None:
-    check_paths(options, written=["model"])
+    if options.scheduler is not None or options.table.is_dir():
+        _run_on_folder(options)
+        return
+    check_paths(options, written=["report", "model"])
+    if options.report and options.method != "auto":
+        raise ValueError("--report needs the estimates of --method auto. Leave out one of the two.")
     learner = make_model(METHODS[options.method], options)
     table = read_table(options.table, [options.target], reading(options))
     name = table.find(options.target)
@@ -92,7 +105,20 @@ def run(options: argparse.Namespace) -> None:
     summary.add(f"Read {len(records):,} rows, {known:,} of them labelled.", rows=len(records), labeled=known)
     summary.note(*records.notes, *features.notes, *target.notes)
     if len(target.classes) < 2:
-        raise ValueError(f"Column {name!r} needs a label of at least two classes.")
+        y = target.y if known else None
+        upcoming = make_model(fewlabel.AutoClassifier, options).suggest(options.next, features.frame, y)
+        if not len(upcoming):
+            raise ValueError(
+                f"Every row of column {name!r} is {target.classes[0]!r}. Blank the unknown ones."
+            )
+        nothing = [pa.nulls(len(records), kind) for kind in (pa.string(), pa.float64(), pa.bool_())]
+        output.write(features, *nothing, _ranks(upcoming, len(records)))
+        found = f"only one class, {target.classes[0]!r}" if known else "no label yet"
+        summary.note(f"Column {name!r} has {found}, so nothing was predicted: that takes two classes.")
+        if options.report or options.model:
+            summary.note("For the same reason, no report or model was written.")
+        _add_upcoming(summary, output, upcoming)
+        summary.add_files(output=options.output)
     else:
         result = _fit(learner, features.frame, target, options.next)
         output.write(
@@ -104,13 +130,36 @@ def run(options: argparse.Namespace) -> None:
         )
         if options.model:
             save_model(result.model, options.model, name, target.classes, features)
+        if options.report:
+            places = [f"{table.unit} {line}" for line in records.lines.tolist()]
+            title = options.table.name
+            write_report(
+                options.report, learner, features.frame, target.y, target=name, title=title, row_names=places
+            )
         summary.add_columns(column_readings(result.model) | features.set_aside)
         _add_outcome(summary, output, target, result)
-        summary.add_files(output=options.output, model=options.model)
+        summary.add_files(output=options.output, report=options.report, model=options.model)
     summary.show(options.json)
 
 
+def _run_on_folder(options: argparse.Namespace) -> None:
+    if options.method != "auto" or options.report:
+        raise ValueError("--method and --report are for a single file, not a folder or --scheduler.")
+    try:
+        from fewlabel.cli import _cluster
+    except ImportError as error:
+        raise ValueError(
+            'Labelling a folder needs Dask. Run: pip install "dask[array,dataframe,distributed]"'
+        ) from error
+    _cluster.run(options)
+
+
 def _fit(learner: Any, frame: pd.DataFrame, target: Target, count: int) -> _Labelling:
+    if isinstance(learner, fewlabel.AutoClassifier):
+        learner.fit(frame, target.y)
+        suspects = learner.label_issues()["row"].to_numpy()
+        return _Labelling(learner, learner, _codes(learner), suspects, learner.suggest(count))
+
     # A single method gives no advice, so its probabilities stand in: against the given label, and closest.
     model = make_pipeline(ColumnEncoder(), learner).fit(frame, target.y)
     codes, shares = _codes(learner), learner.label_distributions_
@@ -148,6 +197,16 @@ def _add_outcome(summary: Summary, output: Output, target: Target, result: _Labe
         summary.note(
             "No row was unlabelled. If one of these classes means 'unknown', pass it as --unlabeled."
         )
+    elif isinstance(learner, fewlabel.AutoClassifier):
+        low, high = map(float, learner.accuracy_interval_)
+        summary.add(
+            f"Estimated accuracy of the new labels: {learner.estimated_accuracy_:.0%} "
+            f"(90% interval: {low:.0%} to {high:.0%}).",
+            estimated_accuracy=float(learner.estimated_accuracy_),
+            accuracy_interval=[low, high],
+        )
+        gain = float(learner.gain_)
+        summary.add(f"Estimated gain from the unlabelled rows: {round(100 * gain):+d} points.", gain=gain)
     else:
         confidence = float(learner.label_distributions_[unknown].max(axis=1).mean())
         summary.add(f"Mean confidence of the new labels: {confidence:.0%}.", mean_confidence=confidence)

@@ -44,6 +44,9 @@ class Summary:
             np.bincount(codes, minlength=len(classes)).tolist()
             for codes in (given[given >= 0], predicted[given < 0])
         )
+        self.add_class_counts(classes, old, new)
+
+    def add_class_counts(self, classes: Sequence[str], old: Sequence[int], new: Sequence[int]) -> None:
         counts = {label: {"given": a, "new": b} for label, a, b in zip(classes, old, new, strict=True)}
         self.add("     given       new  class", classes=counts)
         for label, count in counts.items():

@@ -123,13 +123,14 @@ def _top_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[i
 
 def _split_plain(path: Path, lines: list[str], delimiter: str, width: int) -> list[Column] | None:
     """The columns, or None unless every line is empty or has `width` fields, none of them quoted."""
-    if not width or any('"' in line for line in lines):
+    text = "".join(["skipped\n", *lines]).encode()  # Arrow would drop a U+FEFF from the first line
+    if not width or b'"' in text:
         return None
     check_size(path, len(lines), width)
     names = numbered(width)
     try:
         content = pyarrow.csv.read_csv(
-            pa.py_buffer("".join(["skipped\n", *lines]).encode()),  # lest a first U+FEFF be dropped
+            pa.py_buffer(text),
             pyarrow.csv.ReadOptions(use_threads=False, skip_rows=1, column_names=names, block_size=2**24),
             pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),

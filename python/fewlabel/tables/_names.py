@@ -5,12 +5,14 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from fewlabel.tables._cells import PADDING, some
 
 TOP_ROWS = 100  # the header is looked for in this many
 
 
+@lru_cache(maxsize=2**15)
 def fold(name: str) -> str:
     """Without letter case, spacing or the way accents are encoded."""
     return " ".join(unicodedata.normalize("NFC", name).strip(PADDING).casefold().split())

@@ -17,6 +17,7 @@ AMBIGUOUS = r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,eE]*"
 # Digits that a number would not keep: leading zeros, or more than a float or a spreadsheet holds.
 CODE = r"0\d+|-?\d{16,}"
 
+_NO_WORDS = "[^A-DF-Za-df-z]*"  # e may start an exponent
 _SPACES = "'\u2019 \u00a0\u2009\u202f"
 _CURRENCY = re.compile(r"^([-+(]?)[$€£¥₹]\s*|\s*[$€£¥₹]$")
 _ACCOUNTANTS_MINUS = re.compile(r"^\((.+)\)$|^([^-+]+)-$")
@@ -71,7 +72,7 @@ def read_numbers(cells: Column, mark: str) -> Array:
     """`read_number` of each cell."""
     numbers = read_plain(cells, mark)
     rest = np.flatnonzero(np.isnan(numbers))
-    rest = rest[matching(cells.take(rest), r"\PL{0,30}\p{Nd}(?:\PL|[eE]){0,30}")]
+    rest = rest[matching(cells.take(rest), f"[^A-Za-z]*[0-9\uff10-\uff19]{_NO_WORDS}")]
     values, positions = distinct(cells.take(rest))
     numbers[rest] = np.array([read_number(value, mark) for value in values])[positions]
     return numbers
@@ -81,9 +82,9 @@ def evident_mark(cells: Column) -> str | None:
     """The decimal mark that reads more of these cells than the other does, if either."""
     for step in (len(cells) // 1000 + 1, 1):  # a sample usually settles it
         telling = cells[::step]
-        telling = telling.filter(matching(telling, r"\PL{0,30}[.,](?:\PL|[eE]){1,30}"))
+        telling = telling.filter(matching(telling, f"[^A-Za-z]*[.,]{_NO_WORDS}"))
         telling = telling.filter(~matching(telling, AMBIGUOUS))
-        sample = telling[:: len(telling) // 100 + 1].to_pylist()
+        sample = telling[:: len(telling) // 40 + 1].to_pylist()
         point, comma = (sum(math.isfinite(_read_strictly(cell, mark)) for cell in sample) for mark in MARKS)
         if point != comma:
             return "." if point > comma else ","
