@@ -80,6 +80,15 @@ def test_a_sorted_frame_with_text_labels_and_partitions_without_rows_or_labels(m
     assert labels.compute().dtype == labels.dtype
 
 
+def test_labels_stay_with_their_rows_in_a_frame_that_dask_sorts(tmp_path):
+    frame = pd.DataFrame(X, columns=list("abcdef")).assign(kind=Y, day=np.arange(300) % 7)
+    dd.from_pandas(frame, npartitions=12).to_parquet(tmp_path, write_index=False)
+    lazy = dd.read_parquet(tmp_path).sort_values("day", shuffle_method="tasks")
+    found = fit(GaussianEM(), lazy.drop(columns="kind"), lazy["kind"])
+    features = frame.drop(columns="kind")
+    assert_same(found, GaussianEM().fit(features, Y), features)
+
+
 @each_model
 def test_unknown_chunk_sizes_split_columns_and_repeated_rows(model):
     rows = np.r_[np.arange(300), np.arange(0, 300, 4)]

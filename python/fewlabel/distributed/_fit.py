@@ -12,7 +12,7 @@ from fewlabel._runtime import running
 from fewlabel.distributed._codebook import fit_codebook
 from fewlabel.distributed._markov import fit_markov
 from fewlabel.distributed._mixtures import fit_mixture
-from fewlabel.distributed._partitions import Partitions, finite_features
+from fewlabel.distributed._partitions import Partitions, finite_features, planned_together
 from fewlabel.distributed._proportions import fit_proportions
 from fewlabel.lapsvm import MarkovLapSVM
 from fewlabel.mixtures import GaussianEM, NaiveBayesEM
@@ -43,7 +43,7 @@ def fit(estimator: Any, X: Any, y: Any = None, **targets: Any) -> Any:
     y : Dask array or series, or a column in memory
         Matched to `X` by position, however either is partitioned.
     **targets
-        `bags`, `proportions` and `sample_sizes`, for `ProportionClassifier`.
+        For `ProportionClassifier`: `bags`, a column like `y`; `proportions` and `sample_sizes`, in memory.
 
     Returns
     -------
@@ -61,6 +61,7 @@ def fit(estimator: Any, X: Any, y: Any = None, **targets: Any) -> Any:
     if unknown := sorted(set(targets) - set(signature(way).parameters)):
         raise TypeError(f"{type(final).__name__} does not take {unknown[0]}=.")
 
+    X, targets = planned_together(X, {"y": y, **targets})
     result, rows = clone(estimator), Partitions.of(X)
     model = result[-1] if isinstance(result, Pipeline) else result
     if isinstance(result, Pipeline) and len(result) > 1:
@@ -70,5 +71,5 @@ def fit(estimator: Any, X: Any, y: Any = None, **targets: Any) -> Any:
     first_row = rows.take(np.zeros(1, np.intp))
     finite_features(first_row)
     with running(model.n_jobs, model.verbose) as run:
-        way(model, rows.through(finite_features), first_row, run, y, **targets)
+        way(model, rows.through(finite_features), first_row, run, **targets)
     return result

@@ -3,19 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
-import dask
 import numpy as np
 import pandas as pd
 
 from fewlabel._typing import Array
-from fewlabel.distributed._partitions import blocks_of, pick, stack
+from fewlabel.distributed._partitions import blocks_of, is_lazy, pick, stack
 from fewlabel.distributed._tasks import each, gather
 from fewlabel.labels import UNLABELED, Labels, read_labels, require_entry_per_row
 
 
 def read_labeled(y: Any, unlabeled: Any, rows: int) -> tuple[Array, Labels]:
     """The labelled rows' positions, and their labels. `y` may be partitioned in any way, or be in memory."""
-    if not dask.is_dask_collection(y):
+    if not is_lazy(y):
         labels = read_labels(y, unlabeled)
         require_entry_per_row(labels.codes, rows)
         labels.require_two_classes()

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
+from dask.base import is_dask_collection
 from sklearn.utils import assert_all_finite
 
 from fewlabel._runtime import draw_seed
 from fewlabel._typing import Array, Features, Seed, Table
 from fewlabel._validation import check_features
-from fewlabel.distributed._tasks import Lazy, each, gather
+from fewlabel.distributed._tasks import Lazy, each, gather, keep
 
 _MARKED_ROWS = 16
 _SAMPLE_ROWS = 20_000
@@ -36,9 +37,41 @@ def whole_rows(X: Any, name: str = "X") -> Any:
     return X.rechunk({1: -1}) if X.ndim == 2 and X.numblocks[1] > 1 else X
 
 
-def blocks_of(X: Any, name: str = "X") -> list[Lazy]:
+class Blocks(list[Lazy]):
+    """A collection's partitions, once Dask has planned how to compute them."""
+
+
+def is_lazy(values: Any) -> bool:
+    return isinstance(values, Blocks) or is_dask_collection(values)
+
+
+def blocks_of(X: Any, name: str = "X") -> Blocks:
+    if isinstance(X, Blocks):
+        return X
     blocks = whole_rows(X, name).to_delayed()
-    return list(blocks.ravel() if isinstance(blocks, np.ndarray) else blocks)
+    return Blocks(blocks.ravel() if isinstance(blocks, np.ndarray) else blocks)
+
+
+def planned_together(X: Any, columns: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """`X` and the `columns`, with one plan for those that may come from the same data frame.
+
+    Dask plans a frame by the columns that are asked for. Planned apart, the features and the labels of one
+    sorted or joined frame come in different orders.
+    """
+    frames = dd.DataFrame | dd.Series
+    related = {
+        name: column
+        for name, column in columns.items()
+        if isinstance(X, frames) and isinstance(column, frames) and column.npartitions == X.npartitions
+    }
+    if not related:
+        return X, columns
+    bundles = dd.map_partitions(
+        _bundle, X, *related.values(), meta=X._meta, enforce_metadata=False
+    ).to_delayed()
+    # The columns are kept, or each look at them would read all of X.
+    kept = {name: Blocks(keep(each(_part, bundles, place=i))) for i, name in enumerate(related, 1)}
+    return Blocks(each(_part, bundles, place=0)), columns | kept
 
 
 def pick(table: Table, rows: Array) -> Table:
@@ -134,6 +167,14 @@ class Partitions:
         """Random rows in their order, enough to fit a transformer."""
         rng = np.random.default_rng(draw_seed(random_state))
         return self.take(np.sort(rng.choice(len(self), min(len(self), _SAMPLE_ROWS), replace=False)))
+
+
+def _bundle(table: Table, *columns: Table) -> list[Table]:
+    return [table, *(column.copy() for column in columns)]
+
+
+def _part(bundle: list[Table], place: int) -> Table:
+    return bundle[place]
 
 
 def _survey(table: Table) -> tuple[int, str]:

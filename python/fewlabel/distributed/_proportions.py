@@ -5,13 +5,12 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.base import is_dask_collection
 
 from fewlabel._core import core
 from fewlabel._runtime import Run, draw_seed
 from fewlabel._typing import Array, Features, Table
 from fewlabel.distributed._lbfgs import Iterate, minimize
-from fewlabel.distributed._partitions import Partitions
+from fewlabel.distributed._partitions import Partitions, blocks_of, is_lazy, stack
 from fewlabel.distributed._points import RemotePoints, check_countable, spread_sample
 from fewlabel.distributed._tasks import Lazy, each, gather, keep, total
 from fewlabel.graph._embedding import Embedding, as_points, input_space
@@ -37,11 +36,8 @@ def fit_proportions(
 ) -> None:
     model._check_parameters()
     check_countable(X, model)
-    targets = [
-        gather([part])[0] if is_dask_collection(part) else part
-        for part in (y, bags, proportions, sample_sizes)
-    ]
-    labels, groups = model._read_targets(len(X), *targets)
+    y, bags = (stack(gather(blocks_of(column))) if is_lazy(column) else column for column in (y, bags))
+    labels, groups = model._read_targets(len(X), y, bags, proportions, sample_sizes)
     groups.check_informative(labels.classes)
     options, seed = model._feature_options(labels), draw_seed(model.random_state)
     space = input_space(spread_sample(X), options.n_components)
