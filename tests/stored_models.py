@@ -10,6 +10,8 @@ import argparse
 import copy
 import json
 import shutil
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -40,10 +42,12 @@ from sklearn.utils.validation import has_fit_parameter
 import fewlabel
 import samples
 from fewlabel.columns import ColumnEncoder
+from fewlabel.columns._stream import StreamEncoder
 from fewlabel.storage._migrations import current_version
 
 FOLDER = Path(__file__).parent / "models"
 NEW_ROWS = 9
+STREAM_ROWS = "size,leaf,kind\n1.5,long,ash\n9,round,elm\n2,long,\n8,,elm\n"
 
 
 def numbers(rows=60):
@@ -184,6 +188,7 @@ MODELS = {
     "inner-tfidf": (inner(text.TfidfVectorizer(), naive_bayes.MultinomialNB()), texts),
     "inner-trees": (pair(tree.DecisionTreeClassifier(), tree.ExtraTreeClassifier()), counts),
     "pipeline": (make_pipeline(decomposition.TruncatedSVD(3, random_state=0), fewlabel.GaussianEM()), counts),
+    "pipeline-stream": (make_pipeline(StreamEncoder(), fewlabel.OnlineLVQ(2)), frame),
     "pipeline-frame": (make_pipeline(ColumnEncoder(), fewlabel.LLGC()), frame),
 }
 
@@ -237,11 +242,17 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--replace", action="store_true", help="only while this version is unreleased")
     folder = FOLDER / f"v{current_version()}"
+    checkpoint = FOLDER / f"stream-{folder.name}.fewlabel"
     if parser.parse_args().replace:
-        shutil.rmtree(folder)
+        shutil.rmtree(folder, ignore_errors=True)
+        checkpoint.unlink(missing_ok=True)
     folder.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("error")
     for name in MODELS:
         if not (path := folder / f"{name}.fewlabel").exists():
             write(name, path)
             print(f"{path.stat().st_size:>9,} bytes  {path.name}")
+    if not checkpoint.exists():
+        options = ["--target", "kind", "--method", "lvq", "--model", checkpoint]
+        command = [sys.executable, "-m", "fewlabel", "stream", *options]
+        subprocess.run(command, input=STREAM_ROWS, text=True, capture_output=True, check=True)

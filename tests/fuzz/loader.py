@@ -9,6 +9,7 @@ import argparse
 import copy
 import faulthandler
 import itertools
+import os
 import random
 import resource
 import sys
@@ -24,6 +25,7 @@ import numpy as np
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+os.environ["TQDM_DISABLE"] = "1"  # some cases turn `verbose` on
 
 import fewlabel
 import stored_models

@@ -24,6 +24,7 @@ from fewlabel._scaling import Scaling
 from fewlabel.columns import ColumnEncoder
 from fewlabel.columns._column import Column
 from fewlabel.columns._frame import Columns
+from fewlabel.columns._stream import StreamEncoder
 from fewlabel.graph._embedding import Embedding
 from fewlabel.graph._index import PointIndex
 from fewlabel.graph._points import Points, Space
@@ -45,6 +46,7 @@ CLASSES: dict[str, type] = {
     "Column": Column,
     "ColumnEncoder": ColumnEncoder,
     "Columns": Columns,
+    "StreamEncoder": StreamEncoder,
     # Graphs
     "Embedding": Embedding,
     "FeatureGraph": FeatureGraph,

@@ -1,0 +1,130 @@
+"""`fewlabel stream`: predict each row of standard input, then learn from it."""
+
+import argparse
+import gc
+import io
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from queue import Empty, Queue
+
+from fewlabel._files import check_writable
+from fewlabel.cli._options import AddParser, add_learning_options, add_text_options, integer, path
+from fewlabel.cli._stream_session import METHODS, Session
+from fewlabel.tables._stream import RowReader
+
+_CHUNK = 2**19  # bytes read at a time, and about the most in a batch
+_GLANCE = 0.1  # seconds between looks at the clock while no input comes
+_PATIENCE = 1.0  # seconds for which slow input may leave a quoted cell open
+
+
+class _ModelsOwn:
+    def __str__(self) -> str:
+        return f"that of FILE, or else {next(iter(METHODS))}"
+
+
+def add_to(add_parser: AddParser) -> None:
+    parser = add_parser(
+        "stream",
+        help="predict rows as they arrive on standard input, and learn from them",
+        description="Copies CSV or TSV rows from standard input to standard output with two more columns, "
+        "COLUMN_predicted and COLUMN_confidence. Each row is predicted first, and then learned from. The "
+        "model is saved to FILE as it goes; if FILE exists, learning resumes from it.",
+        epilog="example: tail -n +1 -f readings.csv | fewlabel stream --target state --model state.model",
+    )
+    parser.add_argument("--target", metavar="COLUMN", required=True, help="the labels; blank where unknown")
+    parser.add_argument("--model", metavar="FILE", required=True, type=path, help="where the model is kept")
+    parser.add_argument(
+        "--checkpoint", metavar="SECONDS", type=integer(0), default=5, help="between saves (default: 5)"
+    )
+    parser.add_argument(
+        "--half-life",
+        metavar="ROWS",
+        type=integer(1),
+        help="forget, for a stream that drifts (default: never)",
+    )
+    parser.add_argument("--json", action="store_true", help="print each result, and the summary, as JSON")
+    add_text_options(parser.add_argument_group("reading"))
+    add_learning_options(parser, METHODS)
+    parser.set_defaults(run=run, method=_ModelsOwn())
+
+
+def run(options: argparse.Namespace) -> None:
+    check_writable(options.model)
+    reader = RowReader(options.target, not options.no_header, options.encoding)
+    session = Session(options, reader)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # so that every cell leaves as it came
+        sys.stdout.reconfigure(encoding=options.encoding, errors="surrogateescape")
+    gc.freeze()  # or each batch's many small lists make the collector walk all that was imported
+    with _noting_signals() as signals:
+        due, settled = time.monotonic() + min(options.checkpoint, 1), time.monotonic()
+        for data in _arrivals():
+            if signals:
+                break
+            if data or reader.is_waiting:
+                rows = reader.feed(data, patient=bool(data) or time.monotonic() < settled + _PATIENCE)
+                session.take(rows)
+                settled = time.monotonic() if rows or not reader.is_waiting else settled
+            else:
+                settled = time.monotonic()
+            if time.monotonic() >= due and session.save():
+                due = time.monotonic() + options.checkpoint
+        else:
+            session.take(reader.feed(b"", final=True))
+            if not reader.header:
+                raise ValueError("Standard input holds no table.")
+        session.finish()
+    if signals:
+        raise SystemExit(128 + signals[0])
+
+
+def _arrivals() -> Iterator[bytes]:
+    """All that has come on standard input since the last time, which is nothing after each `_GLANCE`."""
+    # Unbuffered, so that the thread holds no lock when the interpreter ends.
+    source = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    chunks: Queue[bytes | OSError] = Queue(16)
+
+    def read() -> None:
+        try:
+            while data := source.read(_CHUNK):
+                chunks.put(data)
+            chunks.put(b"")
+        except OSError as error:
+            chunks.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        batch = bytearray()
+        with suppress(Empty):
+            while len(batch) < _CHUNK:
+                chunk = chunks.get(block=not batch, timeout=_GLANCE)
+                if isinstance(chunk, OSError) or not chunk:
+                    yield bytes(batch)
+                    if chunk:
+                        raise chunk
+                    return
+                batch += chunk
+        yield bytes(batch)
+
+
+@contextmanager
+def _noting_signals() -> Iterator[list[int]]:
+    """A first Ctrl-C or SIGTERM is only listed, so that the batch is finished and saved. A second acts."""
+    received: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        restore()
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    usual = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        restore()

@@ -1,0 +1,67 @@
+"""Encoding a stream's rows from its first few, with room for what those did not show."""
+
+import zlib
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from fewlabel._typing import Array, Features
+from fewlabel.columns._cells import BLANK, Cells
+from fewlabel.columns._encoder import ColumnEncoder
+from fewlabel.columns._reading import read_column
+
+_CODE_BITS = 16
+
+
+class StreamEncoder(TransformerMixin, BaseEstimator):
+    """`ColumnEncoder`'s features of a frame of floats and text, and some more.
+
+    A column that was constant or empty gets a number: how far it has since moved. A category that has no flag
+    gets a pattern of signs of length 1, which is nearly at right angles to any other's.
+    """
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        columns = [read_column(name, cells) for name, cells in X.items()]
+        idle = [one.name for one in columns if one.kind == "unused" and X[one.name].nunique() <= 1]
+        used = [one.name for one in columns if one.kind != "unused"]
+        self.encoder_ = ColumnEncoder().fit(X[used]) if used else None
+        self.origins_ = dict(zip(idle, np.nan_to_num(_numbers(X[idle][:1])[0]).tolist(), strict=True))
+        self.levels_ = {one.name: one.levels for one in columns if one.kind == "category"}
+        self.levels_ |= {name: tuple(Cells.of(X[name]).texts) for name in idle if X[name].dtype.kind != "f"}
+        self.columns_ = {one.name: one.reading for one in columns} | dict.fromkeys(idle, "constant at first")
+        return self
+
+    def transform(self, X: pd.DataFrame) -> Features:
+        moves = _numbers(X[list(self.origins_)]) - list(self.origins_.values())
+        extras = [np.arcsinh(np.nan_to_num(moves))]
+        if self.levels_ or not (self.encoder_ or self.origins_):
+            codes = [self._codes(name, X[name]) for name in self.levels_]
+            extras.append(sum(codes, np.zeros((len(X), _CODE_BITS))))
+        extra = np.hstack(extras, dtype=np.float32)
+        if self.encoder_ is None:
+            return extra
+        usual = self.encoder_.transform(X)
+        return (
+            sp.hstack([usual, sp.csr_array(extra)], "csr")
+            if sp.issparse(usual)
+            else np.hstack([usual, extra])
+        )
+
+    def _codes(self, name: str | int, column: pd.Series) -> Array:
+        cells = Cells.of(column)
+        new = ~pd.Index(cells.texts).isin([BLANK, *self.levels_[name]])
+        if name in self.origins_:
+            new &= pd.isna(pd.to_numeric(cells.texts, errors="coerce"))
+        hashes = np.array([zlib.crc32(f"{name}={text}".encode()) for text in cells.texts], np.int64)
+        bits = hashes[:, None] >> np.arange(_CODE_BITS) & 1
+        return (new[:, None] * (2 * bits - 1) / np.sqrt(_CODE_BITS))[cells.codes]
+
+
+def _numbers(frame: pd.DataFrame) -> Array:
+    """NaN for a word."""
+    words = [name for name, dtype in frame.dtypes.items() if dtype.kind != "f"]
+    numbers = frame.assign(**{name: pd.to_numeric(frame[name], errors="coerce") for name in words})
+    return numbers.to_numpy(np.float64, na_value=np.nan)
