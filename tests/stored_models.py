@@ -120,6 +120,10 @@ def pair(first, second):
 
 # The file's name: the model, and its data.
 MODELS = {
+    "AutoClassifier": (fewlabel.AutoClassifier(), numbers),
+    "AutoClassifier-frame": (fewlabel.AutoClassifier(), frame),
+    "AutoClassifier-sparse": (fewlabel.AutoClassifier(), counts),
+    "BatchCodebook": (fewlabel.BatchCodebook(12), numbers),
     "CoEM": (fewlabel.CoEM(max_iter=2), counts),
     "CoTraining": (fewlabel.CoTraining(max_iter=1), numbers),
     "GaussianEM": (fewlabel.GaussianEM(), numbers),
@@ -212,6 +216,11 @@ def fitted(name):
 def outcome(model, rows, labels):
     """What a model must go on giving. A stream also learns the rows, with a new class, and predicts again."""
     results = {"classes": model.predict(rows).tolist(), "probabilities": model.predict_proba(rows).tolist()}
+    if hasattr(model, "label_issues"):
+        results["issues"] = model.label_issues().row.tolist()
+        results["suggestions"] = len(model.suggest(2))
+    if hasattr(model, "summary"):
+        model.summary()
     if hasattr(model, "partial_fit"):
         model.partial_fit(rows, [None, "yew", *labels[2:]])
         results["after learning"] = model.predict_proba(rows).tolist()

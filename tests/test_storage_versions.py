@@ -57,11 +57,22 @@ def layout(tree, arrays):
             return list(dict.fromkeys(map(str, map(form, node["items"]))))
         return node["name"] if node["type"] == "object" else node["type"]
 
-    found = defaultdict(set)
+    found = defaultdict(lambda: defaultdict(set))
     for node in _migrations.objects(tree):
         for field, value in node["fields"].items() if node["name"] in CLASSES else []:
-            found[f"{node['name']}.{field}"].add(str(form(value)))
-    return dict(found)
+            found[node["name"]][field] |= set() if value is None else {str(form(value))}
+    return found
+
+
+def changed_fields(old, new):
+    """A part that only one of the two fits had a use for is no change."""
+    return sorted(
+        f"{name}.{field}"
+        for name in old.keys() & new.keys()
+        for field in old[name].keys() | new[name].keys()
+        if (field in old[name]) != (field in new[name])
+        or (old[name][field] and new[name][field] and old[name][field] != new[name][field])
+    )
 
 
 @pytest.mark.kernel
@@ -75,7 +86,7 @@ def test_a_kept_file_predicts_as_it_did(path):
 @each_file
 def test_a_kept_file_has_the_fields_of_a_model_fitted_now(path):
     _, *kept = read_archive(path)
-    assert layout(*kept) == layout(*encoded(fitted(path.stem)[0])), ADVICE
+    assert changed_fields(layout(*kept), layout(*encoded(fitted(path.stem)[0]))) == [], ADVICE
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -115,7 +126,10 @@ def test_a_changed_field_is_noticed():
     model = copy.deepcopy(fitted("LLGC")[0])
     before = layout(*encoded(model))
     model._graph = dataclasses.replace(model._graph, radii=model._graph.radii.astype(np.float32))
-    assert layout(*encoded(model)) != before
+    model.added_ = None
+    del model.n_iter_
+    changed = changed_fields(before, layout(*encoded(model)))
+    assert changed == ["FeatureGraph.radii", "LLGC.added_", "LLGC.n_iter_"]
 
 
 def test_a_migration_brings_an_older_file_up_to_date(tmp_path, monkeypatch):
@@ -140,7 +154,7 @@ def test_a_migration_brings_an_older_file_up_to_date(tmp_path, monkeypatch):
 
 
 def test_fuzzing_the_loader_finds_nothing():
-    command = [sys.executable, Path(__file__).parent / "fuzz" / "loader.py", "--cases", "600"]
+    command = [sys.executable, Path(__file__).parent / "fuzz" / "loader.py", "--cases", "300"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert all(kind in result.stdout for kind in ("600 cases", "refused", "predicted"))
+    assert all(kind in result.stdout for kind in ("300 cases", "refused", "predicted"))

@@ -8,11 +8,15 @@ import scipy.sparse as sp
 
 from fewlabel._typing import Array
 from fewlabel._validation import MAX_INDEX
+from fewlabel.auto._clusters import Clusters
+from fewlabel.auto._predictor import Predictor
+from fewlabel.auto._views import Rows
 from fewlabel.graph._points import Points
 from fewlabel.graph._training import FeatureGraph
 from fewlabel.lapsvm._base import Scorer
 from fewlabel.lapsvm._graph import NodeScores
 from fewlabel.lapsvm._kernel import Expansion
+from fewlabel.prototypes._spreading import Spreading
 
 
 def checked_sparse(kind: type, shape: tuple[int, ...], values: Array, indices: Array, starts: Array) -> Any:
@@ -33,8 +37,12 @@ def is_consistent(value: Any) -> bool:
             checked_sparse(sp.csr_array, (len(starts) - 1, width), values, columns, starts)
         case Points():
             return isinstance(value.matrix, np.ndarray)
-        case FeatureGraph():
+        case FeatureGraph() | Predictor():
             return value.radii.shape == (len(value.index.points),)
+        case Clusters():
+            return value.view in Rows._fields
+        case Spreading():
+            return len(value.scores.values) == len(value.anchors)
         case NodeScores():
             return len(value.values) == len(value.index.points)
         case Scorer(function=Expansion(centres=Points(matrix=tuple((*_, width))))):

@@ -21,6 +21,17 @@ from fewlabel import (
     wrappers,
 )
 from fewlabel._scaling import Scaling
+from fewlabel.auto import (
+    AutoClassifier,
+    _axes,
+    _clusters,
+    _encoding,
+    _input,
+    _members,
+    _panel,
+    _predictor,
+    _views,
+)
 from fewlabel.columns import ColumnEncoder
 from fewlabel.columns._column import Column
 from fewlabel.columns._frame import Columns
@@ -33,6 +44,8 @@ from fewlabel.lapsvm._base import Scorer
 from fewlabel.lapsvm._graph import NodeScores
 from fewlabel.lapsvm._kernel import Expansion, Kernel
 from fewlabel.proportions._features import FeatureMap
+from fewlabel.prototypes._anchors import Anchors
+from fewlabel.prototypes._spreading import AnchorScores, Spreading
 from fewlabel.prototypes._state import CodebookState, LvqState, Store
 from fewlabel.storage import _stand_ins
 from fewlabel.wrappers import _defaults
@@ -47,6 +60,19 @@ CLASSES: dict[str, type] = {
     "ColumnEncoder": ColumnEncoder,
     "Columns": Columns,
     "StreamEncoder": StreamEncoder,
+    # The default
+    "AutoClassifier": AutoClassifier,
+    "AutoAxes": _axes.Axes,
+    "AutoClusters": _clusters.Clusters,
+    "AutoEncoding": _encoding.Encoding,
+    "AutoForest": _members.Forest,
+    "AutoKernel": _members.Kernel,
+    "AutoLinear": _members.Linear,
+    "AutoPanel": _panel.Panel,
+    "AutoPredictor": _predictor.Predictor,
+    "AutoReader": _input.Reader,
+    "AutoTermWeights": _encoding.TermWeights,
+    "AutoViews": _views.Views,
     # Graphs
     "Embedding": Embedding,
     "FeatureGraph": FeatureGraph,
@@ -71,6 +97,11 @@ CLASSES: dict[str, type] = {
     "ProportionClassifier": proportions.ProportionClassifier,
     "SparseSimplexALM": proportions.SparseSimplexALM,
     "FeatureMap": FeatureMap,
+    # Anchors
+    "BatchCodebook": prototypes.BatchCodebook,
+    "Anchors": Anchors,
+    "AnchorScores": AnchorScores,
+    "Spreading": Spreading,
     # Streams
     "OnlineCodebook": prototypes.OnlineCodebook,
     "OnlineLVQ": prototypes.OnlineLVQ,
