@@ -55,7 +55,7 @@ def write_report(
         bare = sp.issparse(frame)
         frame = pd.DataFrame(index=range(frame.shape[0])) if bare else pd.DataFrame(frame, copy=False)
     labels = read_labels(y, model.unlabeled_)
-    names = frame.index if row_names is None else pd.Index(row_names, tupleize_cols=False)
+    names = frame.index if row_names is None else pd.Index(row_names, dtype=object, tupleize_cols=False)
     rows = len(model.transduction_)
     for what, length in [("frame", len(frame)), ("y", len(labels.codes)), ("row_names", len(names))]:
         if length != rows:
