@@ -100,7 +100,7 @@ def test_every_format_gives_the_same_result(run):
     run(f"{LABEL} --method llgc", rows())
     expected = pd.read_csv("out.csv")[RESULTS]
     save("europe.txt", "\ufeffTrees\r\n\r\n" + european(rows()))
-    trees().to_excel("in.xlsx", index=False)
+    trees().replace({"kind": {"elm": " elm "}}).to_excel("in.xlsx", index=False)
     trees().to_parquet("in.parquet")
     for source, output, read in [
         ("europe.txt", "out.parquet", pd.read_parquet),
@@ -228,6 +228,7 @@ def test_predict_with_models_from_python(run):
         ("--output out.xls", rows(), "not supported"),
         ("--output no/out.csv", rows(), "folder"),
         ("--output .", rows(), "regular"),
+        ("--scheduler x --method llgc", rows(), "single file"),
         ("--sheet one", rows(), "Excel"),
         ("--method best", rows(), "llgc"),
         ("--seed -1", rows(), "whole number"),

@@ -129,6 +129,7 @@ def test_a_short_row_is_unlabelled_and_its_shifted_numbers_are_not_believed(read
         ("1.250|2.000,5", [1250, 2000.5]),
         ("TRUE|False|?", ["true", "false", None]),
         ("é|e\u0301", ["é", "é"]),
+        ("a b|a\u00a0b", ["a b", "a b"]),
         ("1.2.3|2024-01-31", ["1.2.3", "2024-01-31"]),
     ],
 )
@@ -218,6 +219,7 @@ REFUSALS = [
     (edited(0, 5, "kinds"), "Did you mean 'kinds'"),
     (edited(0, 5, "species"), "The columns are 'id', 'height'"),
     (edited(9, 5, "kind", edited(0, 5, "species")), "no column named 'kind'"),
+    ("\tsome text\n" * 12 + "kind\tmore text\n\tlast\n", "--no-header"),
     (edited(0, 4, "kind"), "Several columns"),
     (edited(ELM, 5, "", rows((*NAMES, "?"))), "--unlabeled"),
     ([["x", "kind"], *([1, i] for i in range(300))], "measurement or an identifier"),

@@ -121,7 +121,7 @@ def test_a_workbook_keeps_its_sheets_cells_and_look(tmp_path):
         [],
         [None, 45, "1.500,5", None, False, "#N/A", None],
     ]
-    book = workbook(tmp_path / "in.xlsx", notes=[["about", 1.5]], data=table)
+    book = workbook(tmp_path / "in.xlsx", notes=[["about", 1.5], ["kind", "wood"]], data=table)
     sheet = book["data"]
     sheet["B4"].number_format = sheet["B6"].number_format = "00000"
     sheet["F4"].data_type, sheet["G3"].font = "s", Font(bold=True)
@@ -139,7 +139,7 @@ def test_a_workbook_keeps_its_sheets_cells_and_look(tmp_path):
         "00000",
         True,
     )
-    assert values(output) == [["about", 1.5]]
+    assert values(output) == [["about", 1.5], ["kind", "wood"]]
 
 
 def test_the_results_join_a_filter_and_an_excel_table(tmp_path):

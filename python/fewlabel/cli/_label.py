@@ -33,7 +33,7 @@ from fewlabel.cli._summary import Summary
 from fewlabel.columns import ColumnEncoder
 from fewlabel.report import write_report
 from fewlabel.tables import RESULTS, Records, Target, read_features, read_table, read_target
-from fewlabel.tables._cells import Column, some
+from fewlabel.tables._cells import TEXT, Column, as_text, some
 
 METHODS = {
     "auto": fewlabel.AutoClassifier,
@@ -180,8 +180,9 @@ def _predicted(output: Output, name: str, target: Target, codes: Array) -> Colum
     records = output.records
     if records.table.dialect:
         return class_column(target.classes, codes, output.path)
-    examples = pc.index_in(pa.array(target.classes), records.cells(name))
-    return records.column(name).take(examples).take(codes)
+    column, classes = records.column(name), pa.array(target.classes, TEXT)
+    examples = pc.index_in(classes, as_text(column))  # null if a class only occurs with spaces around it
+    return (classes if examples.null_count else column.take(examples)).take(codes)
 
 
 def _ranks(positions: Array, rows: int) -> Column:
@@ -206,7 +207,7 @@ def _add_outcome(summary: Summary, output: Output, target: Target, result: _Labe
             accuracy_interval=[low, high],
         )
         gain = float(learner.gain_)
-        summary.add(f"Estimated gain from the unlabelled rows: {round(100 * gain):+d} points.", gain=gain)
+        summary.add(f"Estimated gain over the labelled rows alone: {100 * gain:+.1f} points.", gain=gain)
     else:
         confidence = float(learner.label_distributions_[unknown].max(axis=1).mean())
         summary.add(f"Mean confidence of the new labels: {confidence:.0%}.", mean_confidence=confidence)

@@ -1,6 +1,7 @@
 """A column's cells as text, whatever type the file gave them."""
 
 import json
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -58,6 +59,11 @@ def _spelled(value: Any) -> str | None:
 
 def stripped(column: Column) -> Column:
     return pc.utf8_trim(as_text(column), PADDING)
+
+
+def composed(text: str) -> str:
+    """With accents in their usual encoding, and plain spaces for no-break ones."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def to_numpy(column: Column) -> Array:

@@ -40,13 +40,19 @@ def read_excel(path: Path, expected: Sequence[str], reading: Reading) -> Table:
         raise ValueError(
             f"{path} has no sheet {reading.sheet!r} with data, only {some([*map(repr, cells)])}."
         )
-    title = max(
-        titles,
-        key=lambda title: (
-            max(count_expected(row, expected) for row in tops[title]),
-            sheets[title].sheet_state == "visible",
-        ),
-    )
+
+    def merit(title: str) -> tuple[int, ...]:
+        """A sheet that only describes the columns has their names further down than its first full row."""
+        top, visible = tops[title], sheets[title].sheet_state == "visible"
+        start, _ = find_header(top, expected, True)
+        found = count_expected(top[start], expected)
+        return (
+            (found, start == find_header(top, [], True)[0], visible)
+            if found
+            else (0, visible, len(cells[title]))
+        )
+
+    title = max(titles, key=merit)
     sheet, top = sheets[title], tops[title]
     start, has_header = find_header(top, expected, reading.has_header)
     first = start + has_header  # rows count from 0 here

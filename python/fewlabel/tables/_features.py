@@ -1,7 +1,6 @@
 """A table's columns as a data frame in which each is either numbers or text."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -17,13 +16,15 @@ from fewlabel.tables._cells import (
     TEXT,
     Column,
     among,
+    composed,
     is_number,
     is_opaque,
     matching,
+    some,
     stripped,
     to_numpy,
 )
-from fewlabel.tables._names import columns_like, find_column
+from fewlabel.tables._names import closest, columns_like, find_column
 from fewlabel.tables._numbers import AMBIGUOUS, CODE, evident_mark, read_numbers, without_loss
 from fewlabel.tables._records import Records
 from fewlabel.tables._results import result_columns
@@ -71,12 +72,11 @@ def read_features_as(records: Records, kinds: dict[str, str], decimal_mark: str 
     """The columns that a model was fitted on, each of the kind that it had then."""
     names = records.table.names
     if lacking := [name for name in kinds if not columns_like(name, names)]:
-        try:
-            find_column(lacking[0], [name for name in names if name not in kinds] or names)
-        except ValueError as error:
-            raise ValueError(
-                f"{records.table.path} lacks {len(lacking)} of the model's {len(kinds)} columns. {error}"
-            ) from error
+        spare = closest(lacking[0], [name for name in names if name not in kinds])
+        raise ValueError(
+            f"{records.table.path} lacks columns that the model needs: {some([*map(repr, lacking)])}."
+            + (f" Did you mean {spare!r}? Then rename it {lacking[0]!r}." if spare else "")
+        )
     return _read(records, {name: find_column(name, names) for name in kinds}, kinds, decimal_mark, {})
 
 
@@ -206,9 +206,9 @@ def _settle_ambiguous(records: Records, name: str, numbers: Array, usual: str | 
 
 
 def _as_words(cells: Column) -> pd.Series:
-    """With one spelling for each accent and each truth value, and nulls for the missing."""
+    """With one spelling for each accent, space and each truth value, and nulls for the missing."""
     accented = pc.invert(pc.string_is_ascii(cells))
-    composed = [unicodedata.normalize("NFC", cell) for cell in cells.filter(accented).to_pylist()]
-    cells = pc.replace_with_mask(cells, accented, pa.array(composed, TEXT))
+    respelled = [composed(cell) for cell in cells.filter(accented).to_pylist()]
+    cells = pc.replace_with_mask(cells, accented, pa.array(respelled, TEXT))
     cells = pc.if_else(matching(cells, "(?i)true|false"), pc.ascii_lower(cells), cells)
     return pc.if_else(among(cells, MISSING), None, cells).to_pandas()

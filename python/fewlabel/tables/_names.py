@@ -2,20 +2,20 @@
 
 import difflib
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from fewlabel.tables._cells import PADDING, some
+from fewlabel.tables._cells import PADDING, composed, some
 
 TOP_ROWS = 100  # the header is looked for in this many
+_MOST_NOTES = 10  # this many rows in a run, each as wide as the table, are not notes above it
 
 
 @lru_cache(maxsize=2**15)
 def fold(name: str) -> str:
     """Without letter case, spacing or the way accents are encoded."""
-    return " ".join(unicodedata.normalize("NFC", name).strip(PADDING).casefold().split())
+    return " ".join(composed(name).strip(PADDING).casefold().split())
 
 
 def numbered(width: int) -> list[str]:
@@ -46,6 +46,13 @@ def columns_like(name: str, names: Sequence[str]) -> list[str]:
     ]
 
 
+def closest(name: str, names: Sequence[str]) -> str | None:
+    """The column of which `name` may be a mistyping."""
+    by_fold = {fold(known): known for known in names}
+    close = difflib.get_close_matches(fold(name), by_fold, n=1, cutoff=0.7)
+    return by_fold[close[0]] if close else None
+
+
 def find_column(name: str, names: Sequence[str]) -> str:
     """The column's name as the file spells it."""
     matches = columns_like(name, names)
@@ -53,14 +60,12 @@ def find_column(name: str, names: Sequence[str]) -> str:
         raise ValueError(f"Several columns are named {name!r}. Rename all but one.")
     if matches:
         return matches[0]
-    by_fold = {fold(known): known for known in names}
-    close = difflib.get_close_matches(fold(name), by_fold, n=1, cutoff=0.7)
-    if close:
-        advice = f"Did you mean {by_fold[close[0]]!r}?"
+    if close := closest(name, names):
+        advice = f"Did you mean {close!r}?"
     else:
         advice = f"The columns are {some([repr(known[:30]) for known in names], 20)}."
-        if name.isdecimal() or fold(name).startswith("column"):
-            advice += " If the file has no header, add --no-header; columns then count from 1."
+        if name.isdecimal() or "column1" in names or max(map(len, names), default=0) > 60:
+            advice += " If the file has no header, add --no-header and name columns by number, from 1."
     raise ValueError(f"There is no column named {name!r}. {advice}")
 
 
@@ -94,5 +99,9 @@ def _is_data(rows: Sequence[Sequence[str]], place: int, expected: Sequence[str])
         return False
     column = next((i for i, cell in enumerate(row) if count_expected([cell], expected)), 0)
     recurs = any(other != row and other[column : column + 1] == row[column : column + 1] for other in rows)
+    above = rows[max(place - _MOST_NOTES, 0) : place]
+    follows_data = place >= _MOST_NOTES and all(
+        len(other) == len(row) and other[-1:] != [""] for other in above
+    )
     # Years and other whole numbers do name columns.
-    return recurs or any(re.fullmatch(r"-?\d+[.,]\d+", cell.strip()) for cell in row)
+    return recurs or follows_data or any(re.fullmatch(r"-?\d+[.,]\d+", cell.strip()) for cell in row)

@@ -63,7 +63,9 @@ class Table:
         """The one column that a user's `name` means."""
         found = find_column(name, self.names)
         if not self.header[self.names.index(found)].strip():
-            raise ValueError(f"{found} has no name. If {self.path} has no header, add --no-header.")
+            raise ValueError(
+                f"The header of {self.path} does not name {found}. If it is data, add --no-header."
+            )
         if [each.strip() for each in self.header].count(found) > 1:
             raise ValueError(f"Several columns are named {found!r}. Rename all but one.")
         return found

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from fewlabel._typing import Array
 from fewlabel.labels import is_blank
-from fewlabel.tables._cells import TEXT, Column, distinct
+from fewlabel.tables._cells import TEXT, Column, composed, distinct
 from fewlabel.tables._records import Records
 
 _MARKER = re.compile(r"-1([.,]0+)?|#?n/?a|<na>|\?|nan|null", re.IGNORECASE)
@@ -132,7 +132,7 @@ def plain(value: str) -> str:
     """Without what programs vary unasked: how accents are encoded, TRUE, and ".0" after a whole number."""
     if whole := _WHOLE_NUMBER.fullmatch(value):
         return whole[1]
-    return value.lower() if value.lower() in ("true", "false") else unicodedata.normalize("NFC", value)
+    return value.lower() if value.lower() in ("true", "false") else composed(value)
 
 
 def _folded(value: str) -> str:
