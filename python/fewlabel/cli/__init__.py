@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import fewlabel
-from fewlabel.cli import _demo, _label, _predict, _proportions
+from fewlabel.cli import _demo, _label, _predict, _proportions, _stream
 from fewlabel.cli._summary import printable
 
-_COMMANDS = (_label, _predict, _proportions, _demo)
+_COMMANDS = (_label, _predict, _stream, _proportions, _demo)
 
 
 class _Parser(argparse.ArgumentParser):
