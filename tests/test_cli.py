@@ -242,6 +242,12 @@ def test_a_refusal_is_one_line_and_writes_nothing(run, options, content, message
     assert message in run(f"{LABEL} {options}", content, fails=True)
 
 
+def test_a_long_list_in_the_summary_is_cut_short(run):
+    table = [["x", "kind"], *([i + 0.5, f"c{i // 4}" * (i % 2)] for i in range(140))]
+    assert "and 5 more, which --json lists" in run(f"{LABEL} --method llgc", table)
+    assert len(json.loads(run(f"{LABEL} --method llgc --json"))["classes"]) == 35
+
+
 def test_a_workbook_is_never_its_own_output(run):
     trees().to_excel("in.xlsx", index=False)
     assert "formulas" in run("label in.xlsx --target kind --output in.xlsx --overwrite", fails=True)

@@ -256,6 +256,11 @@ def test_input_past_a_limit_is_refused(read, monkeypatch):
     with pytest.raises(ValueError, match="limit is 16,384"):
         read([["kind", *range(_table.MAX_COLUMNS)]] * 2)
     monkeypatch.setattr(_csv, "MAX_BYTES", 4000)
-    for content, name in [(b"a" * 5000, "a.csv"), (gzip.compress(b"a" * 5000), "a.gz")]:
+    monkeypatch.setattr(_csv, "MAX_LINES", 99)
+    for content, name in [
+        (b"a\n" * 100, "a.csv"),
+        (b"a" * 5000, "a.csv"),
+        (gzip.compress(b"a" * 5000), "a.gz"),
+    ]:
         with pytest.raises(ValueError, match="the limit"):
             read(content, name)

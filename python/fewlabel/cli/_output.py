@@ -1,6 +1,7 @@
 """The files that a command writes: a copy of the table with results, and the model."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,8 @@ def check_paths(options: argparse.Namespace, read: Sequence[str] = (), written: 
         if (path := getattr(options, name)) is None:
             continue
         check_writable(path)
+        if not os.access(path.resolve().parent, os.W_OK):
+            raise ValueError(f"The folder for {path} is read-only.")
         for other in [other for other, known in taken.items() if _is_same(path, known)]:
             if (name, other) != ("output", "table"):
                 raise ValueError(f"--{name} would replace {path}, which is the {other}. Name another file.")

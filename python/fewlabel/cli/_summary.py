@@ -9,6 +9,8 @@ import numpy as np
 from fewlabel._typing import Array
 from fewlabel.tables._cells import some
 
+_LONGEST_LIST = 30
+
 
 def printable(text: str) -> str:
     """With escapes in place of what a terminal would act on."""
@@ -35,8 +37,8 @@ class Summary:
         for name, reading in readings.items():
             alike.setdefault(reading, []).append(name)
         self.add("Columns:", columns=dict(readings))
-        for reading, names in alike.items():
-            self.add(f"  {some(names)}: {reading.replace(': ', ', ')}")
+        lines = [f"  {some(names)}: {reading.replace(': ', ', ')}" for reading, names in alike.items()]
+        self._add_list(lines)
 
     def add_classes(self, classes: Sequence[str], given: Array, predicted: Array) -> None:
         """Both hold codes; `given` has -1 where a row had no label."""
@@ -49,8 +51,14 @@ class Summary:
     def add_class_counts(self, classes: Sequence[str], old: Sequence[int], new: Sequence[int]) -> None:
         counts = {label: {"given": a, "new": b} for label, a, b in zip(classes, old, new, strict=True)}
         self.add("     given       new  class", classes=counts)
-        for label, count in counts.items():
-            self.add(f"{count['given']:10,}{count['new']:10,}  {label}")
+        self._add_list(
+            [f"{count['given']:10,}{count['new']:10,}  {label}" for label, count in counts.items()]
+        )
+
+    def _add_list(self, lines: list[str]) -> None:
+        self._lines += lines[:_LONGEST_LIST]
+        if len(lines) > _LONGEST_LIST:
+            self._lines.append(f"  and {len(lines) - _LONGEST_LIST:,} more, which --json lists")
 
     def add_files(self, **paths: object) -> None:
         written = {name: str(path) for name, path in paths.items() if path is not None}

@@ -24,7 +24,7 @@ from fewlabel.tables._cells import PADDING, TEXT, Column, as_text, is_number, so
 from fewlabel.tables._names import TOP_ROWS, count_expected, find_header, numbered
 from fewlabel.tables._table import Dialect, Reading, Table, check_size, progress
 
-MAX_BYTES = 2 * 10**9
+MAX_BYTES, MAX_LINES = 2 * 10**9, 50_000_000
 _DELIMITERS = "\t;|,"  # the first wins a tie, as it is the least likely to be part of a value
 _BYTE_ORDER_MARK = "\ufeff"
 _CELLS_READ_AT_ONCE, _CELLS_WRITTEN_AT_ONCE = 2**14, 2**21
@@ -75,13 +75,13 @@ def read_csv(path: Path, expected: Sequence[str], reading: Reading) -> Table:
 
 
 def _read_lines(path: Path, encoding: str) -> list[str]:
-    too_large = f"{path} holds over {MAX_BYTES // 10**9} GB of text, which is the limit."
+    too_large = f"{path} holds over {MAX_BYTES // 10**9} GB or {MAX_LINES:,} lines of text, the limit."
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(too_large)
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
+        if len(content) > MAX_BYTES or max(map(content.count, b"\r\n")) > MAX_LINES:
             raise ValueError(too_large)
         lines = io.TextIOWrapper(io.BytesIO(content), encoding, newline="").readlines()
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
