@@ -1,25 +1,50 @@
 """The part of the estimator contract that every learner shares."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fewlabel._limits import require_room_for_scores
 from fewlabel._typing import Array, Features, Table
 from fewlabel._validation import check_features
 from fewlabel.labels import Labels, read_labels, require_entry_per_row
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def all_or_nothing(method: Method) -> Method:
+    """If `method` fails or is interrupted, the estimator gets its earlier attributes back."""
+
+    @functools.wraps(method)
+    def guarded(self: Any, *arguments: Any, **options: Any) -> Any:
+        before = vars(self).copy()
+        try:
+            return method(self, *arguments, **options)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
 
 
 class FewLabelClassifier(ClassifierMixin, BaseEstimator):
     """A subclass takes `unlabeled`, and writes `fit` and `predict_proba`.
 
-    `fit` sets no attribute until its work is done and it calls `_record_input`, so a fit that fails or is
-    interrupted leaves the estimator as it was.
+    `fit` calls `_record_input`, and replaces attributes without changing their earlier values in place. One
+    that fails or is interrupted then leaves the estimator as it was.
     """
 
     unlabeled: Any
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "fit" in vars(cls):
+            cls.fit = all_or_nothing(cls.fit)
 
     def predict_proba(self, X: Table) -> Array:
         raise NotImplementedError
@@ -50,6 +75,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         labels = read_labels(y, self.unlabeled)
         require_entry_per_row(labels.codes, features.shape[0])
         labels.require_two_classes()
+        require_room_for_scores(features.shape[0], len(labels.classes))
         return features, labels
 
     def _record_input(self, X: Table, labels: Labels) -> None:

@@ -1,5 +1,7 @@
-"""Threads, seeds and progress, as the core takes them."""
+"""Threads, seeds, progress and warnings."""
 
+import inspect
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
@@ -55,3 +57,11 @@ def draw_seed(random_state: Seed) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**63))
     return int(check_random_state(random_state).randint(2**63, dtype=np.int64))
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called into this package."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("fewlabel."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)

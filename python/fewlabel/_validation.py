@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 from fewlabel._typing import Array, Features, Sparse, Table
 
 MAX_INDEX = 2**31 - 1
+MAX_COLUMNS = 2**28  # however sparse the rows, most models keep a number or two for each column
 
 
 def check_integer(name: str, value: Any, lowest: int) -> int:
@@ -36,6 +37,12 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def check_shape(shape: tuple[int, ...]) -> None:
+    for size, limit, name in zip(shape, (MAX_INDEX, MAX_COLUMNS), ("rows", "columns"), strict=False):
+        if size > limit:
+            raise ValueError(f"X has {size:,} {name}, and the limit is {limit:,}.")
+
+
 def check_features(X: Table) -> Features:
     """A C-ordered array, or a CSR array without repeated or zero entries, of float32 or float64.
 
@@ -43,14 +50,14 @@ def check_features(X: Table) -> Features:
     the caller can do that in a pass that it makes anyway.
     """
     if sp.issparse(X):
+        check_shape(X.shape)
         _check_structure(X)
     elif np.ma.is_masked(X):
         raise ValueError("X has masked values. Fill them in, or drop their rows.")
     X = check_array(X, accept_sparse="csr", dtype="numeric", ensure_all_finite=False, input_name="X")
     if X.dtype.kind not in "biufO":
         raise ValueError(f"X must hold numbers, not values of type {X.dtype}.")
-    if max(X.shape) > MAX_INDEX:
-        raise ValueError(f"X has shape {X.shape}; the limit is {MAX_INDEX} rows or columns.")
+    check_shape(X.shape)
     dtype = np.float32 if np.can_cast(X.dtype, np.float32) else np.float64
     if not sp.issparse(X):
         return np.require(X, dtype, ["C_CONTIGUOUS", "ALIGNED"])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
+from fewlabel._limits import check_classes
 from fewlabel._typing import Array
 
 UNLABELED = -1  # the code of a row without a label
@@ -64,6 +65,7 @@ def read_labels(y: Any, unlabeled: Any = "auto") -> Labels:
 
     kept = [i for i, value in enumerate(values) if not is_blank(value) and not _is_marker(value, marker)]
     classes = _as_classes([values[i] for i in kept], column.dtype)
+    check_classes(len(classes))
     order = np.argsort(classes)
     codes = np.full(len(values) + 1, UNLABELED, dtype=np.int32)  # the extra entry serves position -1
     codes[np.array(kept, dtype=np.intp)[order]] = np.arange(len(kept))
@@ -229,4 +231,6 @@ def _merge_classes(known: Array, added: Array) -> Array:
     if len(known) == 0:
         return added
     _as_classes([known.tolist()[0], added.tolist()[0]], None)  # refuses text beside numbers
-    return np.union1d(known, added)
+    merged = np.union1d(known, added)
+    check_classes(len(merged))
+    return merged

@@ -1,11 +1,9 @@
 """What all learners on a graph share: new rows, unreached rows and ready-made graphs."""
 
-import warnings
-
 from sklearn.utils import Tags
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._runtime import running
+from fewlabel._runtime import running, warn
 from fewlabel._typing import Array, Table
 from fewlabel.graph._training import FeatureGraph, GivenGraph
 from fewlabel.labels import Labels
@@ -32,10 +30,9 @@ class GraphClassifier(FewLabelClassifier):
     ) -> None:
         """`distributions` and `reached` are by node."""
         if reached.mean() < 0.5:
-            warnings.warn(
+            warn(
                 f"No label reaches {1 - reached.mean():.0%} of the graph, so those rows (see unreached_) are "
-                "only guessed. Label some of them, or link more rows, as with a higher n_neighbors.",
-                stacklevel=3,
+                "only guessed. Label some of them, or link more rows, as with a higher n_neighbors."
             )
         self._record_input(X, labels)
         self._graph, self._node_distributions = graph, distributions

@@ -1,6 +1,5 @@
 """What LapSVM and MarkovLapSVM share: parameters, the fitted function, and its probabilities."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ from sklearn.utils import Tags
 
 from fewlabel._base import FewLabelClassifier
 from fewlabel._calibration import Calibration
-from fewlabel._runtime import Run, running
+from fewlabel._runtime import Run, running, warn
 from fewlabel._typing import Array, Features, Table
 from fewlabel._validation import check_choice, check_integer, check_real
 from fewlabel.graph._points import Points, Space
@@ -121,11 +120,10 @@ class ManifoldClassifier(FewLabelClassifier):
     ) -> None:
         """`rows` gives a training row for each of the solution's points."""
         if not solution.converged:
-            warnings.warn(
+            warn(
                 f"Newton's method did not settle in {solution.steps} steps, so some labels may be off. "
                 "Raise ridge.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         transduction = labels.classes[distributions.argmax(axis=1)]
         self._record_input(X, labels)

@@ -1,6 +1,5 @@
 """The Markov chain that chooses a subsample."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._core import core
-from fewlabel._runtime import Run, draw_seed
+from fewlabel._runtime import Run, draw_seed, warn
 from fewlabel._typing import Array, Seed
 from fewlabel._validation import check_integer
 
@@ -68,11 +67,10 @@ def markov_sample(
             raise ValueError(f"size={size} cannot hold a row of each of the {len(distinct)} groups.")
     sample = run_chains(energies, groups, size, burn_in, np.random.default_rng(draw_seed(random_state)))
     if sample.filled:
-        warnings.warn(
+        warn(
             f"The chain accepted {sample.acceptance_rate:.1%} of its proposals and found too few rows, so "
             f"{sample.filled} were drawn directly. Scale the energies down, or ask for fewer rows.",
             ConvergenceWarning,
-            stacklevel=2,
         )
     return sample
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewlabel._core import core
+from fewlabel._limits import require_memory
 from fewlabel._runtime import Run
 from fewlabel._typing import Array
 from fewlabel._validation import sparse_parts
@@ -13,7 +14,6 @@ from fewlabel.graph._index import PointIndex
 from fewlabel.graph._points import Points, Space
 from fewlabel.lapsvm._graph import NodeScores, mutual_graph
 from fewlabel.lapsvm._kernel import Expansion, Kernel, copy_of
-from fewlabel.lapsvm._memory import require_memory
 
 GRAPH_WEIGHTS = (0.0, 1e2, 1e4, 1e6)
 RIDGES = (0.01, 0.1, 1.0, 10.0)

@@ -1,6 +1,5 @@
 """The fit that the mixtures share: the number of components, EM, and the results."""
 
-import warnings
 from numbers import Integral
 from typing import Any, Self
 
@@ -8,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._runtime import Run, draw_seed, running
+from fewlabel._runtime import Run, draw_seed, running, warn
 from fewlabel._typing import Array, Features, Seed, Table
 from fewlabel._validation import check_choice, check_integer, check_real
 from fewlabel.labels import Labels
@@ -65,10 +64,9 @@ class MixtureClassifier(FewLabelClassifier):
 
     def _record_mixture(self, X: Table, labels: Labels, data: Any, mixture: Mixture) -> None:
         if not mixture.converged:
-            warnings.warn(
+            warn(
                 f"EM did not reach tol={self.tol} in max_iter={self.max_iter} iterations. Raise max_iter.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         self._record_input(X, labels)
         self._store(data, mixture)

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from sklearn.cluster import KMeans
 from sklearn.utils import Tags, assert_all_finite
 
+from fewlabel._blocks import in_blocks, row_blocks
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Features, Seed, Table
@@ -19,6 +20,25 @@ from fewlabel.mixtures._normal import GaussianSteps, LocalRows, Rows, log_densit
 _MAX_COLUMNS = 3000  # of a covariance matrix, whose factorisation cannot be interrupted
 _LARGEST = 1e140  # squares of numbers up to this do not overflow
 _FARTHEST = 1e100  # in units of the training rows' spread
+_MOST_COPIED = 2**22  # values; more are standardised anew in each pass
+
+
+@dataclass(frozen=True)
+class _Shifted:
+    """(X - centre) / scale in double precision, computed for the rows that are asked for."""
+
+    X: Array
+    centre: Array
+    scale: float
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.X.shape
+
+    def __getitem__(self, rows: Array | slice) -> Array:
+        shifted = self.X[rows] - self.centre
+        shifted *= 1 / self.scale
+        return shifted
 
 
 @dataclass(frozen=True)
@@ -32,17 +52,20 @@ class Standardized:
 
     @classmethod
     def of(cls, X: Features) -> "Standardized":
-        centre = np.zeros(X.shape[1])
+        size, width = X.shape
         if sp.issparse(X):
             rows = X.astype(np.float64)
-        else:
-            rows = np.subtract(X, X[0], dtype=np.float64)  # so that a constant column becomes exactly 0
-            shift = rows.mean(axis=0)
-            rows -= shift
-            centre = X[0] + shift
-        scale = cls.scale_for(max(rows.max(), -rows.min()))
-        rows /= scale
-        return cls(LocalRows(rows), centre, scale, cls.variances_from(*column_sums(rows), X.shape[0]))
+            scale = cls.scale_for(max(rows.max(), -rows.min()))
+            rows /= scale
+            return cls(LocalRows(rows), np.zeros(width), scale, cls.variances_from(*column_sums(rows), size))
+        blocks = list(row_blocks(size, width))
+        origin = X[0].astype(np.float64)  # measured from a row, a constant column becomes exactly 0
+        centre = origin + sum((X[block] - origin).sum(axis=0) for block in blocks) / size
+        scale = cls.scale_for(np.maximum(X.max(axis=0) - centre, centre - X.min(axis=0)).max())
+        rows = _Shifted(X, centre, scale)
+        sums, squares = np.sum([column_sums(rows[block]) for block in blocks], axis=0)
+        kept = rows[:] if X.size <= _MOST_COPIED else rows
+        return cls(LocalRows(kept), centre, scale, cls.variances_from(sums, squares, size))
 
     @staticmethod
     def scale_for(largest: float) -> float:
@@ -106,7 +129,9 @@ class GaussianEM(MixtureClassifier):
 
     def predict_proba(self, X: Table) -> Array:
         """Each class's posterior."""
-        features = _checked(self._check_new_rows(X), np.ndim(self.covariances_) == 0)
+        return in_blocks(self._posteriors, _checked(self._check_new_rows(X), np.ndim(self.covariances_) == 0))
+
+    def _posteriors(self, features: Features) -> Array:
         limit = _FARTHEST * self._scale
         if sp.issparse(features):
             rows = features.astype(np.float64)

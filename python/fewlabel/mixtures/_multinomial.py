@@ -17,18 +17,26 @@ from fewlabel.mixtures._em import Mixture, Supervision, by_class
 LARGEST_COUNT = 1e100  # sums of counts times logarithms then stay finite
 
 
+def check_counts(X: Features) -> Features:
+    assert_all_finite(X, input_name="X")
+    values = X.data if sp.issparse(X) else X.reshape(-1)
+    if values.min(initial=0) < 0:
+        at, fault = (
+            values.argmin(),
+            "Negative values in data: NaiveBayesEM needs counts or other weights of at least 0",
+        )
+    elif float(values.max(initial=0)) > LARGEST_COUNT:
+        at, fault = values.argmax(), f"Values may not pass {LARGEST_COUNT:g}"
+    else:
+        return X
+    row = np.searchsorted(X.indptr, at, side="right") - 1 if sp.issparse(X) else at // X.shape[1]
+    raise ValueError(f"{fault}, but X holds {values[at]:g} in row {row} (counting from 0).")
+
+
 def as_documents(X: Features, length: float | None) -> Sparse:
     """Checked counts in double precision, each row but the empty ones rescaled to sum to `length`."""
-    assert_all_finite(X, input_name="X")
-    X = sp.csr_array(X)
+    X = sp.csr_array(check_counts(X))
     counts = X.data.astype(np.float64, copy=False)
-    for bad, fault in [
-        (counts < 0, "Negative values in data: NaiveBayesEM needs counts or other weights of at least 0"),
-        (counts > LARGEST_COUNT, f"Values may not pass {LARGEST_COUNT:g}"),
-    ]:
-        if bad.any():
-            row = np.searchsorted(X.indptr, bad.argmax(), side="right") - 1
-            raise ValueError(f"{fault}, but X holds {counts[bad.argmax()]:g} in row {row} (counting from 0).")
     documents = sp.csr_array((counts, X.indices, X.indptr), shape=X.shape)
     if length is not None:
         documents.data = counts / np.repeat(documents.sum(axis=1), np.diff(X.indptr))

@@ -7,13 +7,21 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fewlabel._blocks import in_blocks
 from fewlabel._core import core
 from fewlabel._runtime import Run, running
 from fewlabel._typing import Array, Features, Seed, Table
 from fewlabel._validation import check_choice, check_integer, check_real, sparse_parts
 from fewlabel.mixtures._base import MixtureClassifier
 from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
-from fewlabel.mixtures._multinomial import LARGEST_COUNT, Corpus, Documents, MultinomialSteps, as_documents
+from fewlabel.mixtures._multinomial import (
+    LARGEST_COUNT,
+    Corpus,
+    Documents,
+    MultinomialSteps,
+    as_documents,
+    check_counts,
+)
 
 _WEIGHTS = (1.0, 0.1, 0.01, 0.0)  # that "auto" tries, in order of preference
 _LUCKY_HITS = 1  # a lead of so few left-out rows is no reason to turn unlabelled rows down
@@ -98,14 +106,17 @@ class NaiveBayesEM(MixtureClassifier):
 
     def predict_proba(self, X: Table) -> Array:
         """Each class's posterior. An empty row gets the classes' weights."""
-        documents = as_documents(self._check_new_rows(X), self._doc_length)
+        features = check_counts(self._check_new_rows(X))
         log_words = np.ascontiguousarray(self.feature_log_prob_.T)
-        blind = Supervision.none(documents.shape[0], self._owners)
+
+        def posteriors(rows: Features) -> Array:
+            documents = sparse_parts(as_documents(rows, self._doc_length))
+            blind = Supervision.none(rows.shape[0], self._owners)
+            masses, _ = core.expect_multinomials(documents, log_words, np.log(self.weights_), blind, run)
+            return by_class(masses, self._owners)
+
         with running(self.n_jobs) as run:
-            masses, _ = core.expect_multinomials(
-                sparse_parts(documents), log_words, np.log(self.weights_), blind, run
-            )
-        return by_class(masses, self._owners)
+            return in_blocks(posteriors, features)
 
     def top_words(self, n: int = 10, feature_names: Any = None) -> pd.DataFrame:
         """The `n` most telling words of each class, best first, in a column for each class.

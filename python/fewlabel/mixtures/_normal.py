@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
+from fewlabel._blocks import row_blocks
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Features
@@ -16,7 +17,6 @@ from fewlabel.mixtures._em import Supervision
 _LEAST_MASS = 1e-10  # a lighter component keeps its mean
 _VARIANCE_FLOOR = 0.01  # of the usual variance, added to each column's in the prior
 _MOST_MEDIANS = 4  # the usual variance is the mean, up to this many medians
-_BLOCK_VALUES = 2**20  # bounds temporary arrays, and the wait for Ctrl-C
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,9 @@ def log_densities(X: Features, means: Array, slopes: Array, offsets: Array) -> A
         if slopes.ndim == 2:
             scores[rows] = X[rows] @ slopes.T
             continue
+        block = X[rows]
         for j, (mean, whitener) in enumerate(zip(means, slopes, strict=True)):
-            white = (X[rows] - mean) @ whitener
+            white = (block - mean) @ whitener
             scores[rows, j] = -0.5 * np.einsum("ij,ij->i", white, white)
     scores += offsets
     return scores
@@ -70,7 +71,7 @@ class Rows(Protocol):
 
 @dataclass(frozen=True)
 class LocalRows:
-    """`Rows` in memory."""
+    """`Rows` on this machine. Dense ones are only ever read by indexing, a block at a time."""
 
     X: Features
 
@@ -88,7 +89,7 @@ class LocalRows:
         X, weights = self.X, supervision.row_weights
         if not spherical:
             return self._scatter(weights, 0.0)
-        return weights @ (X.multiply(X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X))
+        return weights @ np.concatenate([_squared_lengths(X[rows]) for rows in _blocks(X)])
 
     def scatters(self, masses: Array, means: Array) -> Array:
         scatters = np.empty((*means.shape, means.shape[1]))
@@ -187,6 +188,9 @@ def _usual_variance(variances: Array) -> float:
     return float(min(variances.mean(), _MOST_MEDIANS * median))
 
 
+def _squared_lengths(X: Features) -> Array:
+    return X.multiply(X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
+
+
 def _blocks(X: Features) -> Iterator[slice]:
-    step = X.shape[0] if sp.issparse(X) else max(_BLOCK_VALUES // X.shape[1], 1)
-    return (slice(first, first + step) for first in range(0, X.shape[0], step))
+    return iter([slice(None)]) if sp.issparse(X) else row_blocks(*X.shape)

@@ -1,6 +1,5 @@
 """The fit that the propagation methods share: graph, spread, class shares, confidence, unreached rows."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._calibration import Calibration
 from fewlabel._class_prior import match_shares, resolve_prior
-from fewlabel._runtime import Run, draw_seed, running
+from fewlabel._runtime import Run, draw_seed, running, warn
 from fewlabel._typing import Array, Features, Seed, Table
 from fewlabel._validation import check_choice, check_integer, check_real
 from fewlabel.graph._estimator import GraphClassifier
@@ -85,11 +84,10 @@ class PropagationClassifier(GraphClassifier):
                 distributions[~reached] = graph.guess_unreached(distributions, reached, run)
         if not solver.converged:
             cure = "narrow the range of the weights" if self.graph == "precomputed" else "n_neighbors"
-            warnings.warn(
+            warn(
                 f"The solver did not reach tol={self.tol} in max_iter={self.max_iter} iterations, so labels "
                 f"may be wrong. Raise max_iter, or {cure}.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         row_distributions = distributions[graph.nodes]
         row_distributions[labels.known] = labels.codes[labels.known, None] == np.arange(len(labels.classes))

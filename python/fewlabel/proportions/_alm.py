@@ -1,12 +1,12 @@
 """Least squares onto the sparse simplex, by an augmented Lagrangian."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._core import core
+from fewlabel._runtime import warn
 from fewlabel._typing import Array, Seed
 from fewlabel._validation import check_choice, check_integer, check_real
 from fewlabel.proportions._base import BagClassifier, Fit, Problem
@@ -117,11 +117,10 @@ class SparseSimplexALM(BagClassifier):
             *core.fit_alm(design, groups.parts, row_weights, (gram, penalties, inverse), start, options, run)
         )
         if not fit.converged:
-            warnings.warn(
+            warn(
                 f"The solver did not reach tol={self.tol} in max_iter={self.max_iter} iterations. "
                 "Raise max_iter.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         return fit
 

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from fewlabel._base import FewLabelClassifier
 from fewlabel._calibration import typical_lead
 from fewlabel._core import core
+from fewlabel._limits import require_room_for_scores
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Seed, Table
 from fewlabel._validation import check_choice, check_features, check_integer, check_real
@@ -122,6 +123,7 @@ class BagClassifier(FewLabelClassifier):
         self._check_parameters()
         features = check_features(X)
         labels, groups = self._read_targets(features.shape[0], y, bags, proportions, sample_sizes)
+        require_room_for_scores(features.shape[0], len(labels.classes))
         groups.check_informative(labels.classes)
         options, seed = self._feature_options(labels), draw_seed(self.random_state)
         space = input_space(features, options.n_components)

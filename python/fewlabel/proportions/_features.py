@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import eigh, lapack, solve_triangular
 
+from fewlabel._blocks import row_blocks
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Sparse
@@ -24,7 +25,6 @@ _FADING = 1.2  # of links with their squared length: where even neighbours lie f
 _REACH, _LEAST_GAMMA, _MOST_GAMMA = 0.01, 0.35, 50.0
 _LEAST_PIVOT = 1e-4  # a landmark that others explain this well is dropped, for single precision's sake
 _WIDEST, _REDUCED = 2048, 512  # wider dense rows are reduced to this many leading directions
-_BLOCK_ROWS = 2**15
 
 
 @dataclass(frozen=True)
@@ -101,10 +101,8 @@ class FeatureMap:
     def values(self, points: Points, run: Run) -> Array:
         """The features of every row."""
         numbers = np.arange(len(points))
-        blocks = (
-            self.embedding.apply(points, part)
-            for part in np.split(numbers, numbers[_BLOCK_ROWS::_BLOCK_ROWS])
-        )
+        widest = max(self.embedding.width, len(self.transform))
+        blocks = (self.embedding.apply(points, numbers[rows]) for rows in row_blocks(len(points), widest))
         values = np.vstack([_outputs(block, self.landmarks, self.transform, run) for block in blocks])
         return values[points.of_row].astype(np.float64)
 

@@ -1,6 +1,5 @@
 """Bags and labels together, laid out as the core takes them, and the training rows' labels."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fewlabel._core import core
-from fewlabel._runtime import Run
+from fewlabel._runtime import Run, warn
 from fewlabel._typing import Array
 from fewlabel.labels import UNLABELED, Labels, read_labels, require_entry_per_row
 from fewlabel.proportions._reading import NO_BAG, Bags
@@ -89,16 +88,15 @@ class Groups:
                 "proportions, or label a row of each class."
             )
         if not present.all():
-            warnings.warn(f"No bag or label holds the classes {classes[~present].tolist()}.", stacklevel=3)
+            warn(f"No bag or label holds the classes {classes[~present].tolist()}.")
         rank = np.linalg.matrix_rank(shares.T @ shares, hermitian=True, rtol=1e-12)
         if rank < present.sum():
             found = f"The proportions have rank {rank}, less than the {present.sum()} classes"
             if len(shares) < present.sum():
                 found = f"There are fewer bags ({len(shares)}) than classes ({present.sum()})"
-            warnings.warn(
+            warn(
                 f"{found}, so classes may be mistaken for each other. More varied bags, or a label for each "
-                "class, would settle that.",
-                stacklevel=3,
+                "class, would settle that."
             )
 
     def label(self, logits: Array, run: Run) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 import scipy.sparse as sp
 
+from fewlabel._blocks import row_blocks
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Features, Sparse
@@ -114,12 +115,18 @@ class Anchors:
         """z is exp(-3 (d^2 - d_1^2) / (d_(s+1)^2 - d_1^2)) on the s nearest anchors, scaled to sum to 1."""
         # Among a handful of anchors, seven neighbours would link everything to everything.
         count = min(_NEIGHBORS, max(len(self) // 4, 1))
-        embedded = _embed(X, self.space, self.embedding, run)
-        ids, distances = nearest(self.positions, embedded, min(count + 1, len(self)), run)
+        points = self.space.points(X, run)
+        numbers, wanted = np.arange(len(points)), min(count + 1, len(self))
+        found = [
+            nearest(self.positions, self.embedding.apply(points, numbers[block]), wanted, run)
+            for block in row_blocks(len(points), self.embedding.width)
+        ]
+        ids, distances = map(np.concatenate, zip(*found, strict=True))
         excess = np.square(distances) - np.square(distances[:, :1])
         weights = np.exp(-3 * excess[:, :count] / np.where(excess[:, -1:] > 0, excess[:, -1:], 1))
         weights /= weights.sum(axis=1, keepdims=True)
-        return Codes(ids[:, :count], weights.astype(np.float32), distances[:, 0].astype(np.float32))
+        codes = Codes(ids[:, :count], weights.astype(np.float32), distances[:, 0].astype(np.float32))
+        return codes[points.of_row]
 
 
 def nearest(points: Array, queries: Array, count: int, run: Run) -> tuple[Array, Array]:

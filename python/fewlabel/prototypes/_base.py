@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewlabel._base import FewLabelClassifier
+from fewlabel._base import FewLabelClassifier, all_or_nothing
 from fewlabel._core import core
 from fewlabel._runtime import Run, running
 from fewlabel._typing import Array, Features, Table
@@ -16,6 +16,7 @@ from fewlabel._validation import check_choice, check_features, check_real
 from fewlabel.labels import Labels, StreamLabels, require_entry_per_row
 from fewlabel.prototypes._rows import core_rows, keys_of, read_row
 from fewlabel.prototypes._state import ADAPTIVE, COSINE, EUCLIDEAN, STANDARDIZED, Store, copy_state
+from fewlabel.prototypes._turns import in_turn
 
 _WIDE = 1000  # columns; sparse rows wider than this are taken to be text
 _ONE_THREAD = Run(1)
@@ -60,6 +61,7 @@ class StreamClassifier(FewLabelClassifier):
         """A column for each class seen, in order of first appearance."""
         raise NotImplementedError
 
+    @in_turn
     def fit(self, X: Table, y: Any, classes: Any = None) -> Self:
         """Start afresh, and make one pass over the rows in their order. `partial_fit` continues it."""
         features = check_features(X)
@@ -69,6 +71,8 @@ class StreamClassifier(FewLabelClassifier):
         self._begin(X, features, labels, codes)
         return self
 
+    @in_turn
+    @all_or_nothing
     def partial_fit(self, X: Table, y: Any = None, classes: Any = None) -> Self:
         """Learn from the next rows of the stream. Without `y`, none has a label.
 
@@ -98,15 +102,11 @@ class StreamClassifier(FewLabelClassifier):
             self._begin(X, features, labels, codes)
         return self
 
+    @in_turn
     def learn_one(self, x: Any, y: Any = None) -> None:
         """Learn from one row: an array, list or sparse row, or a dict, series or frame read by its names."""
         if not hasattr(self, "_state"):
-            keys = keys_of(x)
-            row = read_row(x, keys)
-            self._begin(row, row, *_read_labels(self._labels_so_far(), [y], None, 1))
-            self._keys = keys
-            if keys and all(isinstance(key, str) for key in keys):
-                self.feature_names_in_ = np.array(keys, dtype=object)
+            self._begin_with_row(x, y)
             return
         row = self._read_row(x)
         code = self._labels.familiar_code(y)
@@ -115,6 +115,7 @@ class StreamClassifier(FewLabelClassifier):
         else:
             self._learn(self._state, self._options(), core_rows(row), np.array([code], np.int32), _ONE_THREAD)
 
+    @in_turn
     def predict_proba(self, X: Table) -> Array:
         """Each class's share of each row. A class that was declared but has not appeared gets 0."""
         self._require_classes()
@@ -122,11 +123,17 @@ class StreamClassifier(FewLabelClassifier):
         with running(self.n_jobs, self.verbose) as run:
             return self._by_class(self._probabilities(core_rows(features), run))
 
+    @in_turn
+    def predict(self, X: Table) -> Array:
+        """The most probable class of each row."""
+        return super().predict(X)
+
     def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the labelled rows. `y` is read as the stream's labels are."""
         self._require_classes()
         return super().score(X, y, sample_weight)
 
+    @in_turn
     def predict_proba_one(self, x: Any) -> dict[Any, float]:
         """One row's probabilities by class; empty while there is nothing to predict."""
         if not self._can_predict():
@@ -181,6 +188,15 @@ class StreamClassifier(FewLabelClassifier):
         self._checked = self._parameters(), options
         self._keep(state, labels)
 
+    @all_or_nothing
+    def _begin_with_row(self, x: Any, y: Any) -> None:
+        keys = keys_of(x)
+        row = read_row(x, keys)
+        self._begin(row, row, *_read_labels(self._labels_so_far(), [y], None, 1))
+        self._keys = keys
+        if keys and all(isinstance(key, str) for key in keys):
+            self.feature_names_in_ = np.array(keys, dtype=object)
+
     def _continue(self, features: Features, labels: StreamLabels, codes: Array, run: Run) -> None:
         options = self._options()
         state = self._with_classes(self._state, len(labels.seen))
@@ -189,6 +205,7 @@ class StreamClassifier(FewLabelClassifier):
         self._learn(state, options, core_rows(features), codes, run)
         self._keep(state, labels)
 
+    @all_or_nothing
     def _keep(self, state: Any, labels: StreamLabels) -> None:
         self._state, self._labels = state, labels
         self.classes_, self.unlabeled_ = labels.classes, labels.marker
@@ -222,9 +239,16 @@ class StreamClassifier(FewLabelClassifier):
             return 1.0
         return 0.5 ** (1 / check_real("half_life, unless None,", self.half_life, 1, ends="[)"))
 
+    @in_turn
     def _positions(self) -> Array:
         check_is_fitted(self)
         return core.prototype_positions(self._state.store)
+
+    @in_turn
+    def __getstate__(self) -> dict[str, Any]:
+        """With a copy of the arrays, since learning may go on while they are written out."""
+        attributes = super().__getstate__()
+        return attributes | {"_state": copy_state(self._state)} if "_state" in attributes else attributes
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         super().__setstate__(attributes)

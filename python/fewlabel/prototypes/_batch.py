@@ -5,10 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._base import FewLabelClassifier
+from fewlabel._blocks import row_blocks
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Features, Seed, Table
 from fewlabel._validation import check_choice, check_integer, check_real
@@ -87,7 +89,10 @@ class BatchCodebook(FewLabelClassifier):
         labeled, seed = np.flatnonzero(labels.known), draw_seed(self.random_state)
 
         def take(rows: Array, transform: Callable[[Features], Features] | None = None) -> Features:
-            return transform(features[rows]) if transform else features[rows]
+            if transform is None:
+                return features[rows]
+            width = 1 if sp.issparse(features) else features.shape[1]
+            return np.vstack([transform(features[rows[block]]) for block in row_blocks(len(rows), width)])
 
         with running(self.n_jobs, self.verbose) as run:
             anchors = self._place_anchors(take, features.shape[0], seed, run)

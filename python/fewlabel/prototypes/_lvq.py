@@ -10,6 +10,7 @@ from fewlabel._typing import Array
 from fewlabel._validation import check_choice, check_integer, check_real
 from fewlabel.prototypes._base import StreamClassifier
 from fewlabel.prototypes._state import LvqState, Store
+from fewlabel.prototypes._turns import in_turn
 
 # In the order of the core's enumerations.
 _CRITERIA = ("none", "gmm", "ng")
@@ -100,6 +101,7 @@ class OnlineLVQ(StreamClassifier):
         return self._positions()
 
     @property
+    @in_turn
     def prototype_labels_(self) -> Array:
         check_is_fitted(self)
         return self.classes_[self._class_positions[self._state.owners[: self._state.store.size]]]

@@ -9,6 +9,7 @@ from fewlabel._typing import Array
 
 EUCLIDEAN, STANDARDIZED, ADAPTIVE, COSINE = range(4)
 MAX_COORDINATES = 2**29  # 2 GiB
+_MAX_COLUMNS = 2**24  # their running statistics then take 1 GB
 _PADDING = 16
 _QUEUE = 256
 _CACHE_LINE = 64
@@ -24,6 +25,8 @@ class Store(NamedTuple):
 
     @classmethod
     def empty(cls, geometry: int, width: int) -> Self:
+        if width > _MAX_COLUMNS:
+            raise ValueError(f"X has {width:,} columns, and a stream learner's limit is {_MAX_COLUMNS:,}.")
         coordinates = _zeros(_coordinate_shape(geometry, 0, width), np.float32)
         return cls(
             geometry, coordinates, _zeros((7, width)), _zeros((0, width + 1)), _zeros((0, 3)), _zeros((6,))

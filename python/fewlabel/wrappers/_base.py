@@ -9,11 +9,15 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier
+from fewlabel._blocks import in_blocks
+from fewlabel._limits import require_memory, require_room_for_scores
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Seed, Table
 from fewlabel.labels import read_labels, require_entry_per_row
 from fewlabel.wrappers._learner import Learner, combine, log_probabilities
 from fewlabel.wrappers._tables import View, as_table, resolve_views, take_view
+
+_TABLES_OF_WEIGHTS = 4  # arrays of columns by classes, as in naive Bayes or a linear model
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,13 @@ class Wrapper(FewLabelClassifier):
         table, labels = as_table(X), read_labels(y, self.unlabeled)
         require_entry_per_row(labels.codes, table.shape[0])
         labels.require_two_classes()
+        require_room_for_scores(table.shape[0], len(labels.classes))
+        if table.ndim == 2:
+            require_memory(
+                _TABLES_OF_WEIGHTS * 8 * table.shape[1] * len(labels.classes),
+                f"A model of {table.shape[1]:,} columns",
+                "Drop the rare columns, or hash them into fewer.",
+            )
         seed = draw_seed(self.random_state)
         rng = np.random.default_rng(seed)
         learners = [
@@ -76,7 +87,9 @@ class Wrapper(FewLabelClassifier):
     def predict_proba(self, X: Table) -> Array:
         """The inner model's probabilities; with two views, their product over the class shares."""
         check_is_fitted(self)
-        table = self._as_in_training(as_table(X))
+        return in_blocks(self._probabilities, self._as_in_training(as_table(X)))
+
+    def _probabilities(self, table: Table) -> Array:
         scores = [
             log_probabilities(model, take_view(table, view), self.classes_)
             for model, view in zip(self._models, self._views, strict=True)

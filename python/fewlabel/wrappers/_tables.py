@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Table
-from fewlabel._validation import check_features, sparse_parts
+from fewlabel._validation import check_features, check_shape, sparse_parts
 
 # Column positions; one position, for a column passed as a plain sequence; or None, for all of X.
 View: TypeAlias = Array | int | None
@@ -32,6 +32,7 @@ def as_table(X: Table) -> Table:
     table = np.asarray(X)
     if table.ndim == 0:
         raise ValueError(f"X must be a table or a sequence of rows, not {type(X).__name__}.")
+    check_shape(table.shape)
     return table
 
 
