@@ -5,6 +5,7 @@ set(FEWLABEL_LEVELS "all" CACHE STRING
     "CPU levels to build: all, best (the widest that this machine runs), or a list of baseline, avx2, avx512")
 option(FEWLABEL_MICROBENCHMARKS "Build bench/micro" OFF)
 option(FEWLABEL_STRICT "Treat compiler warnings as errors" OFF)
+set(FEWLABEL_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -19,6 +20,10 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   message(FATAL_ERROR "fewlabel's kernels use vector extensions: build with GCC 11+ or Clang 16+.")
 endif()
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${FEWLABEL_STRICT}>:-Werror>)
+if(FEWLABEL_SANITIZE)
+  add_compile_options(-O1 -g1 -fsanitize=${FEWLABEL_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${FEWLABEL_SANITIZE})
+endif()
 
 include(third_party/dependencies.cmake)
 include(cpp/levels.cmake)

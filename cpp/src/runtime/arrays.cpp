@@ -18,9 +18,9 @@ std::shared_ptr<void> allocate(Index count, std::size_t item_bytes) {
     throw std::bad_alloc();
   }
   const Index alignment = bytes >= 2 * kHugePage ? kHugePage : kCacheLine;
-  bytes = round_up(std::max<Index>(bytes, 1), alignment);
-  void* memory = std::aligned_alloc(alignment, bytes);
-  if (memory == nullptr) throw std::bad_alloc();
+  // No slack after the last item, so that a sanitizer sees any overrun.
+  void* memory = nullptr;
+  if (posix_memalign(&memory, alignment, std::max<Index>(bytes, 1)) != 0) throw std::bad_alloc();
 #ifdef __linux__
   // Huge pages spare large arrays most of their page faults and TLB misses.
   if (alignment == kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
