@@ -126,7 +126,7 @@ def _pool(
     held_out = scores.held_out[members, :, :_MOST_LABELS]
     sample = scores.everywhere[members][:, :, nodes.hidden[:_SAMPLE]] if len(nodes.hidden) else held_out
     rng = np.random.default_rng(seed)
-    posterior = fit_pool(held_out, nodes.codes[:_MOST_LABELS], sample, scores.shares[members], prior, rng)
+    posterior = fit_pool(held_out, nodes.codes[:_MOST_LABELS], sample, scores.prior_shares()[members], prior, rng)
     draws = posterior.probabilities(sample)
     mean = draws.mean(axis=0)
     return (

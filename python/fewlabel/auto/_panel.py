@@ -23,15 +23,15 @@ Direct = Linear | Kernel | Forest | Clusters
 
 # Each score's name and its prior share of the weight. The first three see only the labelled rows.
 SHARES = {
-    "linear": 0.10,
-    "kernel": 0.12,
-    "trees": 0.18,
-    "clusters": 0.14,
-    "coarse clusters": 0.07,
-    "graph: vote": 0.25,
-    "graph: shares": 0.08,
+    "linear": 0.08,
+    "kernel": 0.11,
+    "trees": 0.16,
+    "clusters": 0.08,
+    "coarse clusters": 0.05,
+    "graph: vote": 0.27,
+    "graph: shares": 0.13,
     "coarse graph: vote": 0.05,
-    "coarse graph: shares": 0.22,
+    "coarse graph: shares": 0.33,
     "given graph: vote": 0.3,
     "given graph: shares": 0.2,
     "given graph: linear": 0.3,
@@ -71,9 +71,16 @@ class Scores:
     means: Array  # that were taken from each member's own scores
     scales: Array  # by which they were then multiplied
 
-    @property
-    def shares(self) -> Array:
-        return np.array(list(SHARES.values())[: len(self.scales)])
+    def prior_shares(self) -> Array:
+        """`SHARES`, moved by what can be known without testing a label."""
+        (_, classes, nodes), labels = self.everywhere.shape, self.held_out.shape[2]
+        shares, names = np.array(list(SHARES.values())[: len(self.scales)]), list(SHARES)
+        # Supervised members learn from labels, and the graph from the rows between them.
+        shares[:SUPERVISED] *= np.sqrt(min(labels / classes / 5, 10))
+        shares[names.index("graph: shares")] *= np.clip(nodes / labels / 200, 0.1, 50)
+        # Where labels spread evenly, the graph has no shape to follow, and classes are more like clouds.
+        shares[names.index("clusters")] *= np.clip(self.scales[names.index("graph: shares")], 0.7, 10) ** 1.3
+        return shares
 
     def raw_logits(self, weights: Array, nodes: Array) -> Array:
         """The first members' weighted scores at some nodes, with their means left in."""

@@ -16,8 +16,9 @@ from fewlabel.auto._clusters import normalize_exp
 
 # The priors' centres and spreads. Log shares and log sharpness are normal; so is logit(e / _MOST_NOISE).
 _SHARE_SPREAD = 1.5
-_SHARPNESS, _SHARPNESS_POWER, _SHARPNESS_SPREAD = 1.1, 0.38, 0.4  # it grows as this power of the classes
-_MOST_NOISE, _NOISE, _NOISE_SPREAD = 0.6, -1.4, 1.6
+_SHARPNESS, _SHARPNESS_SPREAD = 1.0, 0.4
+_WITH_CLASSES, _WITH_LABELS = 0.45, 0.15  # it grows as these powers of the classes and of their labels, to 25
+_MOST_NOISE, _NOISE, _NOISE_SPREAD = 0.5, -1.4, 1.7
 _OFFSET_SPREAD, _OFFSET_FREEDOM = 1.3, 3  # Student's t, as classes are either alike in size or far from it
 _QUOTA = 0.2  # the prior odds that the user set out to label equally many rows of each class
 _PRIOR_ROWS = 1000  # known class shares count as this many rows
@@ -116,6 +117,8 @@ class _Model:
         self.codes, self.log_shares, self.prior = codes, np.log(shares), prior
         self.members, self.classes = held_out.shape[:2]
         counts = np.bincount(codes, minlength=self.classes)
+        taught = min(len(codes) / self.classes / 25, 1)
+        self.sharpness = _SHARPNESS * self.classes**_WITH_CLASSES * taught**_WITH_LABELS
         # A class's first label is there because the user saw to it, and has no other to be predicted from.
         self.counts = np.maximum(counts - 1, 0)
         self.importance = self.counts[codes] / counts[codes]
@@ -126,7 +129,7 @@ class _Model:
     def unpack(self, point: Array) -> tuple[Array, Array, Array]:
         m = self.members
         sharpness = (
-            _SHARPNESS * self.classes**_SHARPNESS_POWER * np.exp(_SHARPNESS_SPREAD * point[..., m, None])
+            self.sharpness * np.exp(_SHARPNESS_SPREAD * point[..., m, None])
         )
         weights = sharpness * softmax(self.log_shares + _SHARE_SPREAD * point[..., :m], axis=-1)
         noise = _MOST_NOISE * expit(_NOISE + _NOISE_SPREAD * point[..., m + 1])
