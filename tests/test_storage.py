@@ -131,6 +131,14 @@ def test_a_shared_array_is_stored_once_and_equal_models_give_equal_bytes(path):
     assert len(value_again([np.ones(1)] * 100, path)) == 100
 
 
+@pytest.mark.parametrize("name", ["AutoClassifier", "BatchCodebook", "LLGC", "LapSVM", "MeanMap"])
+def test_a_small_model_of_very_wide_sparse_rows_is_stored(path, name):
+    rows, truth = stored_models.counts()
+    wide = sp.csr_array((rows.data, rows.indices * 1000, rows.indptr), shape=(rows.shape[0], 10**5))
+    model = getattr(fewlabel, name)().fit(wide, samples.keep_labels(truth, 8))
+    assert_array_equal(again(model, path).predict_proba(wide), model.predict_proba(wide))
+
+
 def test_a_memory_mapped_table_is_stored_as_its_values(path, tmp_path):
     np.save(tmp_path / "X.npy", X)
     model = fewlabel.LLGC().fit(np.load(tmp_path / "X.npy", mmap_mode="r"), Y)
@@ -243,6 +251,7 @@ class Mine(LogisticRegression):
             "would predict otherwise",
         ),
         (OneHotEncoder(min_frequency=2).fit(TRUTH[:, None]), "min_frequency"),
+        (fewlabel.LLGC(class_prior=np.ones((0, 10**6))), "out of proportion"),
         ("model.fewlabel", "an estimator and then a path"),
     ],
 )

@@ -79,7 +79,7 @@ def spoil_array(array, rng):
         shape[axis] = max(0, rng.choice([0, 1, shape[axis] - 1, shape[axis] + 1, 2 * shape[axis]]))
         return np.resize(array, shape)
     if move < 0.85:
-        shape[axis], shape[axis - 1] = 2**23, 0
+        shape[axis], shape[axis - 1] = rng.choice([2**12, 2**23]), 0
         return np.empty(shape, array.dtype)
     if move < 0.95:
         return rng.choice([array.T, array.ravel(), array[..., None], np.flip(array)])

@@ -2,9 +2,10 @@
 
 import json
 import math
+import operator
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -40,7 +41,11 @@ def save(model: Any, path: str | os.PathLike[str], *, about: dict[str, Any] | No
     encoder = Encoder()
     try:
         tree = encoder.encode(model)
-        decode(tree, encoder.arrays)  # never write what would not open
+        # Never write what would not open.
+        decode(tree, encoder.arrays)
+        sides = EMPTY_SIDES + sum(array.nbytes for array in encoder.arrays)
+        for array in encoder.arrays:
+            _check_shape(array.shape, array.dtype, sides)
     except (TypeError, ValueError, RecursionError) as error:
         where = ".".join([type(model).__name__, *encoder.trail])
         raise ValueError(f"{where} cannot be saved: {error}") from error
@@ -107,7 +112,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Any, lis
 
     with _opened(path) as (archive, header), _blaming(path):
         document = json.loads(archive.read(_MODEL), object_hook=count_uses)
-        sides = max(EMPTY_SIDES, sum(entry.file_size for entry in archive.infolist()))
+        sides = EMPTY_SIDES + sum(e.file_size for e in archive.infolist() if e.filename.startswith("arrays/"))
         arrays = [
             _read_array(archive, f"arrays/{number}", sides, **layout)
             for number, layout in enumerate(document["arrays"])
@@ -159,10 +164,9 @@ def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def _read_array(archive: ZipFile, name: str, sides: int, dtype: str, shape: list[int], order: Any) -> Array:
     kind = plain_dtype(dtype)
-    if not all(type(side) is int and side >= 0 for side in shape) or math.prod(filter(None, shape)) > sides:
-        raise ValueError(f"{name} has the shape {shape}")
-    if kind.itemsize > sides or math.prod(shape) * kind.itemsize != archive.getinfo(name).file_size:
+    if math.prod(map(operator.index, shape)) * kind.itemsize != archive.getinfo(name).file_size:
         raise ValueError(f"{name} is not of the size that its shape gives")
+    _check_shape(shape, kind, sides)
     array = np.empty(shape, kind, order)
     content = array.ravel(order).view(np.uint8)
     with archive.open(name) as file:
@@ -173,6 +177,11 @@ def _read_array(archive: ZipFile, name: str, sides: int, dtype: str, shape: list
     if kind.kind == "U" and content.view("<u4").max(initial=0) > 0x10FFFF:
         raise ValueError(f"{name} holds bytes that are not text")
     return array.astype(kind.newbyteorder("="), copy=False)
+
+
+def _check_shape(shape: Sequence[int], dtype: np.dtype[Any], sides: int) -> None:
+    if max(math.prod(filter(None, shape)), dtype.itemsize) > sides:
+        raise ValueError(f"an empty array has the shape {shape}, which is out of proportion.")
 
 
 def _survives_json(value: Any) -> bool:

@@ -26,8 +26,8 @@ _NAMES = {kind: name for table in (_COLLECTIONS, _SPARSE, _TIMES) for name, kind
 _PLAIN_DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|[SU][1-9]\d{0,8}|[Mm]8(\[\w+\])?)")
 # Loading may copy an array for each use, so this bounds its memory by a multiple of the file's size.
 MAX_USES = 16
-# An empty array costs the file nothing, whatever its other sides. They may exceed the file's size up to this.
-EMPTY_SIDES = 2**24
+# An empty array costs the file nothing, whatever its other sides. They may exceed all arrays' bytes by this.
+EMPTY_SIDES = 2**12
 _TWISTER_WORDS = 624
 
 
