@@ -5,15 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from fewlabel._typing import Features
 from fewlabel.columns._stream import StreamEncoder
-from fewlabel.tables._cells import matching
-from fewlabel.tables._numbers import AMBIGUOUS, evident_mark
+from fewlabel.tables._numbers import evident_mark
 from fewlabel.tables._stream import Cells
 
 # At these counts of rows, the columns are read afresh from all rows so far, which are then learned again.
@@ -43,13 +41,14 @@ class StreamLearner:
     encoder: Any = None
     kinds: dict[str, str] = field(default_factory=dict)
     mark: str = "."
-    guessed_mark: bool = False
+    gaps: list[str] = field(default_factory=list)  # words that stand for a missing number
     rows: int = 0
     labels: int = 0
     first: list[Example] = field(default_factory=list)  # until the last reading
 
     def __post_init__(self) -> None:
         self.late: list[Example] = []  # rows in which a later reading found a fault
+        self.notes: dict[str, str] = {}  # for the user, by subject
         self._waiting: list[Features] = []
         self._waiting_labels: list[str | None] = []
         self._classes = set(getattr(self.learner, "classes_", []))
@@ -84,12 +83,12 @@ class StreamLearner:
         evident = self.given_mark or evident_mark(cells.flat)
         self.mark = evident or self.usual_mark
         self.kinds = cells.kinds(self.mark)
-        doubtful = matching(cells.flat, AMBIGUOUS) & matching(
-            cells.flat, ".*,.*" if self.mark == "." else ".*"
-        )
-        numeric = [kind == "number" for kind in self.kinds.values()]
-        self.guessed_mark = not evident and bool(doubtful.reshape(len(sample), -1)[:, numeric].any())
-        self.encoder = StreamEncoder().fit(cells.frame(self.kinds, self.mark)[0])
+        self.gaps = cells.gaps(self.kinds, self.mark)
+        for word in self.gaps:
+            self.notes[f"word {word}"] = f"{word[:40]!r} recurs among numbers, so it is read as missing."
+        if not evident and cells.are_ambiguous(self.kinds, self.mark):
+            self.notes["mark"] = f"{self.mark!r} is taken for the decimal mark. If it is not, pass --decimal."
+        self.encoder = StreamEncoder().fit(cells.frame(self.kinds, self.mark, self.gaps)[0])
         self.learner, self._waiting, self._waiting_labels = clone(self.learner), [], []
         self._classes = set()
         sound = [example for example in self.first if example.fault is None]
@@ -104,14 +103,20 @@ class StreamLearner:
         """Those without a fault, and their features."""
         if not examples:
             return [], None
-        frame, faults = Cells.of([example.cells for example in examples], self.names).frame(
-            self.kinds, self.mark
-        )
-        blocks = _transform(self.encoder, frame.drop(index=list(faults)), faults)
+        cells = Cells.of([example.cells for example in examples], self.names)
+        frame, faults = cells.frame(self.kinds, self.mark, self.gaps)
         for place, fault in faults.items():
             examples[place].fault = fault
         kept = [example for place, example in enumerate(examples) if place not in faults]
-        return kept, _stack(blocks) if kept else None
+        frame = frame.drop(index=list(faults))
+        for name, unreadable in self.encoder.unreadable(frame).items():
+            place = unreadable.argmax()
+            self.notes.setdefault(
+                f"column {name}",
+                f"line {kept[place].line}: {frame[name].iloc[place][:40]!r} is unlike the rest of column "
+                f"{name!r}. It is read as missing, as any more will be.",
+            )
+        return kept, self.encoder.transform(frame) if kept else None
 
     def _test_then_train(self, examples: list[Example], features: Features) -> None:
         start, rows = 0, len(self._waiting_labels)
@@ -143,20 +148,6 @@ class StreamLearner:
         self.learner.partial_fit(_stack(self._waiting), np.array(self._waiting_labels, object))
         self.labels += len(self._waiting_labels) - self._waiting_labels.count(None)
         self._waiting, self._waiting_labels, self._classes = [], [], set(self.learner.classes_)
-
-
-def _transform(encoder: Any, frame: pd.DataFrame, faults: dict[int, str]) -> list[Features]:
-    """The rows that the encoder refuses, as for an impossible date, are found by halving."""
-    if len(frame) == 0:
-        return []
-    try:
-        return [encoder.transform(frame)]
-    except ValueError as error:
-        if len(frame) == 1:
-            faults[frame.index[0]] = str(error).partition(". Correct")[0]
-            return []
-    half = len(frame) // 2
-    return _transform(encoder, frame[:half], faults) + _transform(encoder, frame[half:], faults)
 
 
 def _stack(blocks: list[Features]) -> Features:

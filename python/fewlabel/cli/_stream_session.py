@@ -25,7 +25,7 @@ from fewlabel.tables._stream import Row, RowReader
 from fewlabel.tables._target import _MARKER, MAX_CLASSES, plain
 
 METHODS = {"codebook": OnlineCodebook, "lvq": OnlineLVQ}
-_KEPT = ("kinds", "mark", "rows", "labels")  # of a `StreamLearner`, in a checkpoint
+_KEPT = ("kinds", "mark", "gaps", "rows", "labels")  # of a `StreamLearner`, in a checkpoint
 
 
 def _tell(message: str) -> None:
@@ -36,7 +36,8 @@ class Session:
     def __init__(self, options: argparse.Namespace, reader: RowReader) -> None:
         self._options, self._reader = options, reader
         self._counts = Counter[str]()
-        self._saved, self._told_mark = True, False
+        self._saved = True
+        self._told: set[str] = set()  # the subjects of the learner's notes
         self._names: list[str] = []  # of the input's columns, once its header has come
         self._labels: dict[str, str | None] = {}  # what each cell seen in the target means to the model
         self._spellings: dict[str, str] = {}  # of the model's classes
@@ -121,9 +122,6 @@ class Session:
         self._learner.process([example for example in examples if not example.fault])
         for example in withheld:
             example.predicted = example.confidence = None
-        if self._learner.guessed_mark and not self._told_mark:
-            self._told_mark = True
-            _tell(f"{self._learner.mark!r} is taken for the decimal mark. If it is not, pass --decimal.")
         self._saved = False
         self._tally(examples)
         self._print(rows, examples)
@@ -166,6 +164,10 @@ class Session:
 
     def _report(self, bad: list[Example]) -> None:
         assert self._learner is not None
+        for subject, note in self._learner.notes.items():
+            if subject not in self._told:
+                self._told.add(subject)
+                _tell(note)
         late, self._learner.late = self._learner.late, []
         for example in sorted([*late, *bad], key=lambda example: example.line):
             _tell(f"line {example.line}: {example.fault}. The row is not learned.")

@@ -9,11 +9,14 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from fewlabel._typing import Array, Features
-from fewlabel.columns._cells import BLANK, Cells
+from fewlabel.columns._cells import BLANK, Cells, says_missing
+from fewlabel.columns._column import Column
 from fewlabel.columns._encoder import ColumnEncoder
+from fewlabel.columns._quantities import parse
 from fewlabel.columns._reading import read_column
 
 _CODE_BITS = 16
+_LARGEST = 1e100
 
 
 class StreamEncoder(TransformerMixin, BaseEstimator):
@@ -24,7 +27,7 @@ class StreamEncoder(TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        columns = [read_column(name, cells) for name, cells in X.items()]
+        columns = [_read(name, cells) for name, cells in X.items()]
         idle = [one.name for one in columns if one.kind == "unused" and X[one.name].nunique() <= 1]
         used = [one.name for one in columns if one.kind != "unused"]
         self.encoder_ = ColumnEncoder().fit(X[used]) if used else None
@@ -43,12 +46,26 @@ class StreamEncoder(TransformerMixin, BaseEstimator):
         extra = np.hstack(extras, dtype=np.float32)
         if self.encoder_ is None:
             return extra
-        usual = self.encoder_.transform(X)
+        readable = X.copy(deep=False)
+        for name, rows in self.unreadable(X).items():
+            readable[name] = X[name].mask(rows)
+        usual = self.encoder_.transform(readable)
         return (
             sp.hstack([usual, sp.csr_array(extra)], "csr")
             if sp.issparse(usual)
             else np.hstack([usual, extra])
         )
+
+    def unreadable(self, X: pd.DataFrame) -> dict[str, Array]:
+        """By column, the texts that should be dates or amounts but are not. They count as missing."""
+        found = {}
+        for one in self.encoder_.reader_.used if self.encoder_ else []:
+            if one.kind in ("number", "date", "duration") and X[one.name].dtype.kind != "f":
+                texts, codes = Cells.of(X[one.name])
+                known = np.isfinite(parse(texts, one.kind, one.notation)) | says_missing(texts)
+                if (rows := ~(known | pd.Index(texts).isin(one.levels))[codes]).any():
+                    found[one.name] = rows
+        return found
 
     def _codes(self, name: str | int, column: pd.Series) -> Array:
         cells = Cells.of(column)
@@ -60,8 +77,17 @@ class StreamEncoder(TransformerMixin, BaseEstimator):
         return (new[:, None] * (2 * bits - 1) / np.sqrt(_CODE_BITS))[cells.codes]
 
 
+def _read(name: str, cells: pd.Series) -> Column:
+    try:
+        return read_column(name, cells)
+    except ValueError:  # as for the text "inf". One cell must not stop a stream
+        return Column(name, "unused", "set aside: unreadable")
+
+
 def _numbers(frame: pd.DataFrame) -> Array:
     """NaN for a word."""
-    words = [name for name, dtype in frame.dtypes.items() if dtype.kind != "f"]
-    numbers = frame.assign(**{name: pd.to_numeric(frame[name], errors="coerce") for name in words})
-    return numbers.to_numpy(np.float64, na_value=np.nan)
+    numbers = frame.copy(deep=False)
+    for name in frame.columns[[dtype.kind != "f" for dtype in frame.dtypes]]:
+        numbers[name] = pd.to_numeric(frame[name], errors="coerce")
+    values = numbers.to_numpy(np.float64, na_value=np.nan)
+    return np.where(np.abs(values) < _LARGEST, values, np.nan)

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -17,11 +18,13 @@ from fewlabel.tables._cells import PADDING, TEXT, Column, among, matching, strip
 from fewlabel.tables._csv import find_delimiter
 from fewlabel.tables._features import _NO_NUMBER, NUMBER, WORDS, _as_numbers, _as_words
 from fewlabel.tables._names import TOP_ROWS, count_expected, numbered
-from fewlabel.tables._numbers import CODE, read_numbers, read_plain
+from fewlabel.tables._numbers import AMBIGUOUS, CODE, read_numbers, read_plain
 from fewlabel.tables._table import MAX_COLUMNS
 
 MAX_LINE = 2**24  # characters, also of a quoted cell
 _MOST_LINES = 10_000  # in one row
+_RECURRING = 3
+_LARGEST = 1e100  # beyond it, sums of squares overflow
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -178,11 +181,23 @@ class Cells:
             for name, is_numeric in zip(self.names, numeric, strict=True)
         }
 
-    def frame(self, kinds: dict[str, str], mark: str) -> tuple[pd.DataFrame, dict[int, str]]:
-        """The columns as floats and text, and by row the first word that stands for a number."""
-        places = [place for place, name in enumerate(self.names) if kinds[name] == NUMBER]
-        names, cells = [self.names[place] for place in places], self._take(places)
+    def are_ambiguous(self, kinds: dict[str, str], mark: str) -> bool:
+        """Whether a number like 1,250 might be misread. Beside commas between fields, 1.250 is plain."""
+        _, cells = self._numeric(kinds)
+        cells = cells.filter(matching(cells, AMBIGUOUS))
+        return bool(matching(cells, ".*,.*" if mark == "." else ".*").any())
+
+    def gaps(self, kinds: dict[str, str], mark: str) -> list[str]:
+        """The words that recur among numbers, such as "refused", and so are no slips."""
+        _, cells = self._numeric(kinds)
+        words = Counter(cells.filter(self._numbers(cells, mark)[1]).to_pylist())
+        return sorted(word for word, count in words.items() if count >= _RECURRING)
+
+    def frame(self, kinds: dict[str, str], mark: str, gaps: list[str]) -> tuple[pd.DataFrame, dict[int, str]]:
+        """The columns as floats and text, and by row the first word but `gaps` that stands for a number."""
+        names, cells = self._numeric(kinds)
         numbers, strays = self._numbers(cells, mark)
+        strays[strays] = ~among(cells.filter(strays), gaps)
         faults = {
             at // len(names): f"{cells[at].as_py()[:40]!r} in column {names[at % len(names)]!r} is no number"
             for at in np.flatnonzero(strays)[::-1].tolist()
@@ -195,6 +210,10 @@ class Cells:
         frame = pd.DataFrame(numbers.reshape(len(self.flat) // len(self.names), len(names)), columns=names)
         return (pd.concat([frame, pd.DataFrame(words)], axis=1) if words else frame), faults
 
+    def _numeric(self, kinds: dict[str, str]) -> tuple[list[str], Column]:
+        places = [place for place, name in enumerate(self.names) if kinds[name] == NUMBER]
+        return [self.names[place] for place in places], self._take(places)
+
     def _take(self, places: list[int]) -> Column:
         starts = np.arange(0, len(self.flat), len(self.names))
         return self.flat.take((starts[:, None] + np.array(places, int)).ravel())
@@ -206,4 +225,5 @@ class Cells:
         strays[strays] = ~among(cells.filter(strays), _NO_NUMBER)
         if strays.any():
             numbers[strays] = read_numbers(cells.filter(strays), mark)
-        return numbers, strays & np.isnan(numbers)
+        vast = np.abs(numbers) > _LARGEST
+        return np.where(vast, np.nan, numbers), vast | (strays & np.isnan(numbers))
