@@ -22,7 +22,7 @@ from fewlabel.tables._features import SET_ASIDE
 from fewlabel.tables._names import find_column, fold, unique_names
 from fewlabel.tables._results import result_columns
 from fewlabel.tables._stream import Row, RowReader
-from fewlabel.tables._target import _MARKER, MAX_CLASSES, plain
+from fewlabel.tables._target import MARKER, MAX_CLASSES, plain
 
 METHODS = {"codebook": OnlineCodebook, "lvq": OnlineLVQ}
 _KEPT = ("kinds", "mark", "gaps", "rows", "labels")  # of a `StreamLearner`, in a checkpoint
@@ -138,7 +138,7 @@ class Session:
         label: str | None = repr(value) if is_blank(value) else value  # estimators take "nan" for a blank
         if not value or value in [plain(marker.strip()) for marker in self._unlabeled or []]:
             label = None
-        elif self._unlabeled is None and _MARKER.fullmatch(value):
+        elif self._unlabeled is None and MARKER.fullmatch(value):
             _tell(f"line {line}: {value!r} is read as unlabelled. If it is a class, pass --unlabeled=''.")
             label, self._skipped_minus_one = None, self._skipped_minus_one or value == "-1"
         elif label is not None and label not in self._spellings:

@@ -40,7 +40,7 @@ def read_csv(path: Path, expected: Sequence[str], reading: Reading) -> Table:
     lines[0] = lines[0].removeprefix(_BYTE_ORDER_MARK)
     csv.field_size_limit(MAX_BYTES)
     delimiter = find_delimiter(lines, expected if reading.has_header else [])
-    top, starts = _top_rows(lines, delimiter)
+    top, starts = top_rows(lines, delimiter)
     place, has_header = find_header(top, expected, reading.has_header)
     start = starts[place]
     newline = lines[start].removeprefix(lines[start].rstrip("\r\n")) or "\n"
@@ -102,7 +102,7 @@ def find_delimiter(lines: list[str], expected: Sequence[str]) -> str:
     """The one that reveals the most `expected` names, and then gives the most rows the same width."""
 
     def merit(delimiter: str) -> tuple[int, float]:
-        rows = [row for row in _top_rows(lines, delimiter)[0] if row]
+        rows = [row for row in top_rows(lines, delimiter)[0] if row]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         found = max((count_expected(row, expected) for row in rows), default=0)
         # A file of one column is taken as comma-separated, unless that would split its cells.
@@ -111,7 +111,7 @@ def find_delimiter(lines: list[str], expected: Sequence[str]) -> str:
     return max(_DELIMITERS, key=merit)
 
 
-def _top_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+def top_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
     """The first rows, read leniently, and the line on which each starts and the last ends, from 0."""
     reader = csv.reader(islice(lines, 100 * TOP_ROWS), delimiter=delimiter, skipinitialspace=True)
     rows, starts = [], [0]

@@ -32,7 +32,7 @@ from fewlabel.tables._results import result_columns
 NUMBER, WORDS = "number", "text"  # the kinds of column
 SET_ASIDE = "set aside"  # how the reading of an unused column starts, here and in `columns_`
 _NAMELESS = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # pandas' names for row numbers
-_NO_NUMBER = [*MISSING, "-", "--", "\u2013", "\u2014", ".", "na", "NAN", "None", "none"]
+NO_NUMBER = [*MISSING, "-", "--", "\u2013", "\u2014", ".", "na", "NAN", "None", "none"]
 # A column is numbers despite this share of other cells, or if it has many values and only a few words.
 _MOST_STRAYS, _MANY_VALUES, _FEW_WORDS = 0.05, 20, 5
 
@@ -91,10 +91,10 @@ def _read(
     values, marks, strays = {}, {}, {}
     for name, source in wanted.items():
         column = records.column(source)
-        if kinds.get(name) != WORDS and (found := _as_numbers(column, kinds.get(name), decimal_mark)):
+        if kinds.get(name) != WORDS and (found := as_numbers(column, kinds.get(name), decimal_mark)):
             values[name], marks[name], strays[name] = found
         else:
-            values[name] = _as_words(stripped(column))
+            values[name] = as_words(stripped(column))
 
     evident = set(marks.values()) - {None}
     usual = evident.pop() if len(evident) == 1 else None
@@ -136,7 +136,7 @@ def number_columns(records: Records, features: TypedColumns) -> dict[str, str]:
     for name in records.table.names if records.table.dialect else []:
         if name not in marks and name not in features.kinds:
             cells = records.cells(name).unique()
-            cells = cells.filter(~among(cells, _NO_NUMBER))
+            cells = cells.filter(~among(cells, NO_NUMBER))
             mark = evident_mark(cells)
             numbers = without_loss(cells, mark or ".")
             settled = mark or not matching(cells, AMBIGUOUS).any()
@@ -153,7 +153,7 @@ def _number_text(column: Column) -> Column:
     return pc.if_else(pc.struct_field(column, "cell_number").is_valid(), pa.scalar("", TEXT), cells)
 
 
-def _as_numbers(column: Column, kind: str | None, mark: str | None) -> tuple[Array, str | None, Array] | None:
+def as_numbers(column: Column, kind: str | None, mark: str | None) -> tuple[Array, str | None, Array] | None:
     """The values, the decimal mark if the column shows it, and the cells that are words; None for text."""
     if is_number(column):
         numbers = to_numpy(column.cast(pa.float64(), safe=False))
@@ -169,7 +169,7 @@ def _as_numbers(column: Column, kind: str | None, mark: str | None) -> tuple[Arr
         numbers = np.where(np.isnan(numbers), to_numpy(pc.struct_field(column, "cell_number")), numbers)
     read = np.isfinite(numbers)
     stray = ~read
-    stray[~read] = ~among(cells.filter(~read), _NO_NUMBER)
+    stray[~read] = ~among(cells.filter(~read), NO_NUMBER)
     if kind is None:
         if stray.sum() >= read.sum() or (_are_whole(numbers[read]) and matching(cells, CODE).any()):
             return None
@@ -205,7 +205,7 @@ def _settle_ambiguous(records: Records, name: str, numbers: Array, usual: str | 
         )
 
 
-def _as_words(cells: Column) -> pd.Series:
+def as_words(cells: Column) -> pd.Series:
     """With one spelling for each accent, space and each truth value, and nulls for the missing."""
     accented = pc.invert(pc.string_is_ascii(cells))
     respelled = [composed(cell) for cell in cells.filter(accented).to_pylist()]

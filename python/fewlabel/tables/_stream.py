@@ -16,7 +16,7 @@ import pyarrow as pa
 from fewlabel._typing import Array
 from fewlabel.tables._cells import PADDING, TEXT, Column, among, matching, stripped
 from fewlabel.tables._csv import find_delimiter
-from fewlabel.tables._features import _NO_NUMBER, NUMBER, WORDS, _as_numbers, _as_words
+from fewlabel.tables._features import NO_NUMBER, NUMBER, WORDS, as_numbers, as_words
 from fewlabel.tables._names import TOP_ROWS, count_expected, numbered
 from fewlabel.tables._numbers import AMBIGUOUS, CODE, read_numbers, read_plain
 from fewlabel.tables._table import MAX_COLUMNS
@@ -173,7 +173,7 @@ class Cells:
             for marked in (np.isfinite(numbers), strays | matching(self.flat, CODE))
         )
         numeric = [
-            some_numbers[place] and (not doubtful[place] or _as_numbers(self._take([place]), None, mark))
+            some_numbers[place] and (not doubtful[place] or as_numbers(self._take([place]), None, mark))
             for place in range(len(self.names))
         ]
         return {
@@ -203,7 +203,7 @@ class Cells:
             for at in np.flatnonzero(strays)[::-1].tolist()
         }
         words = {
-            name: _as_words(self._take([place]))
+            name: as_words(self._take([place]))
             for place, name in enumerate(self.names)
             if kinds[name] != NUMBER
         }
@@ -222,7 +222,7 @@ class Cells:
     def _numbers(cells: Column, mark: str) -> tuple[Array, Array]:
         numbers = read_plain(cells, mark)
         strays = np.isnan(numbers)
-        strays[strays] = ~among(cells.filter(strays), _NO_NUMBER)
+        strays[strays] = ~among(cells.filter(strays), NO_NUMBER)
         if strays.any():
             numbers[strays] = read_numbers(cells.filter(strays), mark)
         vast = np.abs(numbers) > _LARGEST

@@ -16,7 +16,7 @@ from fewlabel.labels import is_blank
 from fewlabel.tables._cells import TEXT, Column, composed, distinct
 from fewlabel.tables._records import Records
 
-_MARKER = re.compile(r"-1([.,]0+)?|#?n/?a|<na>|\?|nan|null", re.IGNORECASE)
+MARKER = re.compile(r"-1([.,]0+)?|#?n/?a|<na>|\?|nan|null", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 # A spelling is a slip if it occurs once and the usual one this often, or if it has at most this share.
@@ -118,7 +118,7 @@ def read_target_among(records: Records, name: str, classes: list[str], unlabeled
             codes.append(exact[plain(value)])
         elif len(alike) == 1:
             codes.append(alike[0])
-        elif unlabeled is None and _MARKER.fullmatch(value):
+        elif unlabeled is None and MARKER.fullmatch(value):
             codes.append(-1)
         else:
             raise ValueError(
@@ -141,7 +141,7 @@ def _folded(value: str) -> str:
 
 
 def _infer_markers(name: str, counts: Counter[str], short: int) -> tuple[list[str], list[str]]:
-    suspects = [value for value in counts if _MARKER.fullmatch(value)]
+    suspects = [value for value in counts if MARKER.fullmatch(value)]
     if not suspects:
         return [], []
     listed = ", ".join(map(repr, suspects))
