@@ -1,6 +1,7 @@
 """`fewlabel stream`, in this process for what it computes and as a child for pipes and signals."""
 
 import csv
+import gzip
 import io
 import json
 import os
@@ -180,11 +181,12 @@ def test_files_as_people_save_them_give_the_same_predictions(run):
     european = [line.replace(",", ";").replace(".", ",").replace("\n", "\r\n") for line in LINES]
     variants = {
         "european": ["\ufeffTrees;;;\r\n", ";;;\r\n", *european[:50], "\r\n", european[0], *european[50:]],
-        "spaced": [line.replace(",", ", ") for line in LINES],
+        "spaced": [line.replace(",", ", ") for line in [*LINES[:50], LINES[0], *LINES[50:]]],
+        "wrapped": ["Trees, by height\n", '"a\n(m)",b,c,kind\n', *LINES[1:]],
         "quoted": TABLE.to_csv(index=False, quoting=csv.QUOTE_ALL).rstrip(),
         "marked": TABLE.replace("", "NA").to_csv(index=False, sep="\t"),
     }
-    for (name, content), delimiter in zip(variants.items(), ";,,\t", strict=True):
+    for (name, content), delimiter in zip(variants.items(), ";,,,\t", strict=True):
         out, _ = run(content, f"{STREAM} --model {name}")
         assert frame(out, sep=delimiter).kind_predicted.tolist() == clean, name
     out, _ = run(LINES[1:], "stream --target 4 --model bare --no-header --method lvq")
@@ -251,6 +253,8 @@ def test_a_resumed_stream_finds_its_columns_by_name(run):
         (LINES, "--model notes", "not a fewlabel model"),
         (LINES, "--model python", "not written by fewlabel stream"),
         (LINES, "--model absent/m", "does not exist"),
+        (['a,kind,"b\n', *LINES[1:]], "--model new", "quotation marks do not match"),
+        (gzip.compress("".join(LINES).encode(), mtime=0), "--model new", "gzipped"),
         ([], "--model new", "holds no table"),
         ("".join(LINES).encode("utf-16"), "--model new", "--encoding"),
     ],
@@ -274,16 +278,17 @@ def test_a_kept_checkpoint_resumes(run, kept):
     assert read_about("m")["stream"]["rows_read"] == 8
 
 
-cells = st.text(st.sampled_from('ab é,"\n'), max_size=5).map(lambda text: f"x{text}")
+cells = st.text(st.sampled_from('ab é,"\n'), max_size=5).map(lambda text: f"{text}x")
 
 
 @given(st.lists(st.tuples(cells, cells), max_size=8), st.sampled_from(["\n", "\r\n"]), st.integers(1, 9))
 def test_any_cutting_of_valid_text_gives_its_rows(rows, newline, size):
     text = io.StringIO()
-    csv.writer(text, lineterminator=newline).writerows([("note", "kind"), *rows])
+    csv.writer(text, lineterminator=newline).writerows([("Trees", "2020"), ("kind", "a\nnote"), *rows])
     data, reader = text.getvalue().encode(), RowReader("kind", True, "utf-8")
     found = [row for at in range(0, len(data), size) for row in reader.feed(data[at : at + size])]
     found += reader.feed(b"", final=True)
+    assert reader.header == ["kind", "a\nnote"]
     assert [(tuple(row.cells), row.fault) for row in found] == [(row, None) for row in rows]
 
 

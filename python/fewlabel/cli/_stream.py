@@ -18,7 +18,7 @@ from fewlabel.tables._stream import RowReader
 
 _CHUNK = 2**19  # bytes read at a time, and about the most in a batch
 _GLANCE = 0.1  # seconds between looks at the clock while no input comes
-_PATIENCE = 1.0  # seconds for which slow input may leave a quoted cell open
+_PATIENCE = 1.0  # seconds for which slow input may leave a quoted cell open, or the header in doubt
 
 
 class _ModelsOwn:

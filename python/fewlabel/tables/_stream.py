@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from fewlabel._typing import Array
 from fewlabel.tables._cells import PADDING, TEXT, Column, among, matching, stripped
-from fewlabel.tables._csv import find_delimiter
+from fewlabel.tables._csv import find_delimiter, top_rows
 from fewlabel.tables._features import NO_NUMBER, NUMBER, WORDS, as_numbers, as_words
 from fewlabel.tables._names import TOP_ROWS, count_expected, numbered
 from fewlabel.tables._numbers import AMBIGUOUS, CODE, read_numbers, read_plain
@@ -36,7 +36,7 @@ class Row:
 
 
 class RowReader:
-    """Turns bytes into rows. `header` is known once the first row that fills two columns has come."""
+    """Turns bytes into rows. `header` is empty until it has come."""
 
     def __init__(self, target: str, has_header: bool, encoding: str) -> None:
         self.header: list[str] = []
@@ -52,24 +52,25 @@ class RowReader:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether lines are held back for a closing quotation mark."""
-        return bool(self.header and self._lines)
+        """Whether lines are held back for a header or a closing quotation mark."""
+        return bool(self._lines)
 
     def feed(self, data: bytes, final: bool = False, patient: bool = True) -> list[Row]:
         """The rows that `data` completes. Unless `patient`, a quoted cell that is still open is a fault."""
         *lines, tail = (self._tail + self._decoder.decode(data, final)).split("\n")
         self._tail = tail[: MAX_LINE + 1]
         self._lines += [*lines, self._tail] if final else lines
+        patient = patient and not final
         if not self.header:
-            self._find_header()
-        return self._split(patient and not final) if self.header else []
+            self._find_header(patient)
+        return self._split(patient) if self.header else []
 
-    def _find_header(self) -> None:
-        """Titles and empty lines are passed over."""
-        top = [line[:MAX_LINE].lstrip("\ufeff") for line in self._lines[:TOP_ROWS]]
+    def _find_header(self, patient: bool) -> None:
+        """The first row that fills two columns and, while `patient`, names the target."""
+        top = [line[:MAX_LINE].lstrip("\ufeff") + "\n" for line in self._lines[:TOP_ROWS]]
         expected = [self._target] if self._has_header else []
         self.delimiter = find_delimiter(top, expected)
-        rows = [next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True)) for line in top]
+        rows, starts = top_rows(top, self.delimiter)
         wide = [place for place, row in enumerate(rows) if sum(bool(cell.strip()) for cell in row) > 1]
         if not self._has_header:
             wide = [place for place, row in enumerate(rows) if len(row) > 1 and any(row)]
@@ -77,14 +78,25 @@ class RowReader:
             if len(top) == TOP_ROWS:
                 raise ValueError("The input has no columns separated by commas, semicolons, tabs or bars.")
             return
-        place = next((place for place in wide if count_expected(rows[place], expected)), wide[0])
-        if _UNDECODED.search(top[place]) or "\0" in top[place]:
-            raise ValueError(f"The input is not {self._encoding} text. Name its encoding with --encoding.")
+        named = [place for place in wide if count_expected(rows[place], expected)]
+        place = (named or wide)[0]
+        start, stop = starts[place : place + 2]
+        text = "".join(top[start:stop])
+        unclosed = text.count('"') % 2 == 1
+        if patient and len(top) < TOP_ROWS and (unclosed or (expected and not named)):
+            return
+        if _UNDECODED.search(text) or "\0" in text:
+            raise ValueError(
+                f"The input is not {self._encoding} text. Name its encoding with --encoding; or, if it is "
+                "gzipped, Excel or Parquet, turn it into CSV first."
+            )
         if len(rows[place]) > MAX_COLUMNS:
             raise ValueError(f"The input has {len(rows[place]):,} columns; the limit is {MAX_COLUMNS:,}.")
+        if unclosed and "\n" in rows[place][-1]:
+            raise ValueError(f"line {start + 1}: the first row's quotation marks do not match.")
         self.header = rows[place] if self._has_header else numbered(len(rows[place]))
-        self._lines[place] = top[place]
-        self._drop(place + self._has_header)
+        self._lines[start] = top[start].removesuffix("\n")
+        self._drop(stop if self._has_header else start)
 
     def _split(self, patient: bool) -> list[Row]:
         rows, place, width = [], 0, len(self.header)
@@ -111,7 +123,9 @@ class RowReader:
 
     def _is_header(self, cells: list[str]) -> bool:
         """It recurs where files were joined."""
-        return cells[1:] == self.header[1:] and cells[0].lstrip("\ufeff") == self.header[0]
+        return len(cells) == len(self.header) and all(
+            cell.strip(PADDING) == name.strip(PADDING) for cell, name in zip(cells, self.header, strict=True)
+        )
 
     def _quoted(self, place: int, patient: bool) -> tuple[list[str], int, str | None] | None:
         """The cells, the lines that they take, and their fault; None if later lines must decide."""
@@ -126,7 +140,8 @@ class RowReader:
             yield from (self._lines[at] + "\n" for at in range(place, end))
             starved = end - place < _MOST_LINES
 
-        reader = csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        spaced = f'{self.delimiter} "' in self._lines[place]  # which must not hide a quotation mark
+        reader = csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=spaced, strict=True)
         try:
             cells = next(reader)
         except csv.Error:
