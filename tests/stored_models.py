@@ -57,7 +57,7 @@ def numbers(rows=60):
 
 def many_numbers():
     """Enough for an approximate index."""
-    X, truth = samples.blobs((1000,) * 3, columns=3, gap=5)
+    X, truth = samples.blobs((600,) * 3, columns=2, gap=5)
     return X.astype(np.float32).round(2), truth
 
 
@@ -78,6 +78,19 @@ def frame():
     table["note"] = texts()[0]
     table.loc[::7, "b"] = np.nan
     return table, truth
+
+
+def raw_frame():
+    """With every kind of column, written as text, so that the meaning of each notation is kept too."""
+    table, truth = frame()
+    days = pd.Timestamp("2020-01-13") + pd.to_timedelta(np.arange(len(truth)) * 197 + 900 * truth, "h")
+    return table.assign(
+        id=[f"row{number:04}" for number in range(len(truth))],
+        seen=days.strftime("%d/%m/%Y %H:%M"),
+        took=[f"{kind}:{number % 60:02}:00" for number, kind in enumerate(truth)],
+        weight=[f"{value:.1f} kg".replace(".", ",") for value in 9 * table.a],
+        sold=table.a > 2,
+    ), truth
 
 
 def links():
@@ -121,7 +134,7 @@ def pair(first, second):
 # The file's name: the model, and its data.
 MODELS = {
     "AutoClassifier": (fewlabel.AutoClassifier(), numbers),
-    "AutoClassifier-frame": (fewlabel.AutoClassifier(), frame),
+    "AutoClassifier-frame": (fewlabel.AutoClassifier(), raw_frame),
     "AutoClassifier-sparse": (fewlabel.AutoClassifier(), counts),
     "BatchCodebook": (fewlabel.BatchCodebook(12), numbers),
     "CoEM": (fewlabel.CoEM(max_iter=2), counts),
@@ -193,7 +206,7 @@ MODELS = {
     "inner-trees": (pair(tree.DecisionTreeClassifier(), tree.ExtraTreeClassifier()), counts),
     "pipeline": (make_pipeline(decomposition.TruncatedSVD(3, random_state=0), fewlabel.GaussianEM()), counts),
     "pipeline-stream": (make_pipeline(StreamEncoder(), fewlabel.OnlineLVQ(2)), frame),
-    "pipeline-frame": (make_pipeline(ColumnEncoder(), fewlabel.LLGC()), frame),
+    "pipeline-frame": (make_pipeline(ColumnEncoder(), fewlabel.LLGC()), raw_frame),
 }
 
 

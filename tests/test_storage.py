@@ -4,6 +4,7 @@ import datetime
 import json
 import pickle
 import zipfile
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -102,6 +103,8 @@ def test_arrays_come_back_bit_for_bit_in_native_byte_order(path, array, transpos
             pd.Timestamp("2020-01-02 03:04"),
             datetime.time(3),
             datetime.datetime(2020, 1, 2, 3, 4, 5, 6),
+            pd.Interval(0.5, 2.0, "left"),
+            Decimal("1.50"),
             pd.Index(["a", "b"]),
             pd.Series({"a": 0.2, "b": 0.8}),
         ),

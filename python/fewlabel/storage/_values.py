@@ -8,6 +8,7 @@ import datetime
 import math
 import re
 from collections import Counter
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,10 @@ class Encoder:
             return _NAMES[kind], {"text": value.isoformat()}
         if kind is pd.Timestamp:
             return "timestamp", {"text": value.isoformat()}
+        if kind is Decimal:
+            return "decimal", {"text": str(value)}
+        if kind is pd.Interval:
+            return "interval", {"items": encode([value.left, value.right, value.closed])}
         if kind in (np.ndarray, np.memmap):
             if value.dtype == object:
                 return "objects", {"shape": list(value.shape), "items": encode(value.ravel().tolist())}
@@ -159,6 +164,10 @@ def decode(node: Any, arrays: list[Array]) -> Any:
             return slice(*listed("items"))
         case "timestamp":
             return pd.Timestamp(node["text"])
+        case "decimal":
+            return Decimal(node["text"])
+        case "interval":
+            return pd.Interval(*listed("items"))
         case "index":
             return pd.Index(listed("items"), tupleize_cols=False)
         case "series":
