@@ -87,14 +87,15 @@ def test_stray_quotation_marks_between_tabs_lose_no_row(read, texts):
 
 
 LINES = st.tuples(
-    st.sampled_from(["", "1,a", "NA, ", "\ufeff\0,\u2028", ","]), st.sampled_from(["\n", "\r\n"])
+    st.sampled_from(["", "1,a", "NA, ", "\ufeff\0,\u2028", ",", '"",""', '"1,5","é ""b"""', '""', '1,a"b']),
+    st.sampled_from(["\n", "\r\n", "\r"]),
 )
 
 
 @given(st.lists(LINES.map("".join), min_size=1, max_size=5))
 def test_both_splitters_agree(tmp_path_factory, lines):
     path, tables = tmp_path_factory.mktemp("split") / "in.csv", []
-    for last in "2,b", '2,"b"':
+    for last in "2,b", "2,b,":  # Arrow refuses the second
         path.write_bytes("".join(["x,kind\n", *lines, last]).encode())
         table = read_table(path, ["kind"], Reading())
         tables.append((table.columns, table.lines.tolist()))

@@ -1,7 +1,7 @@
 """Delimited text, plain or gzipped.
 
-Arrow splits a file in which each line is a full row without quoting. The standard library splits the others,
-as it gives line numbers, keeps ragged rows and notices broken quoting.
+Arrow splits a file in which each line is a full row. The standard library splits the others, as it gives
+line numbers, keeps ragged rows and notices broken quoting.
 """
 
 import csv
@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fewlabel._typing import Array
-from fewlabel.tables._cells import PADDING, TEXT, Column, as_text, is_number, some, to_numpy
+from fewlabel.tables._cells import PADDING, TEXT, Column, as_text, is_number, matching, some
 from fewlabel.tables._names import TOP_ROWS, count_expected, find_header, numbered
 from fewlabel.tables._table import Dialect, Reading, Table, check_size, progress
 
@@ -122,22 +122,24 @@ def top_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[in
 
 
 def _split_plain(path: Path, lines: list[str], delimiter: str, width: int) -> list[Column] | None:
-    """The columns, or None unless every line is empty or has `width` fields, none of them quoted."""
+    """The columns, or None unless every line is empty or has `width` fields, quoted properly or not."""
     text = "".join(["skipped\n", *lines]).encode()  # Arrow would drop a U+FEFF from the first line
-    if not width or b'"' in text:
+    field = rf'(?:"(?:[^"\r\n]|"")*"|[^"\r\n{delimiter}]*)'
+    rows = rf"(?:{field}[\r\n{delimiter}])*{field}"
+    if not width or (b'"' in text and not matching(pa.array([text], pa.large_binary()), rows)[0]):
         return None
     check_size(path, len(lines), width)
     names = numbered(width)
     try:
-        content = pyarrow.csv.read_csv(
+        columns = pyarrow.csv.read_csv(
             pa.py_buffer(text),
             pyarrow.csv.ReadOptions(use_threads=False, skip_rows=1, column_names=names, block_size=2**24),
             pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
-        )
+        ).columns
     except pa.ArrowInvalid:
         return None
-    return [column.combine_chunks() for column in content.columns]
+    return [columns.pop(0).combine_chunks() for _ in names]  # each frees the memory for the next
 
 
 def _split(
@@ -204,7 +206,7 @@ def write_csv(table: Table, path: Path, decimal_mark: str) -> None:
     def text(columns: list[Column]) -> str:
         fields = [_field(column, delimiter, decimal_mark if table.dialect else ".") for column in columns]
         rows = pc.binary_join_element_wise(*fields, pa.scalar(delimiter, TEXT))
-        return own.newline.join(rows.to_pylist()) + own.newline
+        return _joined(rows, own.newline) + own.newline
 
     with path.open("wb") as raw:
         packed = gzip.GzipFile("", "wb", 4, raw, mtime=0) if name != path.name.lower() else raw
@@ -224,9 +226,14 @@ def _field(column: Column, delimiter: str, decimal_mark: str) -> Column:
     cells = as_text(column)
     if is_number(column) and decimal_mark != ".":
         cells = pc.replace_substring(cells, ".", decimal_mark)
-    special = pc.match_substring_regex(cells, f'["\r\n{delimiter}]')
-    if not to_numpy(special).any():
+    special, content = f'"\r\n{delimiter}', _joined(cells, "")
+    if not any(character in content for character in special):
         return cells
     mark, nothing = pa.scalar('"', TEXT), pa.scalar("", TEXT)
     quoted = pc.binary_join_element_wise(mark, pc.replace_substring(cells, '"', '""'), mark, nothing)
-    return pc.if_else(special, quoted, cells)
+    return pc.if_else(pc.match_substring_regex(cells, f"[{special}]"), quoted, cells)
+
+
+def _joined(cells: Column, separator: str) -> str:
+    as_one_list = pa.LargeListArray.from_arrays([0, len(cells)], cells)
+    return pc.binary_join(as_one_list, pa.scalar(separator, TEXT))[0].as_py()

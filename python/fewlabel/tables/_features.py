@@ -171,17 +171,14 @@ def as_numbers(column: Column, kind: str | None, mark: str | None) -> tuple[Arra
     stray = ~read
     stray[~read] = ~among(cells.filter(~read), NO_NUMBER)
     if kind is None:
-        if stray.sum() >= read.sum() or (_are_whole(numbers[read]) and matching(cells, CODE).any()):
+        whole = not np.any(numbers > np.floor(numbers))
+        if stray.sum() >= read.sum() or (whole and matching(cells, CODE).any()):
             return None
         if stray.sum() > max(1, _MOST_STRAYS * read.sum()):
             words = len(cells.filter(stray).unique())
             if len(np.unique(numbers[read])) < max(_MANY_VALUES, _MANY_VALUES * words / _FEW_WORDS):
                 return None
     return numbers, mark, stray
-
-
-def _are_whole(numbers: Array) -> bool:
-    return bool(np.all(numbers == np.floor(numbers)))
 
 
 def _settle_ambiguous(records: Records, name: str, numbers: Array, usual: str | None) -> None:
