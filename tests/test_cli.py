@@ -11,8 +11,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
+from openpyxl.chart import BarChart
 from sklearn.pipeline import make_pipeline
 
 import fewlabel
@@ -135,6 +137,47 @@ def test_the_labelling_loop_from_no_label_at_all(run):
     assert column("kind_predicted") == EXPECTED
 
 
+def test_repeating_the_first_command_keeps_labels_that_were_filled_in_since(run):
+    command = f"{LABEL} --method llgc"
+    run(command, rows())
+    run(command, rows(("ash", "elm", "", "")))
+    ranked = column("kind_next").index("1") + 1
+    save("out.csv", edited(ranked, 5, "oak", cells()))
+    assert "would be lost" in run(command, fails=True)
+    run("label out.csv --target kind --output in.csv --method llgc")
+    run(command)  # the input has that label now
+    save("out.csv", edited(column("kind_next").index("1") + 1, 5, "oak", cells()))
+    run(f"{command} --overwrite")
+    assert column("kind").count("oak") == 1
+
+
+@pytest.mark.parametrize(
+    ("output", "read"),
+    [
+        ("out.csv", cells),
+        ("out.xlsx", lambda name: list(openpyxl.load_workbook(name).active.values)),
+        ("out.parquet", lambda name: pd.read_parquet(name).to_numpy()),
+    ],
+)
+def test_the_summary_numbers_rows_as_the_output_does(run, output, read):
+    header, *body = edited(1, 4, "two\nlines")
+    said = run(f"{LABEL} --output {output} --method llgc --json", [["Trees"], header, [], *body])
+    written = read(output)
+    assert [int(written[row - 1][-1]) for row in json.loads(said)["next"]] == list(range(1, 21))
+
+
+def test_a_fully_labelled_table_is_checked_and_its_accuracy_estimated(run):
+    table = [[*row[:5], label] for row, label in zip(rows(), ["kind", *EXPECTED], strict=True)]
+    said = run(LABEL, edited(ELM, 5, "ash", table))
+    assert "Estimated accuracy on new rows" in said
+    assert f"(kind_suspect): row {ELM + 1}." in said
+
+
+def test_columns_to_ignore_may_be_listed_with_commas(run):
+    said = run(f"{LABEL} --method llgc --json --ignore id,note --ignore a,b", edited(0, 1, "a,b"))
+    assert list(json.loads(said)["columns"]) == ["mass", "girth"]
+
+
 def test_one_class_gets_only_suggestions(run):
     assert "only one class, 'ash'" in run(LABEL, rows(("ash", "", "", "")))
     assert set(column("kind_predicted")) == {""}
@@ -248,9 +291,16 @@ def test_a_long_list_in_the_summary_is_cut_short(run):
     assert len(json.loads(run(f"{LABEL} --method llgc --json"))["classes"]) == 35
 
 
-def test_a_workbook_is_never_its_own_output(run):
+def test_a_workbook_is_its_own_output_only_if_nothing_could_be_lost(run):
+    command = "label in.xlsx --target kind --output in.xlsx --overwrite --method llgc"
     trees().to_excel("in.xlsx", index=False)
-    assert "formulas" in run("label in.xlsx --target kind --output in.xlsx --overwrite", fails=True)
+    run(command)
+    assert pd.read_excel("in.xlsx")["kind_predicted"].tolist() == EXPECTED
+    book = openpyxl.load_workbook("in.xlsx")
+    book.create_sheet().add_chart(BarChart())
+    book.active["B2"] = "=B3"
+    book.save("in.xlsx")
+    assert "formulas and drawings" in run(command, fails=True)
 
 
 def test_a_label_cannot_upset_the_terminal(tmp_path):

@@ -4,6 +4,8 @@ import csv
 import datetime
 import gzip
 import io
+import re
+import zipfile
 from decimal import Decimal
 
 import numpy as np
@@ -140,6 +142,17 @@ def test_a_workbook_keeps_its_sheets_cells_and_look(tmp_path):
         True,
     )
     assert values(output) == [["about", 1.5], ["kind", "wood"]]
+
+
+def test_a_formula_becomes_its_value_or_stays_if_it_has_none(tmp_path):
+    workbook(tmp_path / "new.xlsx", data=[["x", "kind"], ["=1+1", "a"], ["=2+2", "b"], [3, "c"]])
+    with zipfile.ZipFile(tmp_path / "new.xlsx") as new, zipfile.ZipFile(tmp_path / "in.xlsx", "w") as mixed:
+        for name in new.namelist():
+            mixed.writestr(name, re.sub(rb"(1\+1</f>)(<v ?/>|<v></v>)", rb"\1<v>2</v>", new.read(name)))
+    output, frame = copy(tmp_path / "in.xlsx", "out.xlsx")
+    np.testing.assert_array_equal(frame["x"], [2, np.nan, 3])
+    assert [row[0] for row in values(output)] == ["x", 2, "=2+2", 3]
+    assert read_table(tmp_path / "in.xlsx", ["kind"], Reading()).notes[0].endswith(": A3.")
 
 
 def test_the_results_join_a_filter_and_an_excel_table(tmp_path):

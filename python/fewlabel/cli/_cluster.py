@@ -41,7 +41,7 @@ from fewlabel.tables import (
     read_features_as,
 )
 from fewlabel.tables._cells import Column, distinct, some, stripped
-from fewlabel.tables._names import find_column, unique_names
+from fewlabel.tables._names import find_column, split_lists, unique_names
 from fewlabel.tables._parquet import from_arrow
 from fewlabel.tables._target import MAX_CLASSES, read_classes
 
@@ -54,7 +54,7 @@ def run(options: argparse.Namespace) -> None:
     names = unique_names(header)
     name = find_column(options.target, names)
     heading, results = header[names.index(name)], name_results(name, RESULTS, names)
-    skipped = {name, *(find_column(ignored, names) for ignored in options.ignore)}
+    skipped = {name, *(find_column(ignored, names) for ignored in split_lists(options.ignore, names))}
 
     with scratch_beside(options.output) as scratch:
         with _workers(options.scheduler, options.jobs):

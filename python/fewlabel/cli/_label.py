@@ -15,6 +15,7 @@ from fewlabel._typing import Array
 from fewlabel.cli._options import (
     AddParser,
     add_learning_options,
+    add_model_option,
     add_table_options,
     integer,
     make_model,
@@ -32,8 +33,9 @@ from fewlabel.cli._output import (
 from fewlabel.cli._summary import Summary
 from fewlabel.columns import ColumnEncoder
 from fewlabel.report import write_report
-from fewlabel.tables import RESULTS, Records, Target, read_features, read_table, read_target
-from fewlabel.tables._cells import TEXT, Column, as_text, some
+from fewlabel.tables import RESULTS, Reading, Records, Target, read_features, read_table, read_target
+from fewlabel.tables._cells import TEXT, Column, among, as_text, some
+from fewlabel.tables._names import split_lists
 
 METHODS = {
     "auto": fewlabel.AutoClassifier,
@@ -53,6 +55,7 @@ METHODS = {
 def add_to(add_parser: AddParser) -> None:
     parser = add_parser(
         "label",
+        usage="%(prog)s TABLE --target COLUMN --output FILE [options]",
         help="label every row of a table from the rows that have a label",
         description="Copies TABLE to FILE with four more columns: COLUMN_predicted, COLUMN_confidence, "
         "COLUMN_suspect (the given label looks wrong) and COLUMN_next (1 for the row best labelled next). "
@@ -62,9 +65,7 @@ def add_to(add_parser: AddParser) -> None:
     parser.add_argument("--target", metavar="COLUMN", required=True, help="the labels; blank where unknown")
     add_table_options(parser)
     parser.add_argument("--report", metavar="FILE", type=path, help="also write a report, as one HTML page")
-    parser.add_argument(
-        "--model", metavar="FILE", type=path, help="also save the model, for fewlabel predict"
-    )
+    add_model_option(parser)
     parser.add_argument(
         "--next", metavar="N", type=integer(1), default=20, help="rows to name for labelling (default: 20)"
     )
@@ -99,9 +100,15 @@ def run(options: argparse.Namespace) -> None:
     records = Records.of(table)
     output = Output.plan(records, options.output, name, RESULTS)
     target = read_target(records, name, options.unlabeled)
-    features = read_features(records, {name, *map(table.find, options.ignore)}, options.decimal)
+    ignored = map(table.find, split_lists(options.ignore, table.names))
+    features = read_features(records, {name, *ignored}, options.decimal)
 
     summary, known = Summary(), int(np.sum(target.codes >= 0))
+    if not options.overwrite and _labels_if_edited(output, name, options) > known:
+        raise ValueError(
+            f"Labels were filled in since {output.path} was written, and would be lost. Run the command on "
+            "that file, name another --output, or add --overwrite."
+        )
     summary.add(f"Read {len(records):,} rows, {known:,} of them labelled.", rows=len(records), labeled=known)
     summary.note(*records.notes, *features.notes, *target.notes)
     if len(target.classes) < 2:
@@ -131,7 +138,7 @@ def run(options: argparse.Namespace) -> None:
         if options.model:
             save_model(result.model, options.model, name, target.classes, features)
         if options.report:
-            places = [f"{table.unit} {line}" for line in records.lines.tolist()]
+            places = [f"row {row}" for row in output.rows(np.arange(len(records))).tolist()]
             title = options.table.name
             write_report(
                 options.report, learner, features.frame, target.y, target=name, title=title, row_names=places
@@ -154,6 +161,17 @@ def _run_on_folder(options: argparse.Namespace) -> None:
     _cluster.run(options)
 
 
+def _labels_if_edited(output: Output, name: str, options: argparse.Namespace) -> int:
+    """The labels in an earlier output at that path, if someone has filled in a row that it ranked; else 0."""
+    try:
+        earlier = Records.of(read_table(output.path, output.names, Reading(encoding=options.encoding)))
+        known = read_target(earlier, earlier.table.find(name), options.unlabeled).codes >= 0
+        ranked = ~among(earlier.cells(earlier.table.find(output.names[3])), [""])
+    except (OSError, ValueError):  # there is no file, or it is no such output
+        return 0
+    return int(known.sum()) if (known & ranked).any() else 0
+
+
 def _fit(learner: Any, frame: pd.DataFrame, target: Target, count: int) -> _Labelling:
     if isinstance(learner, fewlabel.AutoClassifier):
         learner.fit(frame, target.y)
@@ -161,7 +179,10 @@ def _fit(learner: Any, frame: pd.DataFrame, target: Target, count: int) -> _Labe
         return _Labelling(learner, learner, _codes(learner), suspects, learner.suggest(count))
 
     # A single method gives no advice, so its probabilities stand in: against the given label, and closest.
-    model = make_pipeline(ColumnEncoder(), learner).fit(frame, target.y)
+    try:
+        model = make_pipeline(ColumnEncoder(), learner).fit(frame, target.y)
+    except ValueError as error:  # its advice is for Python
+        raise ValueError(f"This --method cannot label the table, so try another. {error}") from error
     codes, shares = _codes(learner), learner.label_distributions_
     suspects = np.flatnonzero((target.codes >= 0) & (codes != target.codes))
     suspects = suspects[np.argsort(shares[suspects, target.codes[suspects]], kind="stable")]
@@ -192,36 +213,34 @@ def _ranks(positions: Array, rows: int) -> Column:
 
 
 def _add_outcome(summary: Summary, output: Output, target: Target, result: _Labelling) -> None:
-    learner, records, unknown = result.learner, output.records, target.codes < 0
+    learner, unknown = result.learner, target.codes < 0
     summary.add_classes(target.classes, target.codes, result.codes)
     if not unknown.any():
         summary.note(
             "No row was unlabelled. If one of these classes means 'unknown', pass it as --unlabeled."
         )
-    elif isinstance(learner, fewlabel.AutoClassifier):
+    if isinstance(learner, fewlabel.AutoClassifier):
         low, high = map(float, learner.accuracy_interval_)
         summary.add(
-            f"Estimated accuracy of the new labels: {learner.estimated_accuracy_:.0%} "
-            f"(90% interval: {low:.0%} to {high:.0%}).",
+            f"Estimated accuracy {'of the new labels' if unknown.any() else 'on new rows'}: "
+            f"{learner.estimated_accuracy_:.0%} (90% interval: {low:.0%} to {high:.0%}).",
             estimated_accuracy=float(learner.estimated_accuracy_),
             accuracy_interval=[low, high],
         )
         gain = float(learner.gain_)
         summary.add(f"Estimated gain over the labelled rows alone: {100 * gain:+.1f} points.", gain=gain)
-    else:
+    elif unknown.any():
         confidence = float(learner.label_distributions_[unknown].max(axis=1).mean())
         summary.add(f"Mean confidence of the new labels: {confidence:.0%}.", mean_confidence=confidence)
-    if len(far := records.lines[getattr(learner, "unreached_", [])]):
-        summary.note(f"Far from every label, so only guessed: {records.table.unit} {some(far)}.")
-    lines = records.lines[result.suspects].tolist()
-    found = f"Labels that look wrong ({output.names[2]}): {records.table.unit} {some(lines)}."
-    summary.add(found if lines else "No given label looks wrong.", suspect=lines)
+    if len(far := output.rows(np.flatnonzero(getattr(learner, "unreached_", [])))):
+        summary.note(f"Far from every label, so only guessed: row {some(far)}.")
+    rows = output.rows(result.suspects).tolist()
+    found = f"Labels that look wrong ({output.names[2]}): row {some(rows)}."
+    summary.add(found if rows else "No given label looks wrong.", suspect=rows)
     _add_upcoming(summary, output, result.upcoming)
 
 
 def _add_upcoming(summary: Summary, output: Output, upcoming: Array) -> None:
-    lines = output.records.lines[upcoming].tolist()
-    advice = (
-        f"Label these next, then run again ({output.names[3]}): {output.records.table.unit} {some(lines)}."
-    )
-    summary.add(advice if lines else None, next=lines)
+    rows = output.rows(upcoming).tolist()
+    advice = f"Label these next in {output.path}, and run again on it ({output.names[3]}): row {some(rows)}."
+    summary.add(advice if rows else None, next=rows)

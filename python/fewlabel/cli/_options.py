@@ -23,11 +23,19 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
         type=path,
         help="the file to write: .csv, .tsv, .csv.gz, .xlsx or .parquet",
     )
-    parser.add_argument("--overwrite", action="store_true", help="allow --output to be TABLE itself")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="allow --output to replace TABLE, or labels filled in since"
+    )
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
     reading = parser.add_argument_group("reading")
     reading.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the first that fits)")
     add_text_options(reading)
+
+
+def add_model_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", metavar="FILE", type=path, help="also save the model, for fewlabel predict"
+    )
 
 
 def add_text_options(parser: argparse._ActionsContainer) -> None:
@@ -51,7 +59,7 @@ def add_learning_options(parser: argparse.ArgumentParser, methods: Mapping[str, 
         metavar="COLUMN",
         action="append",
         default=[],
-        help="do not learn from this column (repeatable)",
+        help="do not learn from this column; repeat it, or list several as a,b",
     )
     learning.add_argument(
         "--unlabeled",

@@ -16,6 +16,7 @@ from fewlabel._typing import Array
 from fewlabel.storage import save
 from fewlabel.tables import Records, TypedColumns, check_fits, format_of, name_results, write_table
 from fewlabel.tables._cells import TEXT, Column
+from fewlabel.tables._excel import fragile_parts
 from fewlabel.tables._features import SET_ASIDE, number_columns
 from fewlabel.tables._target import model_labels
 
@@ -33,9 +34,9 @@ def check_paths(options: argparse.Namespace, read: Sequence[str] = (), written: 
         for other in [other for other, known in taken.items() if _is_same(path, known)]:
             if (name, other) != ("output", "table"):
                 raise ValueError(f"--{name} would replace {path}, which is the {other}. Name another file.")
-            if format_of(path) == "excel":
+            if format_of(path) == "excel" and (lost := fragile_parts(path)):
                 raise ValueError(
-                    "--output is the input workbook, whose formulas would be lost. Name another."
+                    f"--output is the input workbook, whose {' and '.join(lost)} could be lost. Name another."
                 )
             if not options.overwrite:
                 raise ValueError("--output is the input table. Name another file, or add --overwrite.")
@@ -60,6 +61,11 @@ class Output:
         names = name_results(subject, results, records.table.names)
         check_fits(records.table, path, len(set(names) - set(records.table.names)))
         return cls(records, path, names)
+
+    def rows(self, records: Array) -> Array:
+        """The row numbers that a spreadsheet shows for these records in the copy; in Parquet, from 1."""
+        above = 0 if format_of(self.path) == "parquet" else len(self.records.table.above) + 1
+        return self.records.rows[records] + above + 1
 
     def write(self, features: TypedColumns, *results: Column) -> None:
         """Each of `results` has a value for each record."""

@@ -18,6 +18,7 @@ from fewlabel.tables._results import result_columns
 def add_to(add_parser: AddParser) -> None:
     parser = add_parser(
         "predict",
+        usage="%(prog)s MODEL TABLE --output FILE [options]",
         help="label a new table with a saved model",
         description="Copies TABLE to FILE with two more columns, COLUMN_predicted and COLUMN_confidence, "
         "named after the model's target. TABLE needs the columns that the model learned from, in any order.",

@@ -11,6 +11,7 @@ import fewlabel
 from fewlabel.cli._options import (
     AddParser,
     add_learning_options,
+    add_model_option,
     add_table_options,
     make_model,
     path,
@@ -21,7 +22,7 @@ from fewlabel.cli._summary import Summary
 from fewlabel.columns import ColumnEncoder
 from fewlabel.proportions._reading import NO_BAG, read_bags
 from fewlabel.tables import RESULTS, Records, read_features, read_shares, read_table, read_target_among
-from fewlabel.tables._names import columns_like
+from fewlabel.tables._names import columns_like, split_lists
 from fewlabel.tables._target import model_labels
 
 _METHODS = {
@@ -35,6 +36,7 @@ _METHODS = {
 def add_to(add_parser: AddParser) -> None:
     parser = add_parser(
         "proportions",
+        usage="%(prog)s TABLE --bag COLUMN --proportions TABLE --output FILE [options]",
         help="label every row of a table from the class shares of groups of rows",
         description="Copies TABLE to FILE with two more columns, class_predicted and class_confidence.",
         epilog="example: fewlabel proportions voters.csv --bag ward --proportions votes.csv --output out.csv",
@@ -54,9 +56,7 @@ def add_to(add_parser: AddParser) -> None:
         metavar="COLUMN",
         help="in the proportions table: how many rows each group's shares were estimated from",
     )
-    parser.add_argument(
-        "--model", metavar="FILE", type=path, help="also save the model, for fewlabel predict"
-    )
+    add_model_option(parser)
     add_learning_options(parser, _METHODS)
     parser.set_defaults(run=run)
 
@@ -71,10 +71,9 @@ def run(options: argparse.Namespace) -> None:
     output = Output.plan(records, options.output, name or "class", RESULTS[:2])
     plainly = replace(reading(options), has_header=True, sheet=None)
     key = None if options.no_header else bag
-    shares = read_shares(options.proportions, key, options.sample_size, options.ignore, plainly)
-    ignored = [
-        each for each in options.ignore if columns_like(each, table.names) or each not in shares.ignored
-    ]
+    listed = split_lists(options.ignore, table.names)
+    shares = read_shares(options.proportions, key, options.sample_size, listed, plainly)
+    ignored = [each for each in listed if columns_like(each, table.names) or each not in shares.ignored]
     features = read_features(records, {bag, name or bag, *map(table.find, ignored)}, options.decimal)
     bags = shares.find_bags(records, bag)
     classes = shares.values.columns.tolist()

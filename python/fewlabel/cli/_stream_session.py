@@ -19,7 +19,7 @@ from fewlabel.storage import load, read_about, save
 from fewlabel.tables import RESULTS, name_results
 from fewlabel.tables._cells import PADDING
 from fewlabel.tables._features import SET_ASIDE
-from fewlabel.tables._names import find_column, fold, unique_names
+from fewlabel.tables._names import find_column, fold, split_lists, unique_names
 from fewlabel.tables._results import result_columns
 from fewlabel.tables._stream import Row, RowReader
 from fewlabel.tables._target import MARKER, MAX_CLASSES, plain
@@ -73,7 +73,7 @@ class Session:
         self._target = find_column(options.target, names)
         if [name.strip() for name in header].count(self._target) > 1:
             raise ValueError(f"Several columns are named {self._target!r}. Rename all but one.")
-        ignored = {find_column(name, names) for name in options.ignore}
+        ignored = {find_column(name, names) for name in split_lists(options.ignore, names)}
         if (learner := self._learner) is None:
             left_out = {self._target, *ignored, *result_columns(names)}
             used = [

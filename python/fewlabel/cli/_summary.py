@@ -50,9 +50,10 @@ class Summary:
 
     def add_class_counts(self, classes: Sequence[str], old: Sequence[int], new: Sequence[int]) -> None:
         counts = {label: {"given": a, "new": b} for label, a, b in zip(classes, old, new, strict=True)}
-        self.add("     given       new  class", classes=counts)
+        shown = ["given", "new"] if any(old) else ["new"]
+        self.add("".join(f"{key:>10}" for key in shown) + "  class", classes=counts)
         self._add_list(
-            [f"{count['given']:10,}{count['new']:10,}  {label}" for label, count in counts.items()]
+            ["".join(f"{count[key]:10,}" for key in shown) + f"  {label}" for label, count in counts.items()]
         )
 
     def _add_list(self, lines: list[str]) -> None:

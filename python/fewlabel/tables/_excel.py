@@ -1,11 +1,12 @@
-"""Excel workbooks. A formula is read, and written, as the value that it last had."""
+"""Excel workbooks. A formula is read, and written, as the value that it last had, if it had any."""
 
 import datetime
 import math
 import re
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,14 @@ MAX_CELLS, MAX_UNPACKED_BYTES = 10_000_000, 500 * 10**6
 # The format spells as _x000B_ what XML cannot hold, and the first character of text that looks like that.
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _SPELLED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
+_FORMULA = re.compile(rb"[<:]f[ >]")
 
 
 def read_excel(path: Path, expected: Sequence[str], reading: Reading) -> Table:
-    sheets = {sheet.title: sheet for sheet in _open(path).worksheets}
+    lost = fragile_parts(path)
+    with _opened(path) as file:
+        book = openpyxl.load_workbook(file, data_only=True)
+    sheets = {sheet.title: sheet for sheet in book.worksheets}
     cells = {title: filled for title, sheet in sheets.items() if (filled := _filled_cells(sheet))}
     if not cells:
         raise ValueError(f"{path} is empty.")
@@ -67,17 +72,21 @@ def read_excel(path: Path, expected: Sequence[str], reading: Reading) -> Table:
     header = (top[start] + [""] * width)[:width] if has_header else numbered(width)
     lines, short = np.arange(first, height) + 1, np.zeros(height - first, bool)
     notes = [f"Read sheet {title!r}; --sheet names another."] if len(titles) > 1 else []
+    if "formulas" in lost and (blanks := _restore_uncalculated(book, path)[title]):
+        notes.append(f"Formulas without a value, read as blank until Excel saves the file: {some(blanks)}.")
     # Without a header the sheet has no row for the results' names, so a new one is written.
     return Table(path, header, columns, lines, short, top[:start], notes, sheet=sheet if has_header else None)
 
 
-def _open(path: Path) -> Any:
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, not values
         try:
             unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
             if unpacked <= MAX_UNPACKED_BYTES:
-                return openpyxl.load_workbook(file, data_only=True)
+                yield file
+                return
         except MemoryError:
             raise
         except Exception as error:  # a damaged file fails in the zip, XML or workbook layer, each in its way
@@ -86,6 +95,28 @@ def _open(path: Path) -> Any:
         f"{path} unpacks to {unpacked / 1e6:,.0f} MB; the limit is {MAX_UNPACKED_BYTES // 10**6} MB. "
         "Save the sheet as CSV."
     )
+
+
+def fragile_parts(path: Path) -> list[str]:
+    """What a workbook has that its copy may lack."""
+    with _opened(path) as file, zipfile.ZipFile(file) as archive:
+        names = archive.namelist()
+        formulas = any(_FORMULA.search(archive.read(name)) for name in names if "worksheets/" in name)
+    return ["formulas"] * formulas + ["drawings"] * any("drawings/drawing" in name for name in names)
+
+
+def _restore_uncalculated(book: Any, path: Path) -> dict[str, list[str]]:
+    """Put back each formula that has no value to stand in for it. Gives their cells, by sheet."""
+    with _opened(path) as file:
+        formulas = openpyxl.load_workbook(file)
+    restored: dict[str, list[str]] = {sheet.title: [] for sheet in book.worksheets}
+    for sheet in book.worksheets:
+        for formula in _stored_cells(formulas[sheet.title]):
+            cell = sheet.cell(formula.row, formula.column)
+            if (formula.data_type, cell.data_type, cell.value) == ("f", "n", None):
+                cell.value = formula.value
+                restored[sheet.title].append(cell.coordinate)
+    return restored
 
 
 def _stored_cells(sheet: Any) -> list[Any]:

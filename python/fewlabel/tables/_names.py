@@ -69,6 +69,11 @@ def find_column(name: str, names: Sequence[str]) -> str:
     raise ValueError(f"There is no column named {name!r}. {advice}")
 
 
+def split_lists(given: Sequence[str], names: Sequence[str]) -> list[str]:
+    """With "a,b" as two names, unless a column has that name."""
+    return [name for each in given for name in ([each] if columns_like(each, names) else each.split(","))]
+
+
 def count_expected(row: Sequence[str], expected: Sequence[str]) -> int:
     return len(set(map(fold, row)) & set(map(fold, expected)))
 
