@@ -234,3 +234,15 @@ def test_an_unfinished_fit_warns_and_progress_is_shown(data, capsys):
     with pytest.warns(ConvergenceWarning, match="max_iter=1"):
         NaiveBayesEM(unlabeled_weight=1, max_iter=1, verbose=True).fit(*data[:2])
     assert "EM at weight 1" in capsys.readouterr().err
+
+
+@pytest.mark.kernel
+def test_where_an_array_lies_in_memory_changes_no_bit():
+    rng = np.random.default_rng(0)
+    postings, prior = sparse_parts(sp.csr_array((500, 2))), rng.lognormal(sigma=5, size=500)
+    totals, memory = set(), np.empty(516)
+    for first in range(16):
+        memory[first : first + 500] = prior
+        smoothing = memory[first : first + 500], np.ones(2)
+        totals.add(core.maximize_multinomials(postings, np.zeros(2), np.eye(2), smoothing, Run(1))[1][0])
+    assert len(totals) == 1

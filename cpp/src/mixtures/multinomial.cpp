@@ -14,6 +14,9 @@ using ConstValues = Eigen::Map<const Eigen::ArrayXd>;
 
 ConstValues view(const Vector<const double>& values) { return {values.data(), values.size()}; }
 
+// Eigen's sum starts at the first aligned item, so its rounding would depend on where the array lies.
+double sum(const Vector<const double>& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+
 void check(const Smoothing& smoothing, Index words, Index components) {
   require(components >= 2, "there must be at least two components");
   require(smoothing.of_word.size() == words && smoothing.of_component.size() == components,
@@ -49,7 +52,7 @@ Multinomials maximize_multinomials(const SparseMatrix& postings, const Vector<co
   const auto sizes = Vector<double>::filled(width, 0);
   const Vector<double> totals(width);
   const double* const scales = smoothing.of_component.data();
-  Values(totals.data(), width) = view(smoothing.of_word).sum() * view(smoothing.of_component);
+  Values(totals.data(), width) = sum(smoothing.of_word) * view(smoothing.of_component);
   for (Index i = 0; i < masses.rows(); ++i) {
     const ConstValues row(masses.row(i), width);
     Values(sizes.data(), width) += row;
@@ -75,10 +78,7 @@ Multinomials maximize_multinomials(const SparseMatrix& postings, const Vector<co
     }
     parts[begin / kGrain] = log_prior;
   });
-  return {.log_words = log_words,
-          .totals = totals,
-          .sizes = sizes,
-          .log_prior = std::accumulate(parts.begin(), parts.end(), 0.0)};
+  return {.log_words = log_words, .totals = totals, .sizes = sizes, .log_prior = sum(parts)};
 }
 
 // s_j = log(1 + size_j - R_j) + sum_w x_w log(N_jw - R_j x_w) - |x| log(total_j - R_j |x|)
@@ -92,13 +92,13 @@ Matrix<double> score_left_out(const SparseMatrix& documents, const Matrix<const 
               model.totals.size() == width && model.sizes.size() == width,
           "the model must match the words and the components");
 
-  const double pseudo_total = view(smoothing.of_word).sum();
+  const double pseudo_total = sum(smoothing.of_word);
   const Matrix<double> scores(documents.rows(), width);
   team.parallel_for(documents.rows(), 16, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
       const auto words = documents.columns.slice(documents.starts[i], documents.starts[i + 1]);
       const auto counts = documents.values.slice(documents.starts[i], documents.starts[i + 1]);
-      const double length = view(counts).sum();
+      const double length = sum(counts);
       for (Index j = 0; j < width; ++j) {
         // Rounding must not take a count below its pseudo-count.
         const double own = masses(i, j);
