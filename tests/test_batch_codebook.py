@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
+from sklearn.preprocessing import normalize
 
 from fewlabel._runtime import Run
 from fewlabel.graph._embedding import as_points
@@ -90,6 +92,17 @@ def test_a_distant_clump_is_unsure_and_asked_about_first():
     assert len(set(chosen)) == 20
     assert np.all(y[chosen] == -1)
     assert np.any(chosen < 300)
+
+
+def test_sparse_rows_are_compared_by_angle_once_they_are_reduced():
+    counts = np.random.default_rng(0).poisson(0.01 + 0.1 * (np.arange(300) % 3 == TRUTH[:, None]))
+    model = BatchCodebook(40, n_components=5).fit(sp.csr_array(counts), Y)
+    anchors = model._spreading.anchors
+    reduced = anchors.embedding.apply(as_points(normalize(sp.csr_array(counts, dtype=float))))
+    nearest = cdist(normalize(reduced), anchors.positions).min(axis=1)
+    assert_allclose(anchors.encode(sp.csr_array(counts), Run(1)).distances, nearest, atol=1e-5)
+    assert np.linalg.norm(anchors.positions, axis=1).max() < 1 + 1e-6
+    assert accuracy(model.transduction_, TRUTH, Y) > 0.9
 
 
 def test_with_every_row_labelled_there_is_nothing_to_suggest():

@@ -6,13 +6,14 @@ from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.preprocessing import normalize
 
 from fewlabel._blocks import row_blocks
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Features, Sparse
 from fewlabel.graph._embedding import Embedding, as_points, input_space
-from fewlabel.graph._points import Space
+from fewlabel.graph._points import Points, Space
 from fewlabel.graph._weights import link
 
 _SCALE_SAMPLE = 4096  # rows that settle the columns' units and the directions kept
@@ -101,7 +102,12 @@ class Anchors:
         embedding = Embedding.fit(distinct, scaling, width if space.width > width else None, rng)
 
         chosen = rng.choice(rows, min(rows, max(_ROWS_PER_ANCHOR * most, _SCALE_SAMPLE)), replace=False)
-        embedded = take(chosen, lambda block: _embed(block, space, embedding, run))
+
+        def embed(block: Features) -> Array:
+            points = space.points(block, run)
+            return _embed(points, points.of_row, space, embedding)
+
+        embedded = take(chosen, embed)
         embedded = Space.of(embedded, "euclidean").points(embedded, run).take()
         count = min(most, len(embedded), max(_ALWAYS_ALLOWED, len(embedded) // _LEAST_ROWS))
         positions = _k_means(embedded, count, run)
@@ -118,7 +124,7 @@ class Anchors:
         points = self.space.points(X, run)
         numbers, wanted = np.arange(len(points)), min(count + 1, len(self))
         found = [
-            nearest(self.positions, self.embedding.apply(points, numbers[block]), wanted, run)
+            nearest(self.positions, _embed(points, numbers[block], self.space, self.embedding), wanted, run)
             for block in row_blocks(len(points), self.embedding.width)
         ]
         ids, distances = map(np.concatenate, zip(*found, strict=True))
@@ -133,9 +139,10 @@ def nearest(points: Array, queries: Array, count: int, run: Run) -> tuple[Array,
     return core.search_exact(as_points(points).chosen, as_points(queries).chosen, count, run)
 
 
-def _embed(X: Features, space: Space, embedding: Embedding, run: Run) -> Array:
-    points = space.points(X, run)
-    return embedding.apply(points)[points.of_row]
+def _embed(points: Points, chosen: Array, space: Space, embedding: Embedding) -> Array:
+    embedded = embedding.apply(points, chosen)
+    # How much of a text the leading directions keep says more about its length than about its class.
+    return normalize(embedded) if space.sparse else embedded
 
 
 def _k_means(rows: Array, count: int, run: Run) -> Array:
