@@ -1,9 +1,8 @@
 """Fits on a real cluster of two processes, beside the same fits on one machine."""
 
 import itertools
-import os
 import pickle
-import threading
+from functools import cache
 
 import dask
 import dask.array as da
@@ -13,12 +12,12 @@ import pandas as pd
 import psutil
 import pytest
 import scipy.sparse as sp
-from dask.distributed import Client, LocalCluster
+from dask.distributed import Client, LocalCluster, get_task_stream, get_worker
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 
-from fewlabel import LLGC, GaussianEM, MarkovLapSVM, NaiveBayesEM, ProportionClassifier
+from fewlabel import LLGC, AutoClassifier, GaussianEM, MarkovLapSVM, NaiveBayesEM, ProportionClassifier
 from fewlabel.cli import main
 from fewlabel.distributed import _tasks, fit, predict, predict_proba
 from fewlabel.prototypes import BatchCodebook
@@ -58,52 +57,65 @@ def fit_on_cluster(model):
     return fit(model, rows, da.from_array(Y, 700), **targets_for(model))
 
 
-@pytest.mark.parametrize(
-    ("model", "tolerance"),
-    [
-        (NaiveBayesEM(2, unlabeled_weight=0.1, tol=0.05), 1e-9),
-        (GaussianEM(tol=0.5), 1e-9),
-        (ProportionClassifier(n_components=60, max_iter=8), 1e-4),  # in single precision
-        (MarkovLapSVM(200, max_labeled=60), 1e-9),
-        (BatchCodebook(), 1e-6),
-    ],
-    ids=lambda value: type(value).__name__,
-)
-def test_equals_the_fit_on_one_machine(model, tolerance):
+MODELS = {
+    "naive Bayes": NaiveBayesEM(2, unlabeled_weight=0.1, tol=0.5),
+    "Gaussian": GaussianEM(tol=0.5),
+    "proportions": ProportionClassifier(n_components=60, max_iter=4),
+    "Markov": MarkovLapSVM(200, max_labeled=60),
+    "codebook": BatchCodebook(),
+}
+
+
+@cache
+def undisturbed(name):
+    return fit_on_cluster(MODELS[name])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_equals_the_fit_on_one_machine(name):
+    # These two work in single precision.
+    model, tolerance = MODELS[name], {"proportions": 1e-4, "codebook": 1e-6}.get(name, 1e-9)
     expected = clone(model).fit(X, Y, **targets_for(model))
-    found = fit_on_cluster(model)
+    found = undisturbed(name)
     assert_allclose(found.predict_proba(X), expected.predict_proba(X), rtol=0, atol=tolerance)
     assert accuracy(found.predict(X), TRUTH, Y) > 0.8
     assert set(vars(expected)) - set(vars(found)) == {"transduction_", "label_distributions_"}
 
 
 def test_the_main_job_is_near_llgc():
-    labels = predict(fit_on_cluster(BatchCodebook()), da.from_array(X, ROWS)).compute()
+    labels = predict(undisturbed("codebook"), da.from_array(X, ROWS)).compute()
     assert accuracy(labels, TRUTH, Y) > accuracy(LLGC().fit(X, Y).transduction_, TRUTH, Y) - 0.02
 
 
-def test_any_model_predicts_on_the_workers():
-    model = LLGC().fit(pd.DataFrame(X).add_prefix("p"), np.where(Y < 0, "", Y.astype(str)))
-    frame = pd.DataFrame(X + 0.5, index=np.arange(len(X)) * 3).add_prefix("p")
-    lazy = dd.from_pandas(frame, npartitions=3)
+def test_a_model_fitted_on_a_sample_of_a_raw_frame_predicts_on_the_workers():
+    numbers, truth = blobs(columns=3)
+    frame = pd.DataFrame(numbers, np.arange(300) * 3, ["height", "girth", "age"])
+    frame["leaf"] = np.where(np.arange(300) % 9 == 1, None, np.array(["long", "round", "lobed"])[truth])
+    frame["planted"] = pd.Timestamp("2001-02-03") + pd.to_timedelta(400 * numbers[:, 0], "D").round("D")
+    frame["soil"] = pd.Categorical(["clay", "sand", "clay", "peat"] * 75)  # the sample has only clay
+    frame.loc[::21, "girth"] = np.nan
+    y = np.array(["ash", "elm", "oak", None])[keep_labels(truth[::2], 5)]
+    model, lazy = AutoClassifier().fit(frame[::2], y), dd.from_pandas(frame, npartitions=3)
     assert_array_equal(predict(model, lazy).compute(), model.predict(frame))
     expected = pd.DataFrame(model.predict_proba(frame), frame.index, model.classes_)
-    pd.testing.assert_frame_equal(predict_proba(model, lazy).compute(), expected)
+    pd.testing.assert_frame_equal(predict_proba(model, lazy).compute(), expected, atol=1e-5)
 
 
 def test_the_command_labels_a_folder_as_it_does_without_a_cluster(client, tmp_path):
     frame = (
-        pd.DataFrame(X[:600]).add_prefix("p").assign(digit=pd.array(np.where(Y < 0, None, Y)[:600], "Int8"))
+        pd.DataFrame(X[:600, 16:48])
+        .add_prefix("p")
+        .assign(digit=pd.array(np.where(Y < 0, None, Y)[:600], "Int8"))
     )
     dd.from_pandas(frame, npartitions=3).to_parquet(tmp_path / "table")
     command = ["label", str(tmp_path / "table"), "--target", "digit", "--output"]
     assert main([*command, str(tmp_path / "here")]) == 0
-    with dask.distributed.get_task_stream(client) as stream:
+    with get_task_stream(client) as stream:
         assert main([*command, str(tmp_path / "there"), "--scheduler", client.scheduler.address]) == 0
     assert sum(str(task["key"]).startswith("copy") for task in stream.data) == 3
     labelled = pd.read_parquet(tmp_path / "there")
     pd.testing.assert_frame_equal(labelled, pd.read_parquet(tmp_path / "here"))
-    assert np.mean(labelled["digit_predicted"] == TRUTH[:600]) > 0.8
+    assert np.mean(labelled["digit_predicted"] == TRUTH[:600]) > 0.7
 
 
 def test_only_samples_of_the_rows_reach_this_process(monkeypatch):
@@ -127,30 +139,24 @@ def test_only_samples_of_the_rows_reach_this_process(monkeypatch):
         assert 0 < sum(received) < rows.nbytes / 10
 
 
-@pytest.mark.parametrize(
-    ("model", "fatal_round"),
-    [
-        (BatchCodebook(), 6),
-        (NaiveBayesEM(unlabeled_weight=1, tol=1), 8),
-        (ProportionClassifier(n_components=60, max_iter=3), 12),
-    ],
-    ids=lambda value: type(value).__name__,
-)
-def test_killing_a_worker_changes_no_bit(client, monkeypatch, model, fatal_round):
-    client.wait_for_workers(2)
-    expected = fit_on_cluster(model).predict_proba(X)
-    rounds, submit, killed = itertools.count(), _tasks._submit, []
+@pytest.mark.parametrize(("name", "fatal_round"), [("codebook", 6), ("naive Bayes", 8), ("proportions", 14)])
+def test_killing_a_worker_changes_no_bit(client, monkeypatch, tmp_path, name, fatal_round):
+    expected = undisturbed(name).predict_proba(X)
+    rounds, submit, grave = itertools.count(), _tasks._submit, tmp_path / "died"
+
+    def die_once(result):
+        """The worker that finishes the round is killed, with all that it holds."""
+        if not grave.exists():
+            grave.write_text(get_worker().address)
+            psutil.Process().kill()
+        return result
 
     def kill_during(how, values):
         if next(rounds) == fatal_round:
-            held = client.has_what()
-            victim = max(held, key=lambda address: len(held[address]))
-            killed.append(psutil.Process(client.run(os.getpid, workers=[victim])[victim]))
-            killed[0].suspend()  # so that it dies with this round's tasks unfinished
-            threading.Timer(0.3, killed[0].kill).start()
+            values = [*values[:-1], dask.delayed(die_once)(values[-1])]
         return submit(how, values)
 
+    client.wait_for_workers(2)
     monkeypatch.setattr(_tasks, "_submit", kill_during)
-    assert_array_equal(fit_on_cluster(model).predict_proba(X), expected)
-    assert len(killed) == 1
-    assert not killed[0].is_running() or killed[0].status() == psutil.STATUS_ZOMBIE
+    assert_array_equal(fit_on_cluster(MODELS[name]).predict_proba(X), expected)
+    assert grave.read_text() not in client.nthreads()

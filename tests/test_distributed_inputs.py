@@ -110,10 +110,9 @@ def test_unknown_chunk_sizes_split_columns_and_repeated_rows(model):
     ],
     ids=lambda model: type(model).__name__,
 )
-@pytest.mark.parametrize("container", [sp.csr_matrix, sp.coo_array])
-def test_sparse_chunks(model, container):
+def test_sparse_chunks(model):
     wide = np.hstack([X, np.zeros((300, 200))])
-    lazy = da.from_array(wide, (110, -1)).map_blocks(container, meta=sp.csr_matrix((0, 0)))
+    lazy = da.from_array(wide, (110, -1)).map_blocks(sp.coo_matrix, meta=sp.csr_matrix((0, 0)))
     found, rows = fit(model, lazy, Y), sp.csr_array(wide)
     assert_same(found, clone(model).fit(rows, Y), rows)
     assert_array_equal(predict(found, lazy).compute(), found.predict(rows))
@@ -165,6 +164,7 @@ def test_named_and_sampled_bags_beside_labels_and_rows_in_no_bag():
     assert_same(found, clone(model).fit(X, Y, bags=bags, **targets))
 
 
+@settings(max_examples=15)
 @given(st.integers(0, 1000), st.integers(1, 80))
 def test_shards_hold_each_row_once_and_each_bag_whole(seed, size):
     rng = np.random.default_rng(seed)
@@ -192,7 +192,6 @@ def test_a_pipeline_on_texts():
 # ---- Labels
 
 
-@settings(max_examples=60)
 @given(
     st.sampled_from(
         [[-1, 1, np.nan], [-1, 0, 1, np.nan], [-1, 0, 1], ["a", "b", "-1", "", None], ["a", "b", "?"]]

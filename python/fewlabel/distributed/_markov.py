@@ -8,9 +8,10 @@ import numpy as np
 from fewlabel._repeats import without_repeats
 from fewlabel._runtime import Run, draw_seed
 from fewlabel._typing import Array, Features, Table
+from fewlabel._validation import check_shape
 from fewlabel.distributed._labels import on_all_rows, read_labeled
 from fewlabel.distributed._partitions import Partitions
-from fewlabel.distributed._points import RemotePoints, check_countable, spread_sample
+from fewlabel.distributed._points import RemotePoints, spread_sample
 from fewlabel.graph._embedding import as_points
 from fewlabel.graph._points import Space
 from fewlabel.lapsvm import MarkovLapSVM
@@ -25,7 +26,7 @@ class RemoteTraining(Training):
 
 def fit_markov(model: MarkovLapSVM, X: Partitions, first_row: Table, run: Run, y: Any) -> None:
     settings = model._settings()
-    check_countable(X, model)
+    check_shape((len(X),))
     labeled, labels = read_labeled(y, model.unlabeled, len(X))
     space = Space.of(spread_sample(X), model.metric)
     points = RemotePoints.of(X, space)

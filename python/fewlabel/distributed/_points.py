@@ -8,15 +8,14 @@ import pandas as pd
 import scipy.sparse as sp
 from pandas.util import hash_array
 
+from fewlabel._blocks import row_blocks
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Features
-from fewlabel._validation import MAX_INDEX
 from fewlabel.distributed._partitions import Partitions
 from fewlabel.distributed._tasks import gather
 from fewlabel.graph._points import Points, Space
 
 _SPACE_SAMPLE = 4096
-_BLOCK_ITEMS = 2**20
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,6 @@ def spread_sample(X: Partitions) -> Features:
     return X.take(np.linspace(0, len(X) - 1, min(len(X), _SPACE_SAMPLE)).astype(np.intp))
 
 
-def check_countable(X: Partitions, estimator: object) -> None:
-    if len(X) > MAX_INDEX:
-        raise ValueError(f"X has {len(X)} rows, and {type(estimator).__name__} is limited to {MAX_INDEX}.")
-
-
 def _place(X: Features, space: Space) -> Features:
     points = space.points(X, Run(1))
     return points.take(points.of_row)
@@ -52,10 +46,9 @@ def _place(X: Features, space: Space) -> Features:
 
 def _digests(X: Features) -> Array:
     """For each row, the sum of the hashes of its entries that are not 0."""
-    step = X.shape[0] if sp.issparse(X) else _BLOCK_ITEMS // X.shape[1] + 1
     digests = []
-    for first in range(0, X.shape[0], step):
-        block = sp.csr_array(X[first : first + step])
+    for rows in row_blocks(X.shape[0], 1 if sp.issparse(X) else X.shape[1]):
+        block = sp.csr_array(X[rows])
         entries = hash_array(hash_array(block.data) + block.indices.astype(np.uint64))
         digests.append(np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries)])[block.indptr]))
     return np.concatenate(digests)

@@ -9,9 +9,10 @@ import numpy as np
 from fewlabel._core import core
 from fewlabel._runtime import Run, draw_seed
 from fewlabel._typing import Array, Features, Table
+from fewlabel._validation import check_shape
 from fewlabel.distributed._lbfgs import Iterate, minimize
 from fewlabel.distributed._partitions import Partitions, blocks_of, is_lazy, stack
-from fewlabel.distributed._points import RemotePoints, check_countable, spread_sample
+from fewlabel.distributed._points import RemotePoints, spread_sample
 from fewlabel.distributed._tasks import Lazy, each, gather, keep, total
 from fewlabel.graph._embedding import Embedding, as_points, input_space
 from fewlabel.proportions import ProportionClassifier
@@ -35,7 +36,7 @@ def fit_proportions(
     sample_sizes: Any = None,
 ) -> None:
     model._check_parameters()
-    check_countable(X, model)
+    check_shape((len(X),))
     y, bags = (stack(gather(blocks_of(column))) if is_lazy(column) else column for column in (y, bags))
     labels, groups = model._read_targets(len(X), y, bags, proportions, sample_sizes)
     groups.check_informative(labels.classes)

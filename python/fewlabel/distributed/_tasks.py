@@ -73,7 +73,7 @@ def _load_job(pickled: bytes) -> _Job:
 def _aligned(value: Any) -> Any:
     if isinstance(value, tuple):
         return getattr(type(value), "_make", tuple)(map(_aligned, value))
-    return value.copy() if isinstance(value, np.ndarray) and not value.flags.aligned else value
+    return value.copy("K") if isinstance(value, np.ndarray) and not value.flags.aligned else value
 
 
 def _sum(*terms: Any) -> Any:
