@@ -65,28 +65,31 @@ Workload subspace() {
           }};
 }
 
-// 50 iterations on a ring whose nodes link to 14 others, near and far.
-Workload conjugate_gradients() {
-  constexpr Index kNodes = 70000;
+// Up to 50 iterations on a ring whose nodes link to 14 others, near and far. The work is the bytes that the
+// passes move: the links, and six rows of values read and four written. The neighbours' rows come from the
+// cache.
+Workload conjugate_gradients(Index nodes, bool single) {
   constexpr Index kDegree = 14;
-  constexpr Index kColumns = 10;
+  constexpr Index kColumns = 16;
   constexpr Index kIterations = 50;
-  const Vector<Index> starts(kNodes + 1);
-  const Vector<Id> columns(kNodes * kDegree);
-  for (Index node = 0; node <= kNodes; ++node) starts[node] = node * kDegree;
+  const Vector<Index> starts(nodes + 1);
+  const Vector<Id> columns(nodes * kDegree);
+  for (Index node = 0; node <= nodes; ++node) starts[node] = node * kDegree;
   for (Index at = 0; at < columns.size(); ++at) {
     const Index length = 1 + (at % kDegree / 2);
     const Index hop = (at % 2 == 0 ? 1 : -1) * length * length * length;
-    columns[at] = static_cast<Id>((kNodes + (at / kDegree) + hop) % kNodes);
+    columns[at] = static_cast<Id>((nodes + (at / kDegree) + hop) % nodes);
   }
-  const SparseMatrix weights{starts, columns, Vector<double>::filled(columns.size(), 1), kNodes};
-  const auto diagonal = Vector<double>::filled(kNodes, kDegree + 0.01);
-  const Matrix<double> right = uniform_matrix<double>(kNodes, kColumns);
-  return {kIterations * kColumns * kNodes * ((2 * kDegree) + 10), [=] {
-            Team team;
-            keep(solve_graph_system<double>(weights, diagonal, right,
-                                            {.tolerance = 1e-30, .max_iterations = kIterations}, team));
-          }};
+  const SparseMatrix weights{starts, columns, Vector<double>::filled(columns.size(), 1), nodes};
+  const auto diagonal = Vector<double>::filled(nodes, kDegree + 0.1);
+  const Matrix<double> right = uniform_matrix<double>(nodes, kColumns);
+  const SolverOptions options{.tolerance = single ? 1e-4 : 1e-30, .max_iterations = kIterations};
+  const auto solve = [=] {
+    Team team;
+    return solve_graph_system<double>(weights, diagonal, right, options, team).iterations;
+  };
+  const Index bytes = single ? 4 : 8;
+  return {solve() * nodes * ((kDegree * (4 + bytes)) + (10 * kColumns * bytes)), [=] { keep(solve()); }};
 }
 
 const Register kCases{
@@ -98,7 +101,12 @@ const Register kCases{
     {"linalg/shortlist 50 of 400", "byte", shortlists},
     {"linalg/nearest centroids", "FLOP", assignment},
     {"linalg/principal subspace", "FLOP", subspace},
-    {"linalg/conjugate gradients", "FLOP", conjugate_gradients},
+    {"linalg/conjugate gradients, 70,000 nodes, double", "byte",
+     [] { return conjugate_gradients(70'000, false); }},
+    {"linalg/conjugate gradients, 70,000 nodes, single", "byte",
+     [] { return conjugate_gradients(70'000, true); }},
+    {"linalg/conjugate gradients, 1,000,000 nodes, single", "byte",
+     [] { return conjugate_gradients(1'000'000, true); }},
 };
 
 }  // namespace
