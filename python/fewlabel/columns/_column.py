@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from sklearn.preprocessing import OneHotEncoder
 
 from fewlabel._typing import Array, Sparse
 from fewlabel.columns._cells import BLANK, Cells, says_missing, spell
@@ -32,46 +33,46 @@ class Column:
         cells = Cells.of(column)
         if self.kind == "text":
             return [], None, count_words(cells.texts, self.vocabulary)[cells.codes]
-        return [], self._flags(self._positions(cells.texts, typed_quantity(column))[cells.codes]), None
+        if typed_quantity(column) == "number":
+            cells = cells._replace(texts=self._restore_codes(cells.texts))
+        return [], self._flags(cells), None
 
     def _quantities(self, column: pd.Series, quantity: Quantity) -> tuple[list[Array], Sparse | None]:
         if typed_quantity(column) == quantity:
             values = typed_values(column)
-            positions = np.where(np.isnan(values), self._positions([BLANK])[0], -1) if self.levels else None
+            cells = Cells(np.array(["0", BLANK], dtype=object), np.isnan(values).view(np.int8))
         else:
-            cells = Cells.of(column)
-            distinct = parse(cells.texts, quantity, self.notation)
-            words = np.where(says_missing(cells.texts), BLANK, cells.texts)
-            if not self.lenient and len(odd := words[np.isnan(distinct) & (words != BLANK)]):
+            texts, codes = Cells.of(column)
+            distinct = parse(texts, quantity, self.notation)
+            values, cells = distinct[codes], Cells(np.where(says_missing(texts), BLANK, texts), codes)
+            if not self.lenient and len(odd := texts[np.isnan(distinct) & (cells.texts != BLANK)]):
                 raise ValueError(
                     f"Column {self.name!r} held {quantity}s when the model was fitted, but {odd[0][:40]!r} "
                     "cannot be read as one. Correct it, or leave the cell empty."
                 )
-            values, positions = distinct[cells.codes], self._positions(words)[cells.codes]
         refuse_infinity(self.name, values)
         missing = np.isnan(values)
         numbers = [date_part(values, part) for part in self.parts] if quantity == "date" else [values]
         if missing.any():
             numbers = [np.where(missing, fill, part) for part, fill in zip(numbers, self.fills, strict=True)]
-        return numbers, self._flags(positions) if self.levels and positions is not None else None
+        return numbers, self._flags(cells)
 
-    def _positions(self, texts: Array | list[str], typed: Quantity | None = None) -> Array:
-        """Each text's place among the levels, or -1."""
-        place = {level: position for position, level in enumerate(self.levels)}
-        if typed == "number":  # whatever read these rows has made 7 of the code "007", or 1 of True
-            numbers = parse(np.array(self.levels, dtype=object), "number", ".")
-            place = {spell(number): i for i, number in enumerate(numbers) if not np.isnan(number)} | place
-            place = {
-                bit: place[word] for bit, word in [("0", "False"), ("1", "True")] if word in place
-            } | place
-        return np.array([place.get(text, -1) for text in texts], dtype=np.int32)
+    def _restore_codes(self, texts: Array) -> Array:
+        """Whatever read these rows as numbers has made 7 of the code "007", and 1 of True."""
+        numbers = parse(np.array(self.levels, dtype=object), "number", ".")
+        meant = {bit: word for bit, word in [("0", "False"), ("1", "True")] if word in self.levels}
+        meant |= {spell(n): level for n, level in zip(numbers, self.levels, strict=True) if not np.isnan(n)}
+        return np.array([text if text in self.levels else meant.get(text, text) for text in texts], object)
 
-    def _flags(self, positions: Array) -> Sparse:
-        flagged = positions >= 0
-        starts = np.zeros(len(positions) + 1, dtype=np.int32)
-        np.cumsum(flagged, out=starts[1:])
-        ones = np.ones(starts[-1], dtype=np.float32)
-        return sp.csr_array((ones, positions[flagged], starts), shape=(len(positions), len(self.levels)))
+    def _flags(self, cells: Cells) -> Sparse | None:
+        if not self.levels:
+            return None
+        if len(cells.codes) == 0:
+            return sp.csr_array((0, len(self.levels)), dtype=np.float32)
+        encoder = OneHotEncoder(categories=[list(self.levels)], handle_unknown="ignore", dtype=np.float32)
+        return sp.csr_array(encoder.set_output(transform="default").fit_transform(cells.texts[:, None]))[
+            cells.codes
+        ]
 
 
 def refuse_infinity(name: str | int, values: Array) -> None:

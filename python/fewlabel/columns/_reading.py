@@ -102,7 +102,7 @@ def _read_quantity(
 
     parts = _date_parts(sample) if quantity == "date" else (quantity,)
     numbers = [date_part(sample, part) for part in parts] if quantity == "date" else [sample]
-    fills = tuple(float(np.partition(part, len(part) // 2)[len(part) // 2]) for part in numbers)
+    fills = tuple(float(np.quantile(part, 0.5, method="higher")) for part in numbers)
     missing = np.count_nonzero(unread if words is None else unread & ~words)
     reading = _describe(quantity, notation, parts) + _count_missing(missing)
     return Column(name, quantity, reading, notation, parts, fills, levels=(BLANK,) if missing else ())
