@@ -12,9 +12,10 @@ from fewlabel.report import _map
 from fewlabel.report._text import counted, name, percent
 
 MAX_SUSPECTS, MAX_NEXT, NEIGHBORS = 12, 20, 3
-COLOURS, SHAPES = 7, 5  # with no common factor, so that each pair marks one class
+COLOURS, SHAPES, MAX_MARKED = 10, 5, 35  # each marked class has a pair of its own
 _THRESHOLDS = (0.95, 0.85, 0.7)
 _FEW_LABELS = 3
+_PINNED = 10  # of the rows to label next, on the map
 
 
 class Class(NamedTuple):
@@ -24,6 +25,7 @@ class Class(NamedTuple):
     given: int
     predicted: int
     confidence: float  # the mean over the predicted rows
+    doubted: int
 
 
 class Findings:
@@ -36,35 +38,35 @@ class Findings:
         self.codes = np.where(self.known, given, self.predicted)
         self.rows, self.labelled = len(given), int(self.known.sum())
         self.unlabelled = self.rows - self.labelled
-        self.classes = self._classes()
         issues = model.label_issues()
-        self.suspect_count = len(issues)
+        self.doubted = set(issues["row"].tolist())
+        self.classes = self._classes()
         code_of = {label: code for code, label in enumerate(model.classes_.tolist())}
         self.suspects = [
             (int(issue.row), code_of[issue.suggested], issue.probability)
             for issue in issues.head(MAX_SUSPECTS).itertuples()
         ]
         self.upcoming: list[int] = np.asarray(model.suggest(MAX_NEXT)).tolist() if self.unlabelled else []
-        self.pinned = self.upcoming[: MAX_NEXT // 2]
         marked = np.array([row for row, _, _ in self.suspects] + self.upcoming, dtype=np.intp)
         self.sample = _map.choose_rows(self.codes, self.known, marked)
 
     def _classes(self) -> dict[int, Class]:
-        """By code: those with a mark of their own in the model's order, and then the others."""
+        """By code: in the model's order, or from the largest if there are too many to take in at once."""
         size, new = len(self.model.classes_), ~self.known
         given = np.bincount(self.given[self.known], minlength=size)
         predicted = np.bincount(self.predicted[new], minlength=size)
         means = np.bincount(self.predicted[new], self.confidence[new], size) / np.maximum(predicted, 1)
-        by_size = np.argsort(-(given + predicted), kind="stable")
-        order = [*sorted(by_size[: COLOURS * SHAPES].tolist()), *by_size[COLOURS * SHAPES :].tolist()]
+        doubted = np.bincount(self.given[list(self.doubted)], minlength=size)
+        order = np.argsort(-(given + predicted), kind="stable").tolist() if size > COLOURS else range(size)
         return {
             code: Class(
                 name(self.model.classes_[code]),
-                place % COLOURS if place < COLOURS * SHAPES else None,
-                place % SHAPES if place < COLOURS * SHAPES else 0,
+                place % COLOURS if place < MAX_MARKED else None,
+                (place + place // COLOURS) % SHAPES if place < MAX_MARKED else 0,
                 int(given[code]),
                 int(predicted[code]),
                 means[code],
+                int(doubted[code]),
             )
             for place, code in enumerate(order)
         }
@@ -74,21 +76,25 @@ class Findings:
         if rest := [entry for entry in self.classes.values() if entry.colour is None]:
             given, predicted = sum(entry.given for entry in rest), sum(entry.predicted for entry in rest)
             mean = sum(entry.confidence * entry.predicted for entry in rest) / max(predicted, 1)
-            table.append(
-                Class(counted(len(rest), "smaller class", "smaller classes"), None, 0, given, predicted, mean)
-            )
+            title = counted(len(rest), "smaller class", "smaller classes")
+            table.append(Class(title, None, 0, given, predicted, mean, sum(entry.doubted for entry in rest)))
         return table
 
-    def map(self) -> tuple[dict[int, Array], list[tuple[int, str, Array, float]]]:
-        """The sampled rows' places, and the names written over them."""
+    def map(self) -> tuple[dict[int, Array], dict[int, Array], list[tuple[int, str, Array, float]]]:
+        """The sampled rows' places, those of the listed rows' markers, and the names written over them."""
         places = _map.lay_out(self.model.embedding_[self.sample])
         whole = {code: entry.name for code, entry in self.classes.items() if entry.colour is not None}
         names = {code: shorten(text, 22, placeholder="…") for code, text in whole.items()}
         if len({*names.values(), "", "…"}) < len(names) + 2:
             names = {code: name(text, 22) for code, text in whole.items()}
-        pins = places[np.isin(self.sample, [row for row, _, _ in self.suspects] + self.pinned)]
+        pinned = [row for row, _, _ in self.suspects] + self.upcoming[:_PINNED]
+        pins = _map.place_pins(places[np.searchsorted(self.sample, pinned)])
         written = list(_map.place_names(places, self.codes[self.sample], names, pins))
-        return dict(zip(self.sample.tolist(), places, strict=True)), written
+        return (
+            dict(zip(self.sample.tolist(), places, strict=True)),
+            dict(zip(pinned, pins, strict=True)),
+            written,
+        )
 
     def histogram(self) -> list[tuple[int, int]]:
         """Where each band of confidence starts, in percent, and its unlabelled rows."""

@@ -43,8 +43,17 @@ def lay_out(embedding: Array) -> Array:
     places = ((points - centre) / spans * room)[which] + [WIDTH / 2, HEIGHT / 2]
     # Equal rows form a small disc, in place of one point that hides the others.
     turn = pd.Series(which).groupby(which).cumcount().to_numpy()
-    radius = np.sqrt(turn) * np.minimum(3, (_MARGIN - 6) / np.sqrt(copies[which]))
-    return places + radius[:, None] * np.column_stack([np.cos(2.4 * turn), np.sin(2.4 * turn)])
+    return places + _spiral(turn) * np.minimum(3, (_MARGIN - 6) / np.sqrt(copies[which, None]))
+
+
+def place_pins(wanted: Array) -> Array:
+    """Each marker at its row, or if an earlier one is there, at the nearest free spot."""
+    pins, nearby = np.empty((0, 2)), 4 * _spiral(np.arange(1000))
+    for place in wanted:
+        spots = np.clip(place + nearby, _PIN, [WIDTH - _PIN, HEIGHT - _PIN])
+        free = (np.abs(spots[:, None] - pins).max(axis=2) >= 2 * _PIN).all(axis=1)
+        pins = np.vstack([pins, spots[free.argmax()]])
+    return pins
 
 
 def place_names(
@@ -68,3 +77,8 @@ def place_names(
             spot = spots[np.argmin(covered @ np.where(codes == code, 1, 3))]
             taken = np.vstack([taken, [*spot, half]])
             yield code, text, spot, half
+
+
+def _spiral(turns: Array) -> Array:
+    """Points that fill a disc evenly from its centre, as a sunflower's seeds do."""
+    return np.sqrt(turns)[:, None] * np.column_stack([np.cos(2.4 * turns), np.sin(2.4 * turns)])

@@ -91,6 +91,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(
+        brief=_text.brief,
         name=_text.name,
         percent=_text.percent,
         chance=_text.chance,

@@ -39,5 +39,13 @@ def chance(probability: float) -> str:
     return percent(min(max(probability, 0.001), 0.999))
 
 
+def brief(count: int, largest: int) -> str:
+    """Short enough to stand over a narrow bar, among others up to the `largest`."""
+    if largest < 10_000 or count < 1000:
+        return f"{count:,}"
+    thousands = float(f"{count / 1e3:.2g}") if count < 100_000 else round(count / 1e3)
+    return f"{thousands:g}k" if thousands < 1000 else f"{count / 1e6:.1f}M"
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

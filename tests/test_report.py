@@ -1,0 +1,236 @@
+"""The HTML report: that it says what the model found, and that users' text stays text."""
+
+import copy
+import re
+from html.parser import HTMLParser
+from xml.etree.ElementTree import TreeBuilder
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from scipy.spatial.distance import pdist
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import pairwise_distances
+
+from fewlabel import LLGC, AutoClassifier
+from fewlabel.report import _map, _text, write_report
+
+ROWS, WRONG = 150, 4
+KINDS = np.array(["ash", "elm", "oak"], dtype=object)
+
+
+class Page(HTMLParser):
+    """The page as a tree, in `root`."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.source, self.tree = path.read_text(encoding="utf-8"), TreeBuilder()
+        self.feed(self.source)
+        self.root = self.tree.close()
+
+    def handle_starttag(self, tag, attributes):
+        self.tree.start(tag, dict(attributes))
+        if tag == "meta":
+            self.tree.end(tag)
+
+    def handle_endtag(self, tag):
+        assert self.tree.end(tag).tag == tag
+
+    def handle_data(self, data):
+        self.tree.data(data)
+
+    def part(self, name):
+        return self.root.find(f".//*[@id='{name}']")
+
+    def table(self, name):
+        return [[text(cell) for cell in row] for row in self.part(name).findall(".//tbody/tr")]
+
+
+def text(element):
+    return " ".join("".join(element.itertext()).split())
+
+
+def trees():
+    random, truth = np.random.default_rng(0), np.arange(ROWS) % 3
+    frame = pd.DataFrame(random.normal(size=(ROWS, 10))).add_prefix("noise")
+    frame = frame.assign(
+        tree_id=range(ROWS), height=random.normal(9.0 * truth), soil=np.array([*"xyz"])[truth]
+    )
+    y = np.where(np.arange(ROWS) < 45, KINDS[truth], None)
+    y[WRONG] = "oak"
+    return frame.set_axis(range(1000, 1000 + ROWS)), y
+
+
+@pytest.fixture(scope="module")
+def model():
+    model = AutoClassifier().fit(*trees())
+    model.label_noise_[WRONG] = 0.912  # a known figure for the page to show
+    return model
+
+
+@pytest.fixture(scope="module")
+def page(model, tmp_path_factory):
+    return report(tmp_path_factory.mktemp("report"), model, *trees())
+
+
+def report(folder, model, frame, y, **options):
+    write_report(folder / "report.html", model, frame, y, **{"target": "kind", "title": "Trees"} | options)
+    return Page(folder / "report.html")
+
+
+def test_the_headline_figures_are_the_models(model, tmp_path):
+    model = copy.copy(model)
+    model.estimated_accuracy_, model.accuracy_interval_, model.gain_ = 0.834, (0.71, 1.0), -0.0312
+    model.noise_rate_ = 0.062
+    page = report(tmp_path, model, *trees())
+    assert re.findall(r">?\d+%", text(page.part("accuracy"))) == ["83%", "71%", ">99%"]
+    assert re.search("\u22123 points .* 86% right", text(page.part("gain")))
+    assert "about 6% of the given labels" in text(page.part("suspects"))
+
+
+def test_class_sizes_and_confidence_count_the_rows(model, page):
+    y = trees()[1]
+    new = pd.isna(y)
+    assert [row[:3] for row in page.table("classes")] == [
+        [kind, str(np.sum(y == kind)), str(np.sum(model.transduction_[new] == kind))] for kind in KINDS
+    ]
+    confidence = model.label_distributions_[new].max(axis=1)
+    bars = [int(text(bar) or 0) for bar in page.root.find(".//*[@class='histogram']")]
+    assert bars == np.histogram(confidence, np.arange(3, 11) / 10)[0].tolist()
+    for least, accepted, _, left in page.table("confidence"):
+        assert int(accepted) == np.sum(confidence >= int(least[:2]) / 100) == new.sum() - int(left)
+
+
+def test_a_wrong_label_stands_above_its_nearest_labelled_rows(model, page):
+    suspect, *neighbors = page.table("suspects")
+    assert suspect[1] == f"row {1000 + WRONG}"
+    assert suspect[2] == "oak91% likely wrong; try elm"
+    nearest = np.argsort(pairwise_distances(model.embedding_[:45])[WRONG])[1:4]
+    assert [row[1:3] for row in neighbors] == [[f"row {1000 + i}", trees()[1][i]] for i in nearest]
+
+
+def test_the_rows_to_label_next_show_the_telling_columns(model, page):
+    rows = page.table("next")
+    assert [row[1] for row in rows] == [f"row {1000 + i}" for i in model.suggest(20)]
+    shown = dict(zip(map(text, page.part("next").find(".//thead/tr")), rows[0], strict=True))
+    first = trees()[0].iloc[model.suggest(20)[0]]
+    assert (shown["tree_id"], shown["soil"]) == (str(first["tree_id"]), first["soil"])
+    assert float(shown["height"]) == pytest.approx(first["height"], rel=1e-5)
+
+
+def test_the_page_is_self_contained_and_repeatable(model, page, tmp_path):
+    assert len(page.part("map").findall(".//title")) == ROWS
+    assert not re.search(r"<script|<link|src=|url\(|@import|https?:", page.source)
+    links = {element.get("href") for element in page.root.iter()} - {None}
+    assert links <= {f"#{element.get('id')}" for element in page.root.iter()}
+    assert report(tmp_path, model, *trees()).source == page.source
+
+
+def test_users_text_stays_text(tmp_path):
+    markup = "\"'></title><x-y z={{1}}>&lt;"
+    frame, y = trees()
+    frame = frame[["height"]].assign(**{markup: markup + frame["soil"]})
+    y = [label and markup + label for label in y]
+    names = [f"{markup}\udc80\u202e{i}" for i in range(ROWS)]
+    page = report(
+        tmp_path, AutoClassifier().fit(frame, y), frame, y, target=markup, title=markup, row_names=names
+    )
+    assert "<x-y" not in page.source
+    assert "\u202e" not in page.source
+    assert text(page.root.find(".//h1")) == markup
+    assert [row[0] for row in page.table("classes")] == [markup + kind for kind in KINDS]
+    assert page.table("next")[0][-1][:-1] == markup
+
+
+def test_many_classes_and_long_cells_keep_the_page_small(tmp_path, monkeypatch):
+    monkeypatch.setattr(_map, "MAX_POINTS", 200)
+    truth = np.arange(400) % 100
+    frame = pd.DataFrame(
+        {"x": truth + np.sin(np.arange(400)) / 9, "long": [f"w{i % 3}" * 9999 for i in truth]}
+    )
+    y = np.array([f"{'long ' * 999}{i}" for i in truth], dtype=object)
+    y[200:] = None
+    page = report(tmp_path, AutoClassifier().fit(frame, y), frame, y)
+    assert len(page.source) < 150_000
+    assert len(page.part("map").findall(".//title")) == 200
+    classes = page.table("classes")
+    assert len({row[0] for row in classes}) == 36
+    assert classes[-1][0] == "65 smaller classes"
+    assert sum(int(row[1]) + int(row[2]) for row in classes) == 400
+    assert "Fewer than 3 labels were given" in page.source
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sp.csr_array])
+def test_arrays_and_fully_labelled_tables(convert, tmp_path):
+    X, y = convert(trees()[0][["height", "noise0"]].to_numpy()[:30]), np.arange(30) % 3
+    page = report(tmp_path, AutoClassifier().fit(X, y), X, y)
+    assert "nothing to predict" in page.source
+    assert "for new rows" in text(page.part("accuracy"))
+    assert [row[:2] for row in page.table("classes")] == [[str(kind), "10"] for kind in range(3)]
+    assert page.part("gain") is page.part("next") is None
+    assert not re.search(r"\bnan\b", page.source)
+
+
+def test_bad_arguments_leave_the_old_page(model, tmp_path):
+    frame, y = trees()
+    (tmp_path / "report.html").write_text("old")
+    for arguments, message in [
+        ((model, frame[:9], y), "150 rows, but frame has 9"),
+        ((model, frame, y[::-1]), "y is not what the model was fitted on"),
+        ((LLGC().fit(frame[["height"]], y), frame, y), "needs an AutoClassifier, not LLGC"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            report(tmp_path, *arguments)
+    with pytest.raises(NotFittedError):
+        report(tmp_path, AutoClassifier(), frame, y)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_map_keeps_groups_together():
+    group = np.arange(90) % 3
+    places = _map.lay_out(np.random.default_rng(0).normal(size=(90, 6)) + 20 * np.eye(6)[group])
+    assert np.all(group[np.argsort(pairwise_distances(places))[:, :10]] == group[:, None])
+
+
+def test_markers_do_not_cover_each_other():
+    wanted = np.array([[30.0, 30.0]] * 12 + [[400, 400]])
+    pins = _map.place_pins(wanted)
+    assert pdist(pins, "chebyshev").min() >= 18
+    assert pins.min() >= 9
+    assert np.abs(pins - wanted).max() < 80
+    assert np.array_equal(pins[[0, -1]], wanted[[0, -1]])
+
+
+def test_the_map_of_a_large_table_has_its_rare_classes_and_marked_rows():
+    codes = np.zeros(200_000, dtype=int)
+    codes[[5, 77_777]] = 1, 2
+    rows = _map.choose_rows(codes, np.arange(len(codes)) == 123, np.array([199_999]))
+    assert len(set(rows)) == _map.MAX_POINTS
+    assert {5, 77_777, 123, 199_999} <= set(rows)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(arrays("f4", array_shapes(min_dims=2, max_dims=2, max_side=16), elements=st.integers(-(10**6), 10**6)))
+def test_every_point_is_on_the_canvas(embedding):
+    places = _map.lay_out(embedding)
+    assert np.all((places >= 0) & (places <= [_map.WIDTH, _map.HEIGHT]))
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (1234567.0, "1234567"),
+        (0.1 + 0.2, "0.3"),
+        (pd.NA, ""),
+        (pd.Timestamp("2020-02-03"), "2020-02-03"),
+        ("a\r\n b", "a b"),
+        ("x" * 99, "x" * 39 + "…"),
+        ([1, None], "[1, None]"),
+    ],
+)
+def test_cells_are_short_and_plain(value, expected):
+    assert _text.cell(value) == expected
