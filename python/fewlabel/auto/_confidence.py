@@ -8,7 +8,7 @@ from fewlabel._typing import Array
 
 _LEAST_SHARE = 0.7  # of the rows that a class is expected to have, it is given at least this many
 _NORMAL_90 = 1.645
-_MODEL_SPREAD = 0.2  # of logit(accuracy), for what the posterior cannot see: that its model is not the truth
+_MODEL_SPREAD = 0.33  # of logit(accuracy), for what the posterior cannot see: that its model is not the truth
 
 
 def sharpness_for(logits: Array, accuracy: float) -> float:

@@ -46,23 +46,13 @@ def fit_all(
     run: Run,
 ) -> Outcome:
     scores = score_nodes(blocks, nodes, given, seed, run)
-    return conclude(blocks, labels, nodes, scores, given, prior, seed, run)
-
-
-def conclude(
-    blocks: Blocks,
-    labels: Labels,
-    nodes: Nodes,
-    scores: Scores,
-    given: Graph | None,
-    prior: Array | None,
-    seed: int,
-    run: Run,
-) -> Outcome:
     posterior, expected, accuracies = _pool(scores, nodes, slice(None), prior, seed)
     alone = _pool(scores, nodes, slice(SUPERVISED), prior, seed)[2]
     before, after = posterior.judge(scores.held_out, nodes.codes)
-    refined = refine(scores.components, posterior.logits(scores.everywhere), nodes, after, given, seed, run)
+    refined = refine(
+        scores.components, posterior.logits(scores.everywhere), nodes, before, after, given, seed, run
+    )
+    after = refined.beliefs
 
     # The second look has no held-out labels of its own, so it is made as sure as the first.
     logits, sample = refined.logits, (nodes.hidden if len(nodes.hidden) else nodes.labeled)[:_SHARE_SAMPLE]
@@ -126,7 +116,9 @@ def _pool(
     held_out = scores.held_out[members, :, :_MOST_LABELS]
     sample = scores.everywhere[members][:, :, nodes.hidden[:_SAMPLE]] if len(nodes.hidden) else held_out
     rng = np.random.default_rng(seed)
-    posterior = fit_pool(held_out, nodes.codes[:_MOST_LABELS], sample, scores.prior_shares()[members], prior, rng)
+    posterior = fit_pool(
+        held_out, nodes.codes[:_MOST_LABELS], sample, scores.prior_shares()[members], prior, rng
+    )
     draws = posterior.probabilities(sample)
     mean = draws.mean(axis=0)
     return (

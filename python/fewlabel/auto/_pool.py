@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, gammaln, softmax
+from scipy.special import expit, gammaln, softmax, xlogy
 
 from fewlabel._typing import Array
 from fewlabel.auto._clusters import normalize_exp
@@ -21,6 +21,7 @@ _WITH_CLASSES, _WITH_LABELS = 0.45, 0.15  # it grows as these powers of the clas
 _MOST_NOISE, _NOISE, _NOISE_SPREAD = 0.5, -1.4, 1.7
 _OFFSET_SPREAD, _OFFSET_FREEDOM = 1.3, 3  # Student's t, as classes are either alike in size or far from it
 _QUOTA = 0.2  # the prior odds that the user set out to label equally many rows of each class
+_COUNTS_SAY = 0.6  # otherwise, the power of the likelihood of the labels' counts
 _PRIOR_ROWS = 1000  # known class shares count as this many rows
 
 _PROPOSALS, _DRAWS, _LEAST_EFFECTIVE = 256, 32, 25
@@ -106,8 +107,9 @@ class _Model:
     """The negative log posterior, in parameters whose priors have a spread of 1: the members' log shares, the
     log sharpness, the noise and the offsets.
 
-    If the labels were gathered by quota, their counts say nothing of the classes' sizes pi. Each then has the
-    likelihood P(label | row) / pi_label, in which the unlabelled rows settle pi.
+    The classes' sizes pi are the mean probabilities of the unlabelled rows. Labels drawn at random should
+    come in about those shares, so the multinomial likelihood of their counts has a say. If they were gathered
+    by quota, the counts say nothing, and each label has the likelihood P(label | row) / pi_label instead.
     """
 
     def __init__(
@@ -124,13 +126,12 @@ class _Model:
         self.importance = self.counts[codes] / counts[codes]
         orders = gammaln(self.counts.sum() + 1) - gammaln(self.counts + 1).sum()
         by_quota = prior is not None or np.ptp(counts) <= counts.min() // 10
-        self.log_quota = np.log(_QUOTA) - orders if by_quota else None
+        self.log_quota = np.log(_QUOTA) - orders if by_quota else -np.inf
+        self.best_fit = xlogy(self.counts, self.counts / max(self.counts.sum(), 1)).sum()
 
     def unpack(self, point: Array) -> tuple[Array, Array, Array]:
         m = self.members
-        sharpness = (
-            self.sharpness * np.exp(_SHARPNESS_SPREAD * point[..., m, None])
-        )
+        sharpness = self.sharpness * np.exp(_SHARPNESS_SPREAD * point[..., m, None])
         weights = sharpness * softmax(self.log_shares + _SHARE_SPREAD * point[..., :m], axis=-1)
         noise = _MOST_NOISE * expit(_NOISE + _NOISE_SPREAD * point[..., m + 1])
         return weights, _OFFSET_SPREAD * point[..., m + 2 :], noise
@@ -138,9 +139,7 @@ class _Model:
     def cost(self, points: Array) -> Array:
         weights, offsets, noise = self.unpack(points)
         hits = _probabilities(weights, offsets, self.held_out.astype(np.float32))
-        sizes = None
-        if self.log_quota is not None:
-            sizes = _probabilities(weights, offsets, self.sample.astype(np.float32)).mean(axis=-1)
+        sizes = _probabilities(weights, offsets, self.sample.astype(np.float32)).mean(axis=-1)
         return self._cost(points, noise[:, None], hits[:, self.codes, np.arange(len(self.codes))], sizes)
 
     def cost_and_slope(self, point: Array) -> tuple[float, Array]:
@@ -154,17 +153,17 @@ class _Model:
         by_logit[given] -= pulls * contrast * hits
         by_weight, by_offset = np.tensordot(self.held_out, by_logit), by_logit.sum(axis=1)
         by_noise = -pulls @ self._noisy_slope(hits)
-        sizes = None
-        if self.log_quota is not None:
-            probabilities = _probabilities(weights, offsets, self.sample)
-            sizes = probabilities.mean(axis=1)
-            noisy = self._noisy(sizes, noise)
-            pulls = expit(self.log_quota - np.log(noisy) @ self.counts) * self.counts / noisy
-            by_noise += pulls @ self._noisy_slope(sizes)
-            by_size = pulls * contrast - (0 if self.prior is None else _PRIOR_ROWS * self.prior / sizes)
-            by_logit = probabilities * (by_size[:, None] - by_size @ probabilities) / probabilities.shape[1]
-            by_weight += np.tensordot(self.sample, by_logit)
-            by_offset += by_logit.sum(axis=1)
+
+        probabilities = _probabilities(weights, offsets, self.sample)
+        sizes = probabilities.mean(axis=1)
+        at_random, by_quota = self._gathering(sizes, noise)
+        pulls = expit(by_quota - at_random) * (1 + _COUNTS_SAY) - _COUNTS_SAY
+        pulls *= self.counts / self._noisy(sizes, noise)
+        by_noise += pulls @ self._noisy_slope(sizes)
+        by_size = pulls * contrast - (0 if self.prior is None else _PRIOR_ROWS * self.prior / sizes)
+        by_logit = probabilities * (by_size[:, None] - by_size @ probabilities) / probabilities.shape[1]
+        by_weight += np.tensordot(self.sample, by_logit)
+        by_offset += by_logit.sum(axis=1)
 
         by_log_weight, tail = by_weight * weights, point[m + 2 :]
         slope = point.copy()
@@ -175,15 +174,19 @@ class _Model:
         slope[m + 2 :] += _OFFSET_SPREAD * by_offset
         return float(self._cost(point, noise, hits, sizes)), slope
 
-    def _cost(self, points: Array, noise: Array, hits: Array, sizes: Array | None) -> Array:
+    def _cost(self, points: Array, noise: Array, hits: Array, sizes: Array) -> Array:
         normal, tail = (np.sum(part**2, axis=-1) for part in np.split(points, [self.members + 2], axis=-1))
         cost = normal / 2 + (_OFFSET_FREEDOM + self.classes) / 2 * np.log1p(tail / _OFFSET_FREEDOM)
         cost -= np.log(self._noisy(hits, noise)) @ self.importance
-        if sizes is not None:
-            cost -= np.logaddexp(0, self.log_quota - np.log(self._noisy(sizes, noise)) @ self.counts)
-            if self.prior is not None:
-                cost -= _PRIOR_ROWS * np.log(sizes / self.prior) @ self.prior
+        cost -= np.logaddexp(*self._gathering(sizes, noise))
+        if self.prior is not None:
+            cost -= _PRIOR_ROWS * np.log(sizes / self.prior) @ self.prior
         return cost
+
+    def _gathering(self, sizes: Array, noise: Array) -> tuple[Array, Array]:
+        """The log weights of the two ways in which the labels may have been gathered: at random, by quota."""
+        fit = np.log(self._noisy(sizes, noise)) @ self.counts
+        return _COUNTS_SAY * (fit - self.best_fit), self.log_quota - fit
 
     def _noisy(self, probabilities: Array, noise: Array) -> Array:
         """The probability that a class is given as the label, from the probability that it is true."""

@@ -16,6 +16,7 @@ _SAMPLE = 20_000
 _RIDGE = 0.01  # of the mean variance within classes
 _IDLE = 0.1  # the squared weight of a direction along which the classes do not differ; the most is 1.1
 _ALPHA, _SAY, _FLOOR = 0.9, 2.0, 0.02
+_OVERLAP = 1 / 3  # of a label's held-out opinion, this much only repeats that of its surroundings
 _MOST_LABELS = 2000  # that a stranded node is measured against
 _MOST_TRUST = 0.8
 
@@ -28,22 +29,41 @@ class Refined:
     index: PointIndex
     radii: Array
     logits: Array
+    beliefs: Array  # of the labelled rows
 
 
 def refine(
-    components: Array, logits: Array, nodes: Nodes, beliefs: Array, given: Graph | None, seed: int, run: Run
+    components: Array,
+    logits: Array,
+    nodes: Nodes,
+    before: Array,
+    after: Array,
+    given: Graph | None,
+    seed: int,
+    run: Run,
 ) -> Refined:
-    """Adds to `logits` the opinion of each node's surroundings. `beliefs` are those of the labelled rows."""
+    """Adds the opinion of each node's surroundings to its `logits`, and to the belief in its label.
+
+    `before` and `after` are the labelled rows' probabilities without and with their own labels.
+    """
     shares = softmax(logits, axis=1)
-    shares[nodes.labeled] = beliefs
+    shares[nodes.labeled] = after
     metric = learn_metric(components[:_SAMPLE], shares[:_SAMPLE])
     embedding = components @ metric
     graph, index, radii = Graph.of_view(embedding, seed, run)
     graphs = [graph, given] if given else [graph]
+    floor = _FLOOR / nodes.classes
+    # No other label can speak for a class's only one.
+    tested = (np.bincount(nodes.codes)[nodes.codes] > 1)[:, None]
+    beliefs = after / (before + floor) ** _OVERLAP
     for each in graphs:
         around = np.maximum(each.smooth(shares, _ALPHA, run), 0)
-        logits = logits + _SAY / len(graphs) * np.log(around + _FLOOR / nodes.classes)
-    return Refined(metric, embedding, graph, index, radii, logits)
+        logits = logits + _SAY / len(graphs) * np.log(around + floor)
+        others = np.maximum(around[nodes.labeled] - (1 - _ALPHA) * after, 0)
+        beliefs *= (others + floor) ** (tested / len(graphs))
+    return Refined(
+        metric, embedding, graph, index, radii, logits, beliefs / beliefs.sum(axis=1, keepdims=True)
+    )
 
 
 def learn_metric(points: Array, shares: Array) -> Array:
