@@ -1,0 +1,149 @@
+"""`AutoClassifier`'s accuracy and speed, beside scikit-learn and graphlearning."""
+
+from pathlib import Path
+
+import graphlearning as gl
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.datasets import make_classification
+
+from auto_sets import DRAWS, MOST_ROWS, SETTINGS, Peers, draw_setting, honesty, samples, scores
+from common import accuracy, draw_labels, extra_memory, load, load_fashion, open_set, run_parts, show, timed
+from fewlabel import LLGC, AutoClassifier
+
+OURS = "AutoClassifier"
+BASELINES = ["logistic regression", "random forest"]
+
+
+def small_sets(data: Path | None) -> None:
+    """18 sets of at most 4,000 rows, with few, some and partly wrong labels; 3 draws"""
+    runs, ours = [], []
+    for name, X, truth in samples(data):
+        peers = Peers(name, X)
+        for setting in SETTINGS:
+            for y in (draw_setting(truth, setting, seed) for seed in DRAWS):
+                model, cell = AutoClassifier().fit(X, y), {"set": name, "setting": setting}
+                results = {OURS: model.transduction_} | peers.supervised(y) | peers.semi_supervised(y)
+                runs += [cell | {"method": key} | scores(labels, truth, y) for key, labels in results.items()]
+                ours.append(cell | honesty(model, truth, y) | {"estimated gain": 100 * model.gain_})
+    for measure in ("accuracy", "balanced"):
+        cells = pd.DataFrame(runs).pivot_table(measure, ["set", "setting"], "method", sort=False)
+        cells = cells.assign(
+            **{
+                "better baseline": cells[BASELINES].max(axis=1),
+                "best peer": cells.drop(columns=OURS).max(axis=1),
+            }
+        )
+        print(f"\n{measure}:")
+        show(cells.groupby("setting").mean().T.assign(all=cells.mean()), 1)
+        losses = cells["better baseline"] - cells[OURS]
+        print(f"Cells over 2 points below the better baseline: {(losses > 2).sum()} of {len(losses)}")
+        show(cells.loc[losses.nlargest(5).index, [OURS, "better baseline", "best peer"]], 1)
+    knowledge = pd.DataFrame(ours).drop(columns="set").groupby("setting").mean().T
+    show(knowledge.assign(all=knowledge.mean(axis=1)), 1)
+
+
+def new_rows(data: Path | None) -> None:
+    """three quarters of each set are fitted on, and the rest predicted"""
+    runs = []
+    for name, X, truth in samples(data, rows=MOST_ROWS * 4 // 3):
+        split = len(truth) * 3 // 4
+        for setting in SETTINGS:
+            for y in (draw_setting(truth[:split], setting, seed) for seed in DRAWS):
+                model = AutoClassifier().fit(X[:split], y)
+                old, new = (
+                    accuracy(model.transduction_, truth[:split], y),
+                    model.score(X[split:], truth[split:]),
+                )
+                runs.append({"set": name, "training rows": old, "new rows": 100 * new})
+    table = pd.DataFrame(runs).groupby("set", sort=False).mean()
+    table.loc["mean"] = table.mean()
+    show(table.assign(difference=table["new rows"] - table["training rows"]), 1)
+
+
+def citations(data: Path | None) -> None:
+    """words alone, links alone, and both"""
+    runs = []
+    for name in ("cora", "citeseer"):
+        X, truth = load(data, name)
+        edges = open_set(data, name)["edges"].astype(np.intp)
+        links = sp.csr_array((np.ones(len(edges)), tuple(edges.T)), shape=(len(truth),) * 2)
+        for setting in SETTINGS:
+            for y in (draw_setting(truth, setting, seed) for seed in DRAWS):
+                models = {
+                    "words": AutoClassifier().fit(X, y),
+                    "links (LLGC)": LLGC(graph="precomputed").fit(links + links.T, y),
+                    "both": AutoClassifier().fit(X, y, adjacency=links),
+                }
+                right = {key: accuracy(model.transduction_, truth, y) for key, model in models.items()}
+                runs.append({"set": name, "setting": setting} | right | honesty(models["both"], truth, y))
+    show(pd.DataFrame(runs).groupby(["set", "setting"], sort=False).mean(), 1)
+
+
+def images(data: Path | None) -> None:
+    """all 70,000 rows as raw pixels, by the number of labels; 3 draws"""
+    for name in ("fashion", "mnist"):
+        X, truth = load(data, name)
+        peers, runs = Peers(name, X), []
+        for count in (10, 100, 1000):
+            for y in (draw_labels(truth, count, seed) for seed in DRAWS):
+                results = {OURS: AutoClassifier().fit(X, y).transduction_}
+                results |= peers.supervised(y) | peers.semi_supervised(y)
+                runs += [(key, count, accuracy(labels, truth, y)) for key, labels in results.items()]
+        show(pd.DataFrame(runs, columns=["method", name, "right"]).pivot_table("right", "method", name), 1)
+
+
+def main_job(_: Path | None) -> None:
+    """70,000 raw Fashion-MNIST images, 100 labels, 3 draws; times include the graph"""
+    X, truth = load_fashion()
+    draws = [draw_labels(truth, 100, seed) for seed in DRAWS]
+    print(f"Memory beyond the input: {extra_memory(lambda: AutoClassifier().fit(X, draws[0])):.0f} MB")
+    graph_seconds, graph = timed(gl.weightmatrix.knn, X, 10)  # built once, and charged to each draw
+    runs = []
+    for y in draws:
+        for model in (AutoClassifier(), LLGC()):
+            runs.append(
+                (type(model).__name__, timed(model.fit, X, y)[0], accuracy(model.transduction_, truth, y))
+            )
+        seconds, predicted = timed(gl.ssl.poisson(graph).fit_predict, np.flatnonzero(y >= 0), y[y >= 0])
+        runs.append(("graphlearning Poisson", graph_seconds + seconds, accuracy(predicted, truth, y)))
+    table = pd.DataFrame(runs, columns=["method", "seconds", "accuracy"]).groupby("method").mean()
+    show(table.assign(speedup=table.loc["graphlearning Poisson", "seconds"] / table["seconds"]))
+
+
+def times(data: Path | None) -> None:
+    """seconds for a fit, by labels, by classes, and on the small sets with 25 labels a class"""
+    X, truth = load_fashion()
+    counts = (100, 1000, 10_000, 70_000)
+    show(
+        [
+            {"labels": n, "seconds": timed(AutoClassifier().fit, X, draw_labels(truth, n, 0))[0]}
+            for n in counts
+        ]
+    )
+    runs = []
+    for classes in (2, 10, 100):
+        X, truth = make_classification(
+            20_000,
+            64,
+            n_informative=32,
+            n_classes=classes,
+            n_clusters_per_class=1,
+            class_sep=2,
+            random_state=0,
+        )
+        runs.append(
+            {"classes": classes, "seconds": timed(AutoClassifier().fit, X, draw_labels(truth, 1000, 0))[0]}
+        )
+    show(runs)
+    seconds = {
+        name: timed(AutoClassifier().fit, X, draw_setting(truth, "some", 0), repeats=2)[0]
+        for name, X, truth in samples(data)
+        if len(truth) == MOST_ROWS
+    }
+    show(pd.DataFrame({"seconds": seconds}))
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, [small_sets, new_rows, citations, images, main_job, times], ["graphlearning"])

@@ -1,0 +1,163 @@
+"""`AutoClassifier`'s advice: the rows to label next, the wrong labels, and its own accuracy."""
+
+import warnings
+from pathlib import Path
+
+import graphlearning as gl
+import numpy as np
+import pandas as pd
+from cleanlab.filter import find_label_issues
+from cleanlab.rank import get_label_quality_scores
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import cross_val_predict
+
+from auto_sets import DRAWS, SETTINGS, Peers, draw_evenly, draw_setting, honesty, samples, scores
+from common import accuracy, load, open_set, run_parts, show
+from fewlabel import AutoClassifier
+
+ROUNDS = 5
+THINNED = ["pendigits", "satimage", "mnist", "dry_bean", "gas_drift", "spambase", "dna", "cora"]
+
+
+def margin_sampling(peers: Peers, truth: np.ndarray, y: np.ndarray, batch: int) -> dict[str, np.ndarray]:
+    """graphlearning's loop, around each of its two learners. Gives the labels that each ends with."""
+    results = {}
+    for name, learner in [("Laplace", peers.laplace()), ("Poisson", peers.poisson())]:
+        rows = np.flatnonzero(y >= 0)
+        loop = gl.active_learning.active_learner(
+            learner, gl.active_learning.unc_sampling, rows, y[rows], unc_method="smallest_margin"
+        )
+        for _ in range(ROUNDS):
+            chosen = loop.select_queries(batch_size=batch)
+            loop.update(chosen, truth[chosen])
+        results[name] = (learner.predict(), reveal(y, truth, loop.labeled_ind))
+    return results
+
+
+def reveal(y: np.ndarray, truth: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    y = y.copy()
+    y[rows] = truth[rows]
+    return y
+
+
+def next_rows(data: Path | None) -> None:
+    """from 2 labels a class, five rounds of 2 more a class; 3 draws"""
+    runs, knowledge = [], []
+    for name, X, truth in samples(data):
+        peers, batch = Peers(name, X), 2 * (truth.max() + 1)
+        for seed in DRAWS:
+            start = y = draw_evenly(truth, 2, seed)
+            model = AutoClassifier().fit(X, y)
+            for _ in range(ROUNDS):
+                y = reveal(y, truth, model.suggest(batch))
+                model.fit(X, y)
+            knowledge.append({"set": name} | honesty(model, truth, y))
+            drawn = np.random.default_rng(seed).choice(
+                np.flatnonzero(start < 0), ROUNDS * batch, replace=False
+            )
+            random = reveal(start, truth, drawn)
+            results = {
+                "suggest": (model.transduction_, y),
+                "random": (AutoClassifier().fit(X, random).transduction_, random),
+            }
+            with warnings.catch_warnings(action="ignore"):
+                results |= margin_sampling(peers, truth, start, batch)
+            runs.append({"set": name} | {key: accuracy(p, truth, y) for key, (p, y) in results.items()})
+    show_means(runs)
+    show_means(knowledge)
+
+
+def first_rows(data: Path | None) -> None:
+    """with no labels yet, 3 rows a class from `suggest(n, X)` or at random; 3 draws"""
+    runs = []
+    for name, X, truth in samples(data):
+        count, nothing = 3 * (truth.max() + 1), np.full(len(truth), -1)
+        for seed in DRAWS:
+            choices = {
+                "suggest": AutoClassifier(random_state=seed).suggest(count, X),
+                "random": np.random.default_rng(seed).choice(len(truth), count, replace=False),
+            }
+            row = {"set": name}
+            for key, rows in choices.items():
+                y, found = reveal(nothing, truth, rows), np.unique(truth[rows])
+                predicted = AutoClassifier().fit(X, y).transduction_ if len(found) > 1 else found
+                row |= {key: accuracy(predicted, truth, y), f"{key}: classes": 300 * len(found) / count}
+            runs.append(row)
+    show_means(runs)
+
+
+def even_labels(data: Path | None) -> None:
+    """equally many labels of very uneven classes: two sets as they are, and eight thinned to about 20 to 1"""
+    sets = list(samples(data, ["mammography", "sslbook_usps"]))
+    for name, X, truth in samples(data, THINNED, rows=12_000):
+        sizes = np.bincount(truth)
+        order = np.argsort(np.argsort(-sizes))
+        wanted = np.maximum(min(sizes.max(), 2000) * 20 ** (-order / order.max()), 50)
+        kept = pd.Series(truth).groupby(truth).cumcount().to_numpy() < wanted[truth]
+        sets.append((name, X[kept], truth[kept]))
+    runs = []
+    for name, X, truth in sets:
+        peers = Peers(name, X)
+        for per_class in (5, 25):
+            for y in (draw_evenly(truth, per_class, seed) for seed in DRAWS):
+                model = AutoClassifier().fit(X, y)
+                baselines = {key: accuracy(labels, truth, y) for key, labels in peers.supervised(y).items()}
+                runs.append(
+                    {"set": name}
+                    | scores(model.transduction_, truth, y)
+                    | baselines
+                    | honesty(model, truth, y)
+                )
+    show_means(runs)
+
+
+def suspicions(
+    name: str, X: np.ndarray, truth: np.ndarray, draws: list[np.ndarray]
+) -> list[dict[str, object]]:
+    """cleanlab gets the 5-fold probabilities of logistic regression on the labelled rows."""
+    peers, runs = Peers(name, X), []
+    for y in draws:
+        rows = np.flatnonzero(y >= 0)
+        model, wrong = AutoClassifier().fit(X, y), y[rows] != truth[rows]
+        with warnings.catch_warnings(action="ignore"):
+            folds = min(5, np.bincount(y[rows]).max())
+            held_out = cross_val_predict(
+                peers.regression(), peers.X[rows], y[rows], cv=folds, method="predict_proba"
+            )
+            results = {
+                "fewlabel": (np.isin(rows, model.label_issues()["row"]), model.label_noise_[rows]),
+                "cleanlab": (
+                    find_label_issues(y[rows], held_out, n_jobs=1),
+                    -get_label_quality_scores(y[rows], held_out),
+                ),
+            }
+        for method, (listed, suspicion) in results.items():
+            run = {"method": method, "right ones listed": 100 * listed[~wrong].mean()}
+            if wrong.any():
+                run["wrong ones listed"] = 100 * listed[wrong].mean()
+                run["average precision"] = 100 * average_precision_score(wrong, suspicion)
+            runs.append(run)
+    return runs
+
+
+def wrong_labels(data: Path | None) -> None:
+    """the 18 sets with labels made wrong, and two sets with one crowd worker's answer a row"""
+    runs = []
+    for name, X, truth in samples(data):
+        for setting in SETTINGS:
+            draws = [draw_setting(truth, setting, seed) for seed in DRAWS]
+            runs += [{"labels": setting} | run for run in suspicions(name, X, truth, draws)]
+    for name in ("labelme_crowd", "music_crowd"):
+        answers = open_set(data, name)["y_noisy"].astype(np.int64)
+        runs += [{"labels": name} | run for run in suspicions(name, *load(data, name), [answers])]
+    show(pd.DataFrame(runs).groupby(["labels", "method"], sort=False).mean(), 1)
+
+
+def show_means(runs: list[dict[str, object]]) -> None:
+    table = pd.DataFrame(runs).groupby("set", sort=False).mean()
+    table.loc["mean"] = table.mean()
+    show(table, 1)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, [next_rows, first_rows, even_labels, wrong_labels], ["graphlearning", "cleanlab"])
