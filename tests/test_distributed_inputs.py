@@ -285,10 +285,21 @@ def test_rows_that_change_places_between_passes_are_refused():
         fit(BatchCodebook(), restless, Y)
 
 
-def test_dask_is_needed_by_this_package_alone():
-    program = (
-        "import sys, fewlabel, fewlabel.cli; assert 'dask' not in sys.modules; "
-        "sys.modules['dask'] = None; import fewlabel.distributed"
-    )
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
-    assert "ImportError: fewlabel.distributed needs Dask" in result.stderr
+FIRST_USE = """
+import sys, pytest, fewlabel, fewlabel.cli
+assert "dask" not in sys.modules
+sys.modules["dask"] = None
+with pytest.raises(ImportError, match="fewlabel.distributed needs Dask"):
+    import fewlabel.distributed
+del sys.modules["dask"]
+
+import dask.array as da, numpy as np
+from fewlabel.distributed import fit
+X = np.array([[0.0], [1], [2], [10], [11], [12]])
+print(fit(fewlabel.GaussianEM(), da.from_array(X, 3), [0, 0, -1, 1, 1, -1]).predict(X))
+"""
+
+
+def test_dask_is_needed_by_this_package_alone_and_a_first_fit_needs_no_client():
+    result = subprocess.run([sys.executable, "-c", FIRST_USE], capture_output=True, text=True, check=False)
+    assert result.stdout == "[0 0 0 1 1 1]\n", result.stderr

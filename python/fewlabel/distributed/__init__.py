@@ -2,7 +2,10 @@
 
 try:
     import dask.array
-    import dask.dataframe  # noqa: F401
+    import dask.dataframe
+
+    # Dask would import it during the first round, and its defaults would be undone with that round's setting.
+    import dask.distributed  # noqa: F401
 except ImportError as error:
     raise ImportError(
         'fewlabel.distributed needs Dask. Install fewlabel with its "dask" extra, or run: '
