@@ -61,7 +61,7 @@ def standard_encoding(frame: pd.DataFrame) -> ColumnTransformer:
 
 def accuracy(folder: Path | None) -> None:
     """Percent right on the unlabelled rows, with 100 labels, over 5 draws."""
-    scores = []
+    scores, estimates = [], []
     for name, frame, truth in tables(folder):
         X = standard_encoding(frame).fit_transform(frame)  # on all rows, which helps the peers
         for seed in range(DRAWS):
@@ -74,7 +74,11 @@ def accuracy(folder: Path | None) -> None:
                 "weighted": LogisticRegression(C=30, class_weight="balanced", max_iter=1000),
             }
             predicted = {key: peer.fit(X[known], y[known]).predict(X) for key, peer in peers.items()}
-            predicted["fewlabel"] = fewlabel.AutoClassifier().fit(frame, y).transduction_
+            model = fewlabel.AutoClassifier().fit(frame, y)
+            predicted["fewlabel"] = model.transduction_
+            true = accuracy_score(truth[~known], model.transduction_[~known])
+            low, high = model.accuracy_interval_
+            estimates.append((name, true, model.estimated_accuracy_, low <= true <= high))
             scores += [
                 (score.__name__, name, method, 100 * score(truth[~known], labels[~known]))
                 for score in (accuracy_score, balanced_accuracy_score)
@@ -87,6 +91,9 @@ def accuracy(folder: Path | None) -> None:
         table.loc["mean"] = table.mean()
         print(f"\n{score}; the lead is over the better of logistic and forest on each table")
         show(table, 1)
+    print("\nfewlabel's own estimate, and how often its 90% interval holds the truth")
+    table = pd.DataFrame(estimates, columns=["table", "true", "estimated", "held"])
+    show(100 * table.groupby("table", sort=False).mean(), 1)
 
 
 def speed(folder: Path | None) -> None:

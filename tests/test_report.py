@@ -87,7 +87,7 @@ def test_the_headline_figures_are_the_models(model, tmp_path):
     model.estimated_accuracy_, model.accuracy_interval_, model.gain_ = 0.834, (0.71, 1.0), -0.0312
     model.noise_rate_ = 0.062
     page = report(tmp_path, model, *trees())
-    assert re.findall(r">?\d+%", text(page.part("accuracy"))) == ["83%", "71%", ">99%"]
+    assert re.findall(r"\d+%", text(page.part("accuracy"))) == ["83%", "71%", "100%"]
     assert re.search("\u22123 points .* 86% right", text(page.part("gain")))
     assert "about 6% of the given labels" in text(page.part("suspects"))
 
@@ -111,6 +111,21 @@ def test_a_wrong_label_stands_above_its_nearest_labelled_rows(model, page):
     assert suspect[2] == "oak91% likely wrong; try elm"
     nearest = np.argsort(pairwise_distances(model.embedding_[:45])[WRONG])[1:4]
     assert [row[1:3] for row in neighbors] == [[f"row {1000 + i}", trees()[1][i]] for i in nearest]
+
+
+def test_borderline_labels_are_named_when_none_is_suspect(model, tmp_path):
+    model = copy.copy(model)
+    model.label_noise_ = model.label_noise_ * 0
+    model.label_noise_[[1, 2, 3]] = 0.25, 0.4, 0.1
+    page = report(tmp_path, model, *trees())
+    assert page.table("suspects") == []
+    assert text(page.part("borderline")).endswith(
+        "row 1002 (oak, 40% likely wrong), row 1001 (elm, 25% likely wrong)."
+    )
+
+
+def test_every_method_is_explained(model, page):
+    assert {row[0].split(": ")[0] for row in page.table("methods") if ": " in row[0]} == set(model.weights_)
 
 
 def test_the_rows_to_label_next_show_the_telling_columns(model, page):
@@ -203,6 +218,14 @@ def test_markers_do_not_cover_each_other():
     assert pins.min() >= 9
     assert np.abs(pins - wanted).max() < 80
     assert np.array_equal(pins[[0, -1]], wanted[[0, -1]])
+
+
+def test_a_minor_class_is_named_only_where_it_gathers():
+    places = np.random.default_rng(0).uniform(0, 600, (1500, 2))
+    codes = np.arange(1500) % 20
+    codes[np.linalg.norm(places - 300, axis=1) < 50] = 19
+    named = _map.place_names(places, codes, {code: "x" for code in range(20)}, np.empty((0, 2)))
+    assert [code for code, *_ in named if code >= 10] == [19]
 
 
 def test_the_map_of_a_large_table_has_its_rare_classes_and_marked_rows():

@@ -15,6 +15,7 @@ MAX_SUSPECTS, MAX_NEXT, NEIGHBORS = 12, 20, 3
 COLOURS, SHAPES, MAX_MARKED = 10, 5, 35  # each marked class has a pair of its own
 _THRESHOLDS = (0.95, 0.85, 0.7)
 _FEW_LABELS = 3
+_BORDERLINE, _MOST_BORDERLINE = 0.2, 5  # labels that are not suspect, but at least this likely to be wrong
 _PINNED = 10  # of the rows to label next, on the map
 
 
@@ -46,6 +47,9 @@ class Findings:
             (int(issue.row), code_of[issue.suggested], issue.probability)
             for issue in issues.head(MAX_SUSPECTS).itertuples()
         ]
+        close = np.setdiff1d(np.flatnonzero(model.label_noise_ >= _BORDERLINE), issues["row"])
+        close = close[np.argsort(-model.label_noise_[close], kind="stable")]
+        self.borderline: list[int] = close[:_MOST_BORDERLINE].tolist() if len(issues) <= MAX_SUSPECTS else []
         self.upcoming: list[int] = np.asarray(model.suggest(MAX_NEXT)).tolist() if self.unlabelled else []
         marked = np.array([row for row, _, _ in self.suspects] + self.upcoming, dtype=np.intp)
         self.sample = _map.choose_rows(self.codes, self.known, marked)

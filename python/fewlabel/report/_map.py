@@ -13,6 +13,7 @@ WIDTH, HEIGHT, _MARGIN = 720, 600, 26
 MAX_POINTS = 2000
 _GIVEN, _PER_CLASS = 200, 8  # places kept for rows with a given label, and for each class
 _FEWEST_FOR_TSNE = 12
+_ALWAYS_NAMED, _HOME = 10, 0.25  # a later class is named only where it has this share of the points
 _LETTER, _LINE, _PIN = 8.4, 24, 10  # room for a name on the map, and the radius of a marker
 
 
@@ -61,10 +62,13 @@ def place_names(
 ) -> Iterator[tuple[int, str, Array, float]]:
     """Class, text, place and half-width: where the class is thick and unmixed, and nothing is covered."""
     taken = np.column_stack([pins, np.full(len(pins), _PIN)])
-    for code, text in names.items():
+    for place, (code, text) in enumerate(names.items()):
         own = places[codes == code][:200]
         near = np.linalg.norm(own[:, None] - places, axis=2) < 45
-        merit = near[:, codes == code].sum(axis=1) ** 2 / near.sum(axis=1)
+        alike = near[:, codes == code].sum(axis=1)
+        merit = alike**2 / near.sum(axis=1)
+        if place >= _ALWAYS_NAMED and np.all(alike < np.maximum(_HOME * near.sum(axis=1), _PER_CLASS)):
+            continue
         half = 8 + sum(_LETTER * (1 + (east_asian_width(letter) == "W")) for letter in text) / 2
         # Above or below the thickest spot if that is empty, so as to hide few points.
         best = own[np.argsort(-merit, kind="stable")[:5]]
