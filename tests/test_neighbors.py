@@ -175,6 +175,17 @@ def test_a_learners_search_settles_for_near_rows_where_true_neighbours_cost_too_
     assert sampled_recall(X, knn(X, 10, method="approximate")[0]) > 0.95
 
 
+@pytest.mark.parametrize("count", [5, 40])  # few candidates are ranked by counting, and more by a heap
+def test_approximate_search_ranks_ties_by_index(count):
+    X = np.random.default_rng(0).permutation(np.indices((20, 20, 20)).reshape(3, -1).T).astype(np.float32)
+    index = NeighborIndex(X, count, method="approximate", recall=0.9)
+    indices, distances = index.query()
+    assert not index.exact
+    squares = np.square(X[indices] - X[:, None]).sum(axis=2).astype(int)
+    assert_allclose(distances**2, squares)
+    assert (np.diff(squares * len(X) + indices) > 0).all()
+
+
 def test_a_lower_recall_is_honoured():
     X = curved(8000, 40)
     assert 0.65 < sampled_recall(X, knn(X, 10, method="approximate", recall=0.7)[0]) < 0.95

@@ -44,13 +44,13 @@ class BoundedNearest {
         slack_(1e-5 * sketch_norm),
         nearest_(count) {}
 
-  float limit() const { return limit_; }
-
-  void offer(float bound, Id point) {
-    if (bound > limit_) return;
-    nearest_.offer(true_distance(row_of(*points_, query_), row_of(*points_, point), points_->dimensions()),
-                   point);
-    limit_ = float_above((1.01 * nearest_.limit() * squared_scale_) + slack_);
+  void offer_all(const float* bounds, float offset, const Id* ids, Index size, Id* hits) {
+    const T* const query = row_of(*points_, query_);
+    for (const Id hit : std::span(hits, positions_at_most(bounds, size, limit_ - offset, hits))) {
+      if (bounds[hit] + offset > limit_) continue;
+      nearest_.offer(true_distance(query, row_of(*points_, ids[hit]), points_->dimensions()), ids[hit]);
+      limit_ = float_above((1.01 * nearest_.limit() * squared_scale_) + slack_);
+    }
   }
 
   Nearest& nearest() { return nearest_; }

@@ -1,5 +1,7 @@
 #include "graph/cell_scanner.hpp"
 
+#include <numeric>
+
 namespace fewlabel {
 
 Vector<Index> first_panels(const Vector<const Index>& starts) {
@@ -51,16 +53,15 @@ Shortlists CellScanner::route(const Matrix<const float>& queries, Index probes, 
   Shortlists routes(queries.rows(), probes);
   const Matrix<float> scores(kTileRows, centroid_panels_.rows() * kPanelWidth);
   const Vector<Id> hits(cells());
+  const Vector<Id> numbers(cells());
+  std::iota(numbers.begin(), numbers.end(), 0);
   for (Index first = 0; first < queries.rows(); first += kTileRows) {
     const Index count = std::min(kTileRows, queries.rows() - first);
     multiply_panels(queries.row(first), count, depth(), centroid_panels_.data(), centroid_panels_.rows(),
                     scores.data(), scores.cols());
     for (Index r = 0; r < count; ++r) {
-      const float* const row = scores.row(r);
       const float norm = squared_norm(queries.row(first + r), depth());
-      const Index found =
-          positions_at_most(row, cells(), bound_on_smallest(row, cells(), probes), hits.data());
-      for (Index h = 0; h < found; ++h) routes[first + r].offer(row[hits[h]] + norm, hits[h]);
+      routes[first + r].offer_all(scores.row(r), norm, numbers.data(), cells(), hits.data());
       routes[first + r].trim();
     }
   }

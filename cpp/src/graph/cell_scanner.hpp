@@ -43,9 +43,9 @@ class CellScanner {
   Shortlists shortlist(const Matrix<const float>& queries, const Shortlists& routes, Index count,
                        float residual_weight, Team& team) const;
 
-  // Calls collectors[q].offer(score, point) for the points in query q's cells whose score, the squared
-  // distance between sketches, is within collectors[q].limit(). The query's residual length is first
-  // multiplied by `residual_weight`. Queries that share a cell are multiplied with it together.
+  // Offers collectors[q] the points in query q's cells, as Shortlist::offer_all takes them. A score is the
+  // squared distance between sketches, the query's residual length first multiplied by `residual_weight`.
+  // Queries that share a cell are multiplied with it together.
   template <class Collectors>
   void scan(const Matrix<const float>& queries, const Shortlists& routes, float residual_weight,
             Collectors& collectors, Team& team) const;
@@ -84,13 +84,8 @@ void CellScanner::scan(const Matrix<const float>& queries, const Shortlists& rou
       multiply_panels(rows.data(), count, depth(),
                       level_.panels.row(first_panels_[cell] + (first / kPanelWidth)),
                       divide_up(size, kPanelWidth), scores.data(), kBlock);
-      for (Index r = 0; r < count; ++r) {
-        auto& collector = collectors[visitors[r]];
-        const float* const row = scores.row(r);
-        const float norm = norms[r];
-        const Index found = positions_at_most(row, size, collector.limit() - norm, hits.data());
-        for (Index h = 0; h < found; ++h) collector.offer(row[hits[h]] + norm, members[hits[h]]);
-      }
+      for (Index r = 0; r < count; ++r)
+        collectors[visitors[r]].offer_all(scores.row(r), norms[r], members, size, hits.data());
     }
   };
 

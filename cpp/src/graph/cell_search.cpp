@@ -8,9 +8,12 @@
 #include "graph/nearest.hpp"
 #include "graph/sketch.hpp"
 #include "linalg/kmeans.hpp"
+#include "linalg/prefetch.hpp"
 
 namespace fewlabel {
 namespace {
+
+constexpr Index kMostCounted = 32;
 
 // The true distances to the listed points. Their rows come from far down the memory hierarchy, so several
 // are read at once, and nothing that depends on a distance is done in between.
@@ -24,6 +27,36 @@ void measure(const T* query, const DensePoints<T>& points, const Shortlist& list
     for (Index i = 0; i < kAtOnce; ++i) rows[i] = row_of(points, list.id(first + std::min(i, count - 1)));
     const std::array<T, kAtOnce> sums = squared_distances(query, rows, width);
     for (Index i = 0; i < count; ++i) distances[first + i] = in_range(sums[i], query, rows[i], width);
+  }
+}
+
+// Starts fetching what a later query will touch. The processor follows a long row by itself.
+template <class T>
+void look_ahead(const DensePoints<T>& points, const Shortlist& list, const Neighbors& result, Index query) {
+  for (Index i = 0; i < list.size(); ++i)
+    prefetch(row_of(points, list.id(i)), std::min<Index>(points.dimensions(), 64));
+  prefetch(result.ids.row(query), result.ids.cols());
+  prefetch(result.distances.row(query), result.ids.cols());
+}
+
+// Writes a query's nearest candidates. Each one's place is the number that beat it: with few candidates,
+// comparing all pairs without a branch is quicker than a heap.
+void place_by_counting(const Shortlist& list, const double* distances, const Neighbors& result, Index query) {
+  std::array<std::int64_t, kMostCounted> bits;
+  std::array<std::int64_t, kMostCounted> ties;
+  const Index size = list.size();
+  for (Index i = 0; i < size; ++i) {
+    bits[i] = static_cast<std::int64_t>(rank_bits(distances[i]));
+    ties[i] = (list.id(i) * kMostCounted) + i;  // distinct even if a damaged index repeats a point
+  }
+  for (Index i = 0; i < size; ++i) {
+    Index place = 0;  // the lowest of the bits is clear, and so free to break a tie
+#pragma omp simd reduction(+ : place)
+    for (Index j = 0; j < size; ++j)
+      place += static_cast<Index>((bits[j] | static_cast<Index>(ties[j] >= ties[i])) <= bits[i]);
+    if (place >= result.ids.cols()) continue;
+    result.ids(query, place) = list.id(i);
+    result.distances(query, place) = std::sqrt(std::bit_cast<double>(bits[i]));
   }
 }
 
@@ -78,10 +111,15 @@ Neighbors search_cells(const CellIndex& index, const DensePoints<T>& points,
     const Vector<double> distances(candidates);
     for (Index i = 0; i < lists.size(); ++i) {
       const Id query = order[begin + i];
+      if (i + 1 < lists.size()) look_ahead(points, lists[i + 1], result, order[begin + i + 1]);
       measure(row_of(queries, query), points, lists[i], distances.data());
-      for (Index c = 0; c < lists[i].size(); ++c) nearest.offer(distances[c], lists[i].id(c));
-      answered[query] = nearest.full();
-      nearest.finish(result, query);
+      answered[query] = lists[i].size() >= count;
+      if (lists[i].size() <= kMostCounted) {
+        place_by_counting(lists[i], distances.data(), result, query);
+      } else {
+        for (Index c = 0; c < lists[i].size(); ++c) nearest.offer(distances[c], lists[i].id(c));
+        nearest.finish(result, query);
+      }
       if (i % 16 == 0) team.checkpoint();
     }
   };

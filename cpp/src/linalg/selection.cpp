@@ -89,13 +89,19 @@ float bound_on_smallest(const float* values, Index size, Index count) {
     }
   }
   // The lowest minimum that has `count` minima at or below it.
-  for (Index hand = 0; hand < kHands; hand += kLanes<float>) {
-    const Simd<float> lows = load(minima + hand);
-    Simd<Id> within = {};
-    for (const float other : minima) within -= other <= lows;  // a true lane is -1
-    const Simd<float> bounds = within >= static_cast<Id>(count) ? lows : Simd<float>{} + bound;
-    for (Index lane = 0; lane < kLanes<float>; ++lane) bound = std::min(bound, float{bounds[lane]});
+  constexpr Index kVectors = kHands / kLanes<float>;
+  Simd<Id> within[kVectors] = {};
+  for (const float other : minima) {
+#pragma GCC unroll 16
+    for (Index v = 0; v < kVectors; ++v)
+      within[v] -= other <= load(minima + (v * kLanes<float>));  // true is -1
   }
+  Simd<float> bounds = Simd<float>{} + bound;
+  for (Index v = 0; v < kVectors; ++v) {
+    const Simd<float> lows = load(minima + (v * kLanes<float>));
+    bounds = (within[v] >= static_cast<Id>(count)) & (lows < bounds) ? lows : bounds;
+  }
+  for (Index lane = 0; lane < kLanes<float>; ++lane) bound = std::min(bound, float{bounds[lane]});
   return bound;
 }
 

@@ -38,16 +38,30 @@ class Shortlist {
   float limit() const { return limit_; }
 
   void offer(float score, Id id) {
-    // The bits of non-negative floats sort as the floats do.
-    const std::uint64_t bits = std::max(std::bit_cast<std::int32_t>(score), 0);
-    keys_[size_] = (bits << 32U) | static_cast<std::uint32_t>(id);
+    keys_[size_] = key_of(score, id);
     size_ += static_cast<Index>(score <= limit_);
     if (size_ == capacity_for(count_)) trim();
   }
 
+  // Offers scores[i] + offset for ids[i]. `hits` is room for `size` positions.
+  void offer_all(const float* scores, float offset, const Id* ids, Index size, Id* hits) {
+    // An empty list would take everything, so the scores set their own limit.
+    const bool empty = size_ == 0;
+    const float bound = empty ? bound_on_smallest(scores, size, count_) : limit_ - offset;
+    const Index found = positions_at_most(scores, size, bound, hits);
+    for (Index h = 0; h < found;) {
+      const Index taken = std::min(found - h, capacity_for(count_) - size_);
+      std::uint64_t* const keys = keys_ + size_;
+      for (Index i = 0; i < taken; ++i, ++h) keys[i] = key_of(scores[hits[h]] + offset, ids[hits[h]]);
+      size_ += taken;
+      if (size_ == capacity_for(count_)) trim();
+    }
+    if (empty || size_ >= 2 * count_) trim();
+  }
+
   // Drops all but the best `count`. Call it before reading the list.
   void trim() {
-    if (size_ <= count_) return;
+    if (size_ < count_ || (size_ == count_ && limit_ < kUnlimited)) return;
     partition_smallest(keys_, size_, count_);
     size_ = count_;
     limit_ = std::bit_cast<float>(static_cast<std::uint32_t>(keys_[count_ - 1] >> 32U));
@@ -66,12 +80,19 @@ class Shortlist {
   }
 
  private:
+  static constexpr float kUnlimited = std::numeric_limits<float>::infinity();
+
+  // The bits of non-negative floats sort as the floats do.
+  static std::uint64_t key_of(float score, Id id) {
+    const std::uint64_t bits = std::max(std::bit_cast<std::int32_t>(score), 0);
+    return (bits << 32U) | static_cast<std::uint32_t>(id);
+  }
   static Id id_in(std::uint64_t key) { return static_cast<Id>(key & 0xffffffffU); }
 
   std::uint64_t* keys_;
   Index count_;
   Index size_ = 0;
-  float limit_ = std::numeric_limits<float>::infinity();
+  float limit_ = kUnlimited;
 };
 
 // One shortlist for each of a batch of queries.
