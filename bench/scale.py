@@ -1,30 +1,39 @@
-"""Time and memory against rows, on generated data of 64 columns and 10 classes with 1,000 labels."""
+"""Time and memory against rows, on generated data of 64 columns and 10 classes with 1,000 labels.
+
+Times are the CPU seconds of one thread, so run it with OMP_NUM_THREADS=1. Memory is read as Linux gives it.
+"""
 
 import inspect
 import multiprocessing
 import resource
+import tempfile
+import time
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import has_fit_parameter
 
 import fewlabel
-from common import accuracy, draw_labels, extra_memory, run_parts, show, timed
-from fewlabel._runtime import running
+from common import accuracy, draw_labels, load_fashion, run_parts, show
+from fewlabel._core import core
+from fewlabel._runtime import Run
 from fewlabel.graph._index import PointIndex
 from fewlabel.graph._points import Space
 
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "scale.png"
 COLUMNS, CLASSES, LABELS = 64, 10, 1000
 SIZES = (8000, 32_000, 128_000, 512_000)
-PATIENCE = 3  # seconds; after a longer fit, an estimator gets no more rows
+PATIENCE = 2  # seconds; after a longer fit, an estimator gets no more rows
 BAG = 50
 Data = Callable[[int], tuple[np.ndarray, np.ndarray]]
 
@@ -51,49 +60,98 @@ def isotropic(rows: int) -> tuple[np.ndarray, np.ndarray]:
     return X, truth
 
 
-def apart(work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+def wide_file(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """`surface` with each column repeated 16 times, mapped from a file."""
+    X, truth = surface(rows)
+    with tempfile.TemporaryFile() as file:
+        mapped = np.memmap(file, np.float32, "w+", shape=(rows, COLUMNS, 16))
+    mapped[:] = X[:, :, None]
+    return mapped.reshape(rows, -1), truth
+
+
+def apart(work: Callable[..., Any], *arguments: Any, start: str = "fork") -> Any:
     """In a process of its own, so that no memory is left over from other work."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context(start)) as pool:
         return pool.submit(work, *arguments).result()
+
+
+def cpu_seconds(work: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.process_time()
+    result = work()
+    return time.process_time() - start, result
+
+
+def ready_to_fit(make: Any, X: np.ndarray, truth: np.ndarray, y: np.ndarray) -> Callable[[], Any]:
+    model = make()
+    if "n_jobs" in model.get_params():
+        model.set_params(n_jobs=1)
+    if has_fit_parameter(model, "bags"):
+        bags = np.arange(len(X)) // BAG
+        return partial(model.fit, X, bags=bags, proportions=pd.crosstab(bags, truth))
+    return partial(model.fit, X, y)
 
 
 def measure_fit(make: Any, data: Data, rows: int) -> dict[str, Any]:
     warnings.simplefilter("ignore")
     X, truth = data(rows)
-    model, y = make(), draw_labels(truth, LABELS, 0)
-    given = {"y": y}
-    if has_fit_parameter(model, "bags"):
-        bags = np.arange(rows) // BAG
-        given = {"bags": bags, "proportions": pd.crosstab(bags, truth)}
-    times: list[float] = []
-    megabytes = extra_memory(lambda: times.append(timed(model.fit, X, **given)[0]))
+    y = draw_labels(truth, LABELS, 0)
+    ready_to_fit(make, X[:200], truth[:200], draw_labels(truth[:200], 50, 0))()  # reads the libraries' code
+    fit = ready_to_fit(make, X, truth, y)
+    before = psutil.Process().memory_info().rss
+    seconds, model = cpu_seconds(fit)
+    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "estimator": make.__name__,
         "data": data.__name__,
         "rows": rows,
-        "seconds": times[0],
-        "MB beyond X": megabytes,
-        "MB in all": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6,  # Linux counts KiB
+        "seconds": seconds,
+        "MB of X": X.nbytes / 1e6,
+        "MB beyond X": (peak - before) / 1e6,
+        "MB in all": peak / 1e6,
         "accuracy": accuracy(model.transduction_, truth, y) if hasattr(model, "transduction_") else np.nan,
     }
 
 
 def auto(_: Path | None) -> None:
-    """AutoClassifier on 100,000 and 1,000,000 rows"""
+    """AutoClassifier on 100,000 and 1,000,000 rows, and on a mapped file of 2 GB"""
+    measure = partial(apart, measure_fit, fewlabel.AutoClassifier, start="spawn")
     for data in (surface, isotropic):
-        small, large = (apart(measure_fit, fewlabel.AutoClassifier, data, rows) for rows in (10**5, 10**6))
+        small, large = measure(data, 10**5), measure(data, 10**6)
         show([small, large])
         print(f"Ten times the rows take {large['seconds'] / small['seconds']:.1f} times as long.")
+    show([measure(wide_file, 500_000)])
+
+
+def measure_calls(X: np.ndarray, y: np.ndarray) -> pd.Series:
+    """The seconds in each of the core's functions, and outside them."""
+    spent: Any = Counter()
+
+    def clocked(function: Any, *arguments: Any) -> Any:
+        start = time.thread_time()
+        result = function(*arguments)
+        spent[function.__name__] += time.thread_time() - start
+        return result
+
+    functions = {name: value for name, value in vars(core).items() if inspect.isbuiltin(value)}
+    vars(core).update({name: partial(clocked, function) for name, function in functions.items()})
+    total = cpu_seconds(partial(fewlabel.AutoClassifier(n_jobs=1).fit, X, y))[0]
+    return pd.Series(dict(spent.most_common()) | {"NumPy and SciPy": total - spent.total(), "all": total})
+
+
+def profile(_: Path | None) -> None:
+    """where AutoClassifier's time goes"""
+    jobs = {"Fashion-MNIST": (load_fashion(), 100), "1,000,000 x 64": (surface(10**6), LABELS)}
+    show({name: apart(measure_calls, X, draw_labels(y, count, 0)) for name, ((X, y), count) in jobs.items()})
 
 
 def measure_search(data: Data, rows: int, recall: float | None) -> dict[str, Any]:
     X, _ = data(rows)
-    with running(None) as run:
-        points = Space.of(X, "euclidean").points(X, run)
-        seconds, (ids, distances) = timed(
-            lambda: PointIndex.build(points, 10, 0, run, recall=recall).search(None, run)
-        )
-        true_ids, true_distances = PointIndex(points, 10).search(points.subset(np.arange(1000)), run)
+    run = Run(1)
+    points = Space.of(X, "euclidean").points(X, run)
+    seconds, (ids, distances) = cpu_seconds(
+        lambda: PointIndex.build(points, 10, 0, run, recall=recall).search(None, run)
+    )
+    true_ids, true_distances = PointIndex(points, 10).search(points.subset(np.arange(1000)), run)
     return {
         "data": data.__name__,
         "search": "a learner's" if recall is None else f"recall={recall}",
@@ -155,4 +213,4 @@ def plot(results: pd.DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [auto, search, estimators])
+    run_parts(__doc__, [auto, profile, search, estimators])
