@@ -177,7 +177,7 @@ def test_a_learners_search_settles_for_near_rows_where_true_neighbours_cost_too_
 
 @pytest.mark.parametrize("count", [5, 40])  # few candidates are ranked by counting, and more by a heap
 def test_approximate_search_ranks_ties_by_index(count):
-    X = np.random.default_rng(0).permutation(np.indices((20, 20, 20)).reshape(3, -1).T).astype(np.float32)
+    X = np.random.default_rng(0).permutation(np.indices((30, 30, 30)).reshape(3, -1).T).astype(np.float32)
     index = NeighborIndex(X, count, method="approximate", recall=0.9)
     indices, distances = index.query()
     assert not index.exact
