@@ -151,6 +151,14 @@ def test_repeating_the_first_command_keeps_labels_that_were_filled_in_since(run)
     assert column("kind").count("oak") == 1
 
 
+def test_repeating_the_first_command_keeps_a_corrected_label(run):
+    table = [[*row[:5], label] for row, label in zip(rows(), ["kind", *EXPECTED], strict=True)]
+    run(LABEL, edited(ELM, 5, "ash", table))
+    save("out.csv", edited(ELM, 5, "elm", cells()))
+    assert "would be lost" in run(LABEL, fails=True)
+    run(LABEL, edited(ELM, 5, "elm", table))
+
+
 @pytest.mark.parametrize(
     ("output", "read"),
     [
@@ -176,6 +184,11 @@ def test_a_fully_labelled_table_is_checked_and_its_accuracy_estimated(run):
 def test_columns_to_ignore_may_be_listed_with_commas(run):
     said = run(f"{LABEL} --method llgc --json --ignore id,note --ignore a,b", edited(0, 1, "a,b"))
     assert list(json.loads(said)["columns"]) == ["mass", "girth"]
+
+
+def test_no_label_among_repeated_rows_gives_no_warning(run):
+    table = rows([""] * 4)
+    assert run(LABEL, [row[1:4] + row[5:] for row in table + table[1:9]]).startswith("Read 128 rows")
 
 
 def test_one_class_gets_only_suggestions(run):
@@ -239,6 +252,17 @@ def test_predict_reads_columns_as_the_model_did(run):
     assert "would replace m" in run("predict m in.csv --output m", fails=True)
 
 
+def test_without_a_header_predict_takes_rows_with_or_without_their_labels(run):
+    table = [[row[5], *row[1:5]] for row in rows()[1:]]
+    run("label in.csv --no-header --target 1 --ignore 5 --output out.csv --method llgc --model m", table)
+    command = "predict m in.csv --output new.csv"
+    assert "Add --no-header" in run(command, fails=True)
+    for content in table, [row[1:] for row in table], cells():
+        run(f"{command} --no-header", content)
+        assert column("column1_predicted", "new.csv") == EXPECTED
+    assert "It has 6" in run(f"{command} --no-header", [[1, *row] for row in table], fails=True)
+
+
 def test_predict_with_models_from_python(run):
     frame = trees().drop(columns="kind").assign(tall=X[:, 0] > 0)
     pipeline = make_pipeline(ColumnEncoder(), fewlabel.LLGC())
@@ -270,6 +294,8 @@ def test_predict_with_models_from_python(run):
         ("--report r.html --method llgc", rows(), "--method auto"),
         ("--output out.xls", rows(), "not supported"),
         ("--output no/out.csv", rows(), "folder"),
+        ("--output -", rows(), "name a file"),
+        ("--bogus", rows(), "See fewlabel label --help"),
         ("--output .", rows(), "regular"),
         ("--scheduler x --method llgc", rows(), "single file"),
         ("--sheet one", rows(), "Excel"),

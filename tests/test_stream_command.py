@@ -79,6 +79,24 @@ def test_rows_pass_through_with_predictions_and_predict_takes_the_model(run, met
     assert (pd.read_csv("out.csv").kind_predicted == NAMES[TRUTH]).mean() > 0.97
 
 
+@pytest.mark.parametrize("name", ["in.csv", "in.csv.gz", "in.xlsx", "in.parquet"])
+def test_a_named_file_of_any_format_streams_as_its_text_does(run, name):
+    getattr(TABLE, {"xlsx": "to_excel", "parquet": "to_parquet"}.get(name[3:], "to_csv"))(name, index=False)
+    piped, named = run(LINES)[0], run("", f"{STREAM} --model named {name}")[0]
+    pd.testing.assert_frame_equal(*(pd.read_csv(io.StringIO(out)) for out in (piped, named)))
+
+
+def test_a_cut_gzip_file_is_an_error(run):
+    Path("in.gz").write_bytes(gzip.compress("".join(LINES).encode())[:-20])
+    assert "cannot be read to its end" in run("", f"{STREAM} in.gz", fails=True)[1]
+
+
+def test_a_stream_without_a_header_resumes_only_with_as_many_columns(run):
+    command = "stream --no-header --target 4 --model m --json"
+    assert json.loads(run(LINES[1:], command)[1])["labeled"] == 75
+    assert "4 columns" in run([f"1,{line}" for line in LINES[1:]], command, fails=True)[1]
+
+
 def test_a_row_is_predicted_before_its_label_is_learned(run):
     out, _ = run("x,kind\n1,ash\n9,elm\n9,\n20,oak\n20,\n")
     assert frame(out).kind_predicted.tolist() == ["", "ash", "elm", "elm", "oak"]

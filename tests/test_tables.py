@@ -201,6 +201,8 @@ def test_every_column_gets_a_name_of_its_own(header):
         ({"-1": 3, "10": 3, "9": 3, "": 50}, None, "-1 9 10", "as a class"),
         ({"a": 3, "NA": 50}, [""], "NA a", ""),
         ({"a": 3, "b": 3, "todo": 50}, ["todo"], "a b", ""),
+        ({"a": 3, "todo": 50}, ["tood"], "a todo", "If you meant 'todo'"),
+        (dict.fromkeys(map(str, range(30)), 1), None, " ".join(map(str, range(30))), "hardly repeat"),
         ({"1": 3, "1.0": 2, "2": 3}, None, "1 2", "'1.0' was read as '1'"),
         ({"cat": 5, "Cat": 1, "dog": 5}, None, "cat dog", "'Cat' was read as 'cat'"),
         ({"cat": 90, "Cat": 3, "CAT.": 2, "dog": 5}, None, "cat dog", "'CAT.' was read as 'cat'"),

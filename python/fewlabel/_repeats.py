@@ -16,7 +16,7 @@ def without_repeats(labels: Labels, points: Array) -> Labels:
     is fair: there an unlabelled row equals a labelled one as often as another labelled row does.
     """
     size = points.max() + 1
-    if size == len(labels.codes) or labels.known.all():
+    if size == len(labels.codes) or labels.known.all() or not labels.known.any():
         return labels
     rows = np.flatnonzero(labels.known)
     own, codes = points[rows], labels.codes[rows]

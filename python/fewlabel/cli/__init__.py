@@ -9,19 +9,15 @@ from typing import NoReturn
 
 import fewlabel
 from fewlabel.cli import _demo, _label, _predict, _proportions, _stream
-from fewlabel.cli._summary import printable
+from fewlabel.cli._summary import tell
 
 _COMMANDS = (_label, _predict, _stream, _proportions, _demo)
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        _complain(f"{message}. See {self.prog} --help.")
+        tell(f"{message}. See {self.prog} --help.")
         self.exit(2)
-
-
-def _complain(message: object) -> None:
-    print(f"fewlabel: {printable(' '.join(str(message).splitlines()))}", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,24 +27,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog="Start with: fewlabel label TABLE --target COLUMN --output FILE",
     )
     parser.add_argument("--version", action="version", version=f"fewlabel {fewlabel.__version__}")
-    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND", dest="command")
     for command in _COMMANDS:
         command.add_to(commands.add_parser)
-    options = parser.parse_args((sys.argv[1:] if arguments is None else arguments) or ["--help"])
+    options, unknown = parser.parse_known_args(
+        (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    )
+    if unknown:  # argparse would point to the top help, which lists no options
+        commands.choices[options.command].error(f"unrecognized arguments: {' '.join(unknown)}")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _complain(message)
+            warnings.showwarning = lambda message, *_, **__: tell(message)
             options.run(options)
     except MemoryError:
-        _complain("This table does not fit in memory.")
+        tell("This table does not fit in memory.")
     except OSError as error:
-        _complain(f"{error.filename}: {error.strerror}." if error.filename else error)
+        tell(f"{error.filename}: {error.strerror}." if error.filename else error)
     except ValueError as error:
-        _complain(error)
+        tell(error)
     except KeyboardInterrupt:
-        _complain("Interrupted.")
+        tell("Interrupted.")
         return 130
     else:
         return 0

@@ -1,6 +1,7 @@
 """`fewlabel label`: fill in a table's partly blank label column."""
 
 import argparse
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,8 +35,10 @@ from fewlabel.cli._summary import Summary
 from fewlabel.columns import ColumnEncoder
 from fewlabel.report import write_report
 from fewlabel.tables import RESULTS, Reading, Records, Target, read_features, read_table, read_target
-from fewlabel.tables._cells import TEXT, Column, among, as_text, some
+from fewlabel.tables._cells import TEXT, Column, among, as_text, some, to_numpy
 from fewlabel.tables._names import split_lists
+from fewlabel.tables._results import headless_width
+from fewlabel.tables._target import plain
 
 METHODS = {
     "auto": fewlabel.AutoClassifier,
@@ -104,9 +107,9 @@ def run(options: argparse.Namespace) -> None:
     features = read_features(records, {name, *ignored}, options.decimal)
 
     summary, known = Summary(), int(np.sum(target.codes >= 0))
-    if not options.overwrite and _labels_if_edited(output, name, options) > known:
+    if not options.overwrite and _labels_if_edited(output, name, options) - _count(target):
         raise ValueError(
-            f"Labels were filled in since {output.path} was written, and would be lost. Run the command on "
+            f"Labels were edited since {output.path} was written, and would be lost. Run the command on "
             "that file, name another --output, or add --overwrite."
         )
     summary.add(f"Read {len(records):,} rows, {known:,} of them labelled.", rows=len(records), labeled=known)
@@ -136,7 +139,9 @@ def run(options: argparse.Namespace) -> None:
             _ranks(result.upcoming, len(records)),
         )
         if options.model:
-            save_model(result.model, options.model, name, target.classes, features)
+            save_model(
+                result.model, options.model, name, target.classes, features, headless_width(table.names)
+            )
         if options.report:
             places = [f"row {row}" for row in output.rows(np.arange(len(records))).tolist()]
             title = options.table.name
@@ -161,15 +166,24 @@ def _run_on_folder(options: argparse.Namespace) -> None:
     _cluster.run(options)
 
 
-def _labels_if_edited(output: Output, name: str, options: argparse.Namespace) -> int:
-    """The labels in an earlier output at that path, if someone has filled in a row that it ranked; else 0."""
+def _labels_if_edited(output: Output, name: str, options: argparse.Namespace) -> Counter[str]:
+    """The labels in an earlier output at that path, if someone has followed its advice; else none."""
     try:
         earlier = Records.of(read_table(output.path, output.names, Reading(encoding=options.encoding)))
-        known = read_target(earlier, earlier.table.find(name), options.unlabeled).codes >= 0
-        ranked = ~among(earlier.cells(earlier.table.find(output.names[3])), [""])
+        given, predicted, _, suspect, rank = (
+            earlier.cells(earlier.table.find(each)) for each in (name, *output.names)
+        )
+        target = read_target(earlier, earlier.table.find(name), options.unlabeled)
     except (OSError, ValueError):  # there is no file, or it is no such output
-        return 0
-    return int(known.sum()) if (known & ranked).any() else 0
+        return Counter()
+    filled = (target.codes >= 0) & ~among(rank, [""])
+    corrected = among(suspect, ["true", "TRUE", "True"]) & to_numpy(pc.equal(given, predicted))
+    return _count(target) if (filled | corrected).any() else Counter()
+
+
+def _count(target: Target) -> Counter[str]:
+    sizes = np.bincount(target.codes[target.codes >= 0]).tolist()
+    return Counter(dict(zip(map(plain, target.classes), sizes, strict=True)))
 
 
 def _fit(learner: Any, frame: pd.DataFrame, target: Target, count: int) -> _Labelling:

@@ -24,7 +24,7 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
         help="the file to write: .csv, .tsv, .csv.gz, .xlsx or .parquet",
     )
     parser.add_argument(
-        "--overwrite", action="store_true", help="allow --output to replace TABLE, or labels filled in since"
+        "--overwrite", action="store_true", help="allow --output to replace TABLE, or labels edited since"
     )
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
     reading = parser.add_argument_group("reading")
@@ -82,6 +82,8 @@ def add_learning_options(parser: argparse.ArgumentParser, methods: Mapping[str, 
 
 
 def path(text: str) -> Path:
+    if text == "-":
+        raise argparse.ArgumentTypeError("name a file; only fewlabel stream uses standard input and output")
     return Path(text).expanduser() if text.startswith("~/") else Path(text)
 
 

@@ -91,12 +91,23 @@ def column_readings(model: Any) -> dict[Any, str]:
     return getattr(model[0] if isinstance(model, Pipeline) else model, "columns_", None) or {}
 
 
-def save_model(model: Any, path: Path, target: str, classes: Sequence[str], features: TypedColumns) -> None:
-    """With what `fewlabel predict` needs to read another table in the same way, and to spell its classes."""
+def save_model(
+    model: Any,
+    path: Path,
+    target: str,
+    classes: Sequence[str],
+    features: TypedColumns,
+    width: int | None = None,
+) -> None:
+    """With what `fewlabel predict` needs to read another table in the same way, and to spell its classes.
+
+    `width` counts the columns of a table that had no header.
+    """
     used = [name for name, reading in column_readings(model).items() if not reading.startswith(SET_ASIDE)]
     about = {
         "target": target,
         "columns": {name: features.kinds[name] for name in used},
         "spellings": dict(zip(map(str, model_labels(classes)), classes, strict=True)),
+        "width": width,
     }
     save(model, path, about=about)

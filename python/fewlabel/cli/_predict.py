@@ -12,7 +12,8 @@ from fewlabel.cli._summary import Summary
 from fewlabel.storage import load, read_about
 from fewlabel.tables import RESULTS, Records, read_features_as, read_table
 from fewlabel.tables._features import NUMBER, SET_ASIDE, WORDS
-from fewlabel.tables._results import result_columns
+from fewlabel.tables._names import numbered
+from fewlabel.tables._results import headless_width, own_columns
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -36,9 +37,14 @@ def run(options: argparse.Namespace) -> None:
     table = read_table(options.table, list(kinds), reading(options))
     records = Records.of(table)
     output = Output.plan(records, options.output, about.get("target", "class"), RESULTS[:2])
-    features = read_features_as(records, kinds or _by_position(model, table.names), options.decimal)
+    kinds = kinds or _by_position(model, table.names)
+    moved = _moved_columns(about, table.names)
+    features = read_features_as(
+        records, {moved.get(name, name): kinds[name] for name in kinds}, options.decimal
+    )
 
-    distributions = model.predict_proba(_as_fitted(model, features.frame, records))
+    frame = features.frame.set_axis(list(kinds), axis="columns")
+    distributions = model.predict_proba(_as_fitted(model, frame, records))
     codes = distributions.argmax(axis=1)
     classes = [about.get("spellings", {}).get(str(label), str(label)) for label in model.classes_]
     output.write(features, class_column(classes, codes, output.path), confidence_column(distributions, codes))
@@ -63,6 +69,24 @@ def _kinds(model: Any) -> dict[str, str]:
     return dict.fromkeys(getattr(model, "feature_names_in_", []), NUMBER)
 
 
+def _moved_columns(about: dict[str, Any], names: list[str]) -> dict[str, str]:
+    """Without a header, the columns after the labels move up by one in a table that lacks those."""
+    width, found = about.get("width"), headless_width(names)
+    if width in (None, found):
+        return {}
+    if found is None:
+        if set(about["columns"]) <= set(names):
+            return {}
+        raise ValueError("The model was fitted on a table without a header. Add --no-header.")
+    others = [name for name in numbered(width) if name != about["target"]]
+    if found != len(others):
+        raise ValueError(
+            f"The model was fitted on {width} columns without a header, so the table needs those, in order, "
+            f"with or without the labels. It has {found}."
+        )
+    return dict(zip(others, numbered(found), strict=True))
+
+
 def _as_fitted(model: Any, frame: pd.DataFrame, records: Records) -> Any:
     if column_readings(model):
         return frame
@@ -76,8 +100,7 @@ def _as_fitted(model: Any, frame: pd.DataFrame, records: Records) -> Any:
 
 
 def _by_position(model: Any, names: list[str]) -> dict[str, str]:
-    results = result_columns(names)
-    own = [name for name in names if name not in results]
+    own = own_columns(names)
     if len(own) != model.n_features_in_:
         raise ValueError(
             f"The model was fitted on {model.n_features_in_} columns without names, so the table needs just "

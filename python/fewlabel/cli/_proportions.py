@@ -23,6 +23,7 @@ from fewlabel.columns import ColumnEncoder
 from fewlabel.proportions._reading import NO_BAG, read_bags
 from fewlabel.tables import RESULTS, Records, read_features, read_shares, read_table, read_target_among
 from fewlabel.tables._names import columns_like, split_lists
+from fewlabel.tables._results import headless_width
 from fewlabel.tables._target import model_labels
 
 _METHODS = {
@@ -92,7 +93,8 @@ def run(options: argparse.Namespace) -> None:
     distributions = learner.label_distributions_[:, pd.Index(learner.classes_).get_indexer(labels)]
     output.write(features, class_column(classes, codes, output.path), confidence_column(distributions, codes))
     if options.model:
-        save_model(make_pipeline(encoder, learner), options.model, name or "class", classes, features)
+        model = make_pipeline(encoder, learner)
+        save_model(model, options.model, name or "class", classes, features, headless_width(table.names))
 
     summary = Summary()
     inside, labeled = int(np.sum(known.of_row != NO_BAG)), int(np.sum(given >= 0))

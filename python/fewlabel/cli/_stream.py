@@ -2,19 +2,29 @@
 
 import argparse
 import gc
+import gzip
 import io
 import signal
 import sys
 import threading
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 from queue import Empty, Queue
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from fewlabel._files import check_writable
 from fewlabel.cli._options import AddParser, add_learning_options, add_text_options, integer, path
 from fewlabel.cli._stream_session import METHODS, Session
+from fewlabel.cli._summary import tell
+from fewlabel.tables import Reading, format_of, read_table
+from fewlabel.tables._csv import write_csv
 from fewlabel.tables._stream import RowReader
+from fewlabel.tables._table import Dialect
 
 _CHUNK = 2**19  # bytes read at a time, and about the most in a batch
 _GLANCE = 0.1  # seconds between looks at the clock while no input comes
@@ -29,11 +39,19 @@ class _ModelsOwn:
 def add_to(add_parser: AddParser) -> None:
     parser = add_parser(
         "stream",
+        usage="%(prog)s [TABLE] --target COLUMN --model FILE [options]",
         help="predict rows as they arrive on standard input, and learn from them",
         description="Copies CSV or TSV rows from standard input to standard output with two more columns, "
         "COLUMN_predicted and COLUMN_confidence. Each row is predicted first, and then learned from. The "
         "model is saved to FILE as it goes; if FILE exists, learning resumes from it.",
         epilog="example: tail -n +1 -f readings.csv | fewlabel stream --target state --model state.model",
+    )
+    parser.add_argument(
+        "table",
+        metavar="TABLE",
+        nargs="?",
+        type=lambda text: None if text == "-" else path(text),
+        help="read this in place of standard input: CSV or TSV (may be gzipped), .xlsx or .parquet",
     )
     parser.add_argument("--target", metavar="COLUMN", required=True, help="the labels; blank where unknown")
     parser.add_argument("--model", metavar="FILE", required=True, type=path, help="where the model is kept")
@@ -59,9 +77,9 @@ def run(options: argparse.Namespace) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # so that every cell leaves as it came
         sys.stdout.reconfigure(encoding=options.encoding, errors="surrogateescape")
     gc.freeze()  # or each batch's many small lists make the collector walk all that was imported
-    with _noting_signals() as signals:
+    with _opened(options) as source, _noting_signals() as signals:
         due, settled = time.monotonic() + min(options.checkpoint, 1), time.monotonic()
-        for data in _arrivals():
+        for data in _arrivals(source):
             if signals:
                 break
             if data or reader.is_waiting:
@@ -75,25 +93,43 @@ def run(options: argparse.Namespace) -> None:
         else:
             session.take(reader.feed(b"", final=True))
             if not reader.header:
-                raise ValueError("Standard input holds no table.")
+                raise ValueError(f"{options.table or 'Standard input'} holds no table.")
         session.finish()
     if signals:
         raise SystemExit(128 + signals[0])
 
 
-def _arrivals() -> Iterator[bytes]:
-    """All that has come on standard input since the last time, which is nothing after each `_GLANCE`."""
-    # Unbuffered, so that the thread holds no lock when the interpreter ends.
-    source = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
-    chunks: Queue[bytes | OSError] = Queue(16)
+@contextmanager
+def _opened(options: argparse.Namespace) -> Iterator[Any]:
+    """The rows as delimited text. Unbuffered, so that a waiting thread holds no lock at the end."""
+    table = options.table
+    if table is None:
+        if sys.stdin.isatty():
+            tell("Reading rows from the keyboard, the header first. Ctrl-D ends them.")
+        yield getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    elif format_of(table) == "text":
+        with gzip.open(table) if table.suffix.lower() == ".gz" else table.open("rb", buffering=0) as file:
+            yield file
+    else:
+        with TemporaryDirectory() as folder:
+            text = Path(folder, "rows.csv")
+            cells = read_table(table, [options.target], Reading(not options.no_header))
+            write_csv(replace(cells, dialect=Dialect(encoding=options.encoding)), text, ".")
+            with text.open("rb", buffering=0) as file:
+                yield file
+
+
+def _arrivals(source: Any) -> Iterator[bytes]:
+    """All that has come since the last time, which is nothing after each `_GLANCE`."""
+    chunks: Queue[bytes | Exception] = Queue(16)
 
     def read() -> None:
         try:
             while data := source.read(_CHUNK):
                 chunks.put(data)
             chunks.put(b"")
-        except OSError as error:
-            chunks.put(error)
+        except (OSError, EOFError, ValueError, zlib.error) as error:  # the last three from gzip
+            chunks.put(ValueError(f"The input cannot be read to its end: {error}."))
 
     threading.Thread(target=read, daemon=True).start()
     while True:
@@ -101,7 +137,7 @@ def _arrivals() -> Iterator[bytes]:
         with suppress(Empty):
             while len(batch) < _CHUNK:
                 chunk = chunks.get(block=not batch, timeout=_GLANCE)
-                if isinstance(chunk, OSError) or not chunk:
+                if isinstance(chunk, Exception) or not chunk:
                     yield bytes(batch)
                     if chunk:
                         raise chunk

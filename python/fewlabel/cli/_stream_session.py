@@ -12,24 +12,20 @@ from typing import Any
 
 from fewlabel.cli._options import make_model
 from fewlabel.cli._stream_learner import READINGS, Example, StreamLearner
-from fewlabel.cli._summary import Summary, printable
+from fewlabel.cli._summary import Summary, tell
 from fewlabel.labels import is_blank
 from fewlabel.prototypes import OnlineCodebook, OnlineLVQ
 from fewlabel.storage import load, read_about, save
 from fewlabel.tables import RESULTS, name_results
 from fewlabel.tables._cells import PADDING
 from fewlabel.tables._features import SET_ASIDE
-from fewlabel.tables._names import find_column, fold, split_lists, unique_names
-from fewlabel.tables._results import result_columns
+from fewlabel.tables._names import find_column, find_heading, fold, is_nameless, split_lists, unique_names
+from fewlabel.tables._results import headless_width, result_columns
 from fewlabel.tables._stream import Row, RowReader
 from fewlabel.tables._target import MARKER, MAX_CLASSES, plain
 
 METHODS = {"codebook": OnlineCodebook, "lvq": OnlineLVQ}
 _KEPT = ("kinds", "mark", "gaps", "rows", "labels")  # of a `StreamLearner`, in a checkpoint
-
-
-def _tell(message: str) -> None:
-    print(f"fewlabel: {printable(message)}", file=sys.stderr)
 
 
 class Session:
@@ -43,6 +39,7 @@ class Session:
         self._spellings: dict[str, str] = {}  # of the model's classes
         self._unlabeled: list[str] | None = options.unlabeled
         self._earlier_rows, self._skipped_minus_one = 0, False
+        self._earlier_width: int | None = None
         self._learner = self._resume() if options.model.exists() else None
 
     def _resume(self) -> StreamLearner:
@@ -58,9 +55,9 @@ class Session:
         learner.set_params(n_jobs=options.jobs, half_life=options.half_life or learner.half_life)
         self._spellings, self._earlier_rows = about["spellings"], kept["rows_read"]
         self._unlabeled = kept["unlabeled"] if options.unlabeled is None else options.unlabeled
-        self._skipped_minus_one = kept["skipped_minus_one"]
+        self._skipped_minus_one, self._earlier_width = kept["skipped_minus_one"], about.get("width")
         first = [Example(0, cells, label, "reported") for cells, label in kept["first_rows"]]
-        _tell(f"Resuming from {options.model}, after {self._earlier_rows:,} rows.")
+        tell(f"Resuming from {options.model}, after {self._earlier_rows:,} rows.")
         return StreamLearner(
             learner, list(kept["kinds"]), options.decimal or kept["given_mark"], kept["mark"], encoder,
             first=first, **{key: kept[key] for key in _KEPT},
@@ -70,16 +67,14 @@ class Session:
         """Match the header to the options and the model, and write it out."""
         options, header = self._options, self._reader.header
         self._names = names = unique_names(header)
-        self._target = find_column(options.target, names)
-        if [name.strip() for name in header].count(self._target) > 1:
-            raise ValueError(f"Several columns are named {self._target!r}. Rename all but one.")
+        self._target = find_heading(options.target, header)
         ignored = {find_column(name, names) for name in split_lists(options.ignore, names)}
         if (learner := self._learner) is None:
             left_out = {self._target, *ignored, *result_columns(names)}
             used = [
                 name
                 for name, given in zip(names, header, strict=True)
-                if given.strip() and name not in left_out
+                if not is_nameless(given) and name not in left_out
             ]
             if not used:
                 raise ValueError("The input has no column left to learn from.")
@@ -90,6 +85,10 @@ class Session:
             )
         elif both := ignored & set(learner.names):
             raise ValueError(f"{options.model} learns from {both.pop()!r}, so that cannot be ignored now.")
+        elif self._earlier_width not in (None, headless_width(names)):
+            raise ValueError(
+                f"{options.model} needs --no-header and {self._earlier_width} columns, as before."
+            )
         self._places = [names.index(find_column(name, names)) for name in learner.names]
         results = name_results(self._target, RESULTS[:2], names)
         added = [name for name in results if name not in names]
@@ -139,7 +138,7 @@ class Session:
         if not value or value in [plain(marker.strip()) for marker in self._unlabeled or []]:
             label = None
         elif self._unlabeled is None and MARKER.fullmatch(value):
-            _tell(f"line {line}: {value!r} is read as unlabelled. If it is a class, pass --unlabeled=''.")
+            tell(f"line {line}: {value!r} is read as unlabelled. If it is a class, pass --unlabeled=''.")
             label, self._skipped_minus_one = None, self._skipped_minus_one or value == "-1"
         elif label is not None and label not in self._spellings:
             if len(self._spellings) == MAX_CLASSES:
@@ -148,7 +147,7 @@ class Session:
                     "looks like a measurement or an identifier."
                 )
             if alike := [known for known in self._spellings.values() if fold(known) == fold(value)]:
-                _tell(f"line {line}: {spelling!r} is a new class, although it looks like {alike[0]!r}.")
+                tell(f"line {line}: {spelling!r} is a new class, although it looks like {alike[0]!r}.")
             self._spellings[label] = spelling
         self._labels[cell] = label
         return label
@@ -167,10 +166,10 @@ class Session:
         for subject, note in self._learner.notes.items():
             if subject not in self._told:
                 self._told.add(subject)
-                _tell(note)
+                tell(note)
         late, self._learner.late = self._learner.late, []
         for example in sorted([*late, *bad], key=lambda example: example.line):
-            _tell(f"line {example.line}: {example.fault}. The row is not learned.")
+            tell(f"line {example.line}: {example.fault}. The row is not learned.")
             self._counts["bad"] += 1
 
     def _print(self, rows: list[Row], examples: list[Example]) -> None:
@@ -219,6 +218,7 @@ class Session:
                 name: kind for name, kind in learner.kinds.items() if not readings[name].startswith(SET_ASIDE)
             },
             "spellings": self._spellings,
+            "width": headless_width(self._names),
             "stream": {
                 "rows_read": self._earlier_rows + self._counts["rows"],
                 "unlabeled": self._unlabeled,
@@ -249,7 +249,7 @@ class Session:
         summary = Summary()
         summary.add(
             f"Read {counts['rows']:,} rows: {counts['labelled']:,} labelled, {counts['bad']:,} bad.",
-            rows=counts["rows"], labelled=counts["labelled"], bad=counts["bad"],
+            rows=counts["rows"], labeled=counts["labelled"], bad=counts["bad"],
         )  # fmt: skip
         if readings:
             summary.add_columns(readings)

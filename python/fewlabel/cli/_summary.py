@@ -1,6 +1,7 @@
 """What a command tells its user, in words or as JSON."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,9 +13,14 @@ from fewlabel.tables._cells import some
 _LONGEST_LIST = 30
 
 
-def printable(text: str) -> str:
+def _printable(text: str) -> str:
     """With escapes in place of what a terminal would act on."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def tell(message: object) -> None:
+    """One line on standard error."""
+    print(f"fewlabel: {_printable(' '.join(str(message).splitlines()))}", file=sys.stderr)
 
 
 class Summary:
@@ -66,4 +72,4 @@ class Summary:
         self.add(f"Wrote {', '.join(written.values())}.", **written)
 
     def show(self, as_json: bool) -> None:
-        print(json.dumps(self._facts, indent=2) if as_json else "\n".join(map(printable, self._lines)))
+        print(json.dumps(self._facts, indent=2) if as_json else "\n".join(map(_printable, self._lines)))

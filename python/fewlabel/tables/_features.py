@@ -1,6 +1,5 @@
 """A table's columns as a data frame in which each is either numbers or text."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -24,14 +23,13 @@ from fewlabel.tables._cells import (
     stripped,
     to_numpy,
 )
-from fewlabel.tables._names import closest, columns_like, find_column
+from fewlabel.tables._names import closest, columns_like, find_column, is_nameless
 from fewlabel.tables._numbers import AMBIGUOUS, CODE, evident_mark, read_numbers, without_loss
 from fewlabel.tables._records import Records
 from fewlabel.tables._results import result_columns
 
 NUMBER, WORDS = "number", "text"  # the kinds of column
 SET_ASIDE = "set aside"  # how the reading of an unused column starts, here and in `columns_`
-_NAMELESS = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # pandas' names for row numbers
 NO_NUMBER = [*MISSING, "-", "--", "\u2013", "\u2014", ".", "na", "NAN", "None", "none"]
 # A column is numbers despite this share of other cells, or if it has many values and only a few words.
 _MOST_STRAYS, _MANY_VALUES, _FEW_WORDS = 0.05, 20, 5
@@ -59,7 +57,7 @@ def read_features(records: Records, skipped: Collection[str], decimal_mark: str 
             set_aside[name] = f"{SET_ASIDE}: an earlier result"
         elif is_opaque(column):
             set_aside[name] = f"{SET_ASIDE}: lists or bytes"
-        elif not _NAMELESS.fullmatch(heading.strip()):
+        elif not is_nameless(heading):
             wanted[name] = name
         elif not among(records.cells(name), [""]).all():
             set_aside[name] = f"{SET_ASIDE}: no name"

@@ -69,6 +69,22 @@ def find_column(name: str, names: Sequence[str]) -> str:
     raise ValueError(f"There is no column named {name!r}. {advice}")
 
 
+def find_heading(name: str, header: Sequence[str]) -> str:
+    """The one column that a user's `name` means, in a header as it was written."""
+    names = unique_names(header)
+    found = find_column(name, names)
+    if not header[names.index(found)].strip():
+        raise ValueError(f"The header does not name {found}. If the first row is data, add --no-header.")
+    if [each.strip() for each in header].count(found) > 1:
+        raise ValueError(f"Several columns are named {found!r}. Rename all but one.")
+    return found
+
+
+def is_nameless(heading: str) -> bool:
+    """Whether it is blank, or one of pandas' names for row numbers."""
+    return bool(re.fullmatch(r"|Unnamed: \d+|__index_level_\d+__", heading.strip()))
+
+
 def split_lists(given: Sequence[str], names: Sequence[str]) -> list[str]:
     """With "a,b" as two names, unless a column has that name."""
     return [name for each in given for name in ([each] if columns_like(each, names) else each.split(","))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fewlabel.tables._names import columns_like
+from fewlabel.tables._names import columns_like, numbered
 
 RESULTS = ("predicted", "confidence", "suspect", "next")
 
@@ -15,6 +15,18 @@ def result_columns(names: Sequence[str]) -> set[str]:
         if subject and result in RESULTS:
             by_subject.setdefault(subject, []).append(name)
     return {name for group in by_subject.values() if len(group) > 1 for name in group}
+
+
+def own_columns(names: Sequence[str]) -> list[str]:
+    """Without earlier results."""
+    results = result_columns(names)
+    return [name for name in names if name not in results]
+
+
+def headless_width(names: Sequence[str]) -> int | None:
+    """The number of columns, if they are known by position alone."""
+    own = own_columns(names)
+    return len(own) if own == numbered(len(own)) else None
 
 
 def name_results(subject: str, results: Sequence[str], names: Sequence[str]) -> list[str]:

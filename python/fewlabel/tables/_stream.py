@@ -88,7 +88,7 @@ class RowReader:
         if _UNDECODED.search(text) or "\0" in text:
             raise ValueError(
                 f"The input is not {self._encoding} text. Name its encoding with --encoding; or, if it is "
-                "gzipped, Excel or Parquet, turn it into CSV first."
+                "gzipped, Excel or Parquet, name the file in place of piping it."
             )
         if len(rows[place]) > MAX_COLUMNS:
             raise ValueError(f"The input has {len(rows[place]):,} columns; the limit is {MAX_COLUMNS:,}.")

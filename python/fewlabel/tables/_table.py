@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from fewlabel._typing import Array
 from fewlabel.tables._cells import Column
-from fewlabel.tables._names import find_column, unique_names
+from fewlabel.tables._names import find_heading, unique_names
 
 T = TypeVar("T")
 
@@ -60,15 +60,7 @@ class Table:
         return "line" if self.dialect else "row"
 
     def find(self, name: str) -> str:
-        """The one column that a user's `name` means."""
-        found = find_column(name, self.names)
-        if not self.header[self.names.index(found)].strip():
-            raise ValueError(
-                f"The header of {self.path} does not name {found}. If it is data, add --no-header."
-            )
-        if [each.strip() for each in self.header].count(found) > 1:
-            raise ValueError(f"Several columns are named {found!r}. Rename all but one.")
-        return found
+        return find_heading(name, self.header)
 
     def with_results(self, results: dict[str, Column]) -> "Table":
         """With these columns appended, or put in the place of those with their names."""

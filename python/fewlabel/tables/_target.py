@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from fewlabel._typing import Array
 from fewlabel.labels import is_blank
 from fewlabel.tables._cells import TEXT, Column, composed, distinct
+from fewlabel.tables._names import closest
 from fewlabel.tables._records import Records
 
 MARKER = re.compile(r"-1([.,]0+)?|#?n/?a|<na>|\?|nan|null", re.IGNORECASE)
@@ -23,6 +24,7 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _ESTABLISHED, _RARE_SHARE = 4, 0.05
 # Beyond this many values that hardly repeat, or this many in any case, a column is not taken for classes.
 _MOST_UNREPEATED, MAX_CLASSES = 200, 1000
+_FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,11 @@ def read_classes(
     if unlabeled is None:
         unlabeled, notes = _infer_markers(name, counts, short)
     markers = {"", *(plain(marker.strip()) for marker in unlabeled)}
+    rows, present = counts.total(), [plain(value) for value in counts]
     counts = Counter({value: count for value, count in counts.items() if plain(value) not in markers})
+    for marker in sorted(markers - {"", *present}):
+        if close := closest(marker, present):
+            notes.append(f"No label is {marker!r}. If you meant {close!r}, pass that as --unlabeled.")
     spellings = _merge_spellings(counts, notes)
     classes = list(set(spellings.values()))
     if len(classes) > min(MAX_CLASSES, max(_MOST_UNREPEATED, 0.9 * counts.total())):
@@ -76,6 +82,8 @@ def read_classes(
             f"Column {name!r} has {len(classes):,} different values in {counts.total():,} rows, so it looks "
             f"like a measurement or an identifier. Classes repeat, and there are at most {MAX_CLASSES:,}."
         )
+    if len(classes) > max(_FEW_CLASSES, rows / 2):
+        notes.append(f"The values of {name!r} hardly repeat. Is it a measurement or an identifier?")
     classes = [label for _, label in sorted(zip(model_labels(classes), classes, strict=True))]
     codes = {label: code for code, label in enumerate(classes)}
     return {value: codes[label] for value, label in spellings.items()}, classes, notes
