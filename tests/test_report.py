@@ -224,7 +224,7 @@ def test_a_minor_class_is_named_only_where_it_gathers():
     places = np.random.default_rng(0).uniform(0, 600, (1500, 2))
     codes = np.arange(1500) % 20
     codes[np.linalg.norm(places - 300, axis=1) < 50] = 19
-    named = _map.place_names(places, codes, {code: "x" for code in range(20)}, np.empty((0, 2)))
+    named = _map.place_names(places, codes, dict.fromkeys(range(20), "x"), np.empty((0, 2)))
     assert [code for code, *_ in named if code >= 10] == [19]
 
 
