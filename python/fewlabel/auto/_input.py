@@ -27,7 +27,15 @@ class Reader:
     def of(cls, X: Table) -> "Reader":
         if isinstance(X, pd.DataFrame) and not (_holds_numbers(X) and _looks_like_words(X.to_numpy())):
             return cls(Columns.fit(X))
-        return cls(None, _looks_like_words(check_features(X)))
+        try:
+            return cls(None, _looks_like_words(check_features(X)))
+        except ValueError as error:
+            if _holds_text(X):
+                raise ValueError(
+                    f"X holds text, which is read only from a data frame, not from {type(X).__name__}. "
+                    "Pass pandas.DataFrame(X)."
+                ) from error
+            raise
 
     def blocks(self, X: Table) -> Blocks:
         """`numbers` is left sparse if X is, and is made dense a few rows at a time."""
@@ -51,7 +59,7 @@ class Reader:
 def take(blocks: Blocks, rows: Array) -> Blocks:
     """A copy of some rows, with dense numbers."""
     numbers, flags, words = (block[rows] for block in blocks)
-    return Blocks(numbers.toarray() if sp.issparse(numbers) else numbers, flags, words)
+    return Blocks(numbers if isinstance(numbers, np.ndarray) else numbers.toarray(), flags, words)
 
 
 def distinct_rows(blocks: Blocks, run: Run) -> Array:
@@ -73,6 +81,15 @@ def _points(X: Features, run: Run) -> Points:
 def _holds_numbers(frame: pd.DataFrame) -> bool:
     return frame.shape[1] > _MOST_COLUMNS and all(
         pd.api.types.is_any_real_numeric_dtype(dtype) for dtype in set(frame.dtypes)
+    )
+
+
+def _holds_text(X: Table) -> bool:
+    cells = np.asarray(X, dtype=object) if isinstance(X, list | tuple | pd.Series) else X
+    return (
+        isinstance(cells, np.ndarray)
+        and cells.dtype.kind in "OUT"
+        and any(isinstance(cell, str) for cell in cells.flat)
     )
 
 
