@@ -17,9 +17,9 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import psutil
 import scipy.sparse as sp
 from dask.distributed import Client, LocalCluster
+from distributed.comm.tcp import TCP
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
@@ -31,6 +31,25 @@ from fewlabel.prototypes._spreading import Spreading
 
 CLASSES, LABELS = 10, 1000
 LARGE_FILES, LARGE_ROWS, LARGE_COLUMNS, WORKER_LIMIT = 64, 20_000, 256, 600_000_000
+
+
+def bytes_written() -> int:
+    """To Dask's connections, by this process, since the first call."""
+    if not hasattr(TCP, "written"):
+        write, TCP.written = TCP.write, 0
+
+        async def counted(*arguments: Any, **options: Any) -> int:
+            size = await write(*arguments, **options)
+            TCP.written += size
+            return size
+
+        TCP.write = counted
+    return TCP.written
+
+
+def bytes_moved() -> int:
+    """Among the client, the scheduler in its process, and the workers."""
+    return bytes_written() + sum(Client.current().run(bytes_written).values())
 
 
 @contextlib.contextmanager
@@ -154,19 +173,18 @@ def large_accuracy(labels: Any) -> float:
     return 100 * float(np.mean(np.asarray(labels) == truth))
 
 
-def loopback_bytes() -> int:
-    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
-
-
 @contextlib.contextmanager
 def measured(client: Client, step: str) -> Iterator[None]:
     def read() -> np.ndarray:
         workers = sum(client.run(time.process_time).values())
-        return np.array([time.perf_counter(), workers, time.process_time(), loopback_bytes() / 1e6])
+        between = sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+        return np.array(
+            [time.perf_counter(), workers, time.process_time(), bytes_moved() / 1e6, between / 1e6]
+        )
 
     before = read()
     yield
-    message = "{}: {:.0f} s; CPU {:.0f} s on the workers and {:.0f} s on the client; {:.1f} MB moved"
+    message = "{}: {:.0f} s; CPU {:.0f} s workers, {:.0f} s client; {:.0f} MB moved, {:.0f} between workers"
     print(message.format(step, *(read() - before)), flush=True)
 
 
@@ -195,7 +213,7 @@ def command(data: Path | None) -> None:
 
 
 def moved(model: Any, rows: int, partitions: int) -> np.ndarray:
-    """The bytes that a fit sends over loopback, and its rounds. Each partition is made where it is read."""
+    """The bytes that a fit moves, and its rounds. Each partition is made where it is read."""
     size = rows // partitions
     parts = [dask.delayed(synthetic)(seed, size, 64) for seed in range(partitions)]
     X = da.concatenate([da.from_delayed(part, (size, 64), np.float32) for part in parts]) + 1.5
@@ -204,14 +222,14 @@ def moved(model: Any, rows: int, partitions: int) -> np.ndarray:
     if isinstance(model, ProportionClassifier):
         bags = np.arange(rows) // 100
         targets = {"bags": bags, "proportions": pd.crosstab(bags, truth)}
-    before = loopback_bytes()
+    before = bytes_moved()
     with mock.patch.object(_tasks, "_submit", wraps=_tasks._submit) as submit:
         fit(model, X, y, **targets)
-    return np.array([loopback_bytes() - before, submit.call_count])
+    return np.array([bytes_moved() - before, submit.call_count])
 
 
 def traffic(data: Path | None) -> None:
-    """bytes on loopback, Dask's own included: 100,000 x 64 in 4 partitions, 10 classes, 1,000 labels"""
+    """bytes moved, Dask's own included: 100,000 x 64 in 4 partitions, 10 classes, 1,000 labels"""
     rows = 100_000
     models = [
         BatchCodebook(),

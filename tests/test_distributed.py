@@ -17,10 +17,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 
+import stored_models
 from fewlabel import LLGC, AutoClassifier, GaussianEM, MarkovLapSVM, NaiveBayesEM, ProportionClassifier
 from fewlabel.cli import main
 from fewlabel.distributed import _tasks, fit, predict, predict_proba
 from fewlabel.prototypes import BatchCodebook
+from fewlabel.storage import load, read_about
 from samples import accuracy, blobs, keep_labels
 
 X, TRUTH = load_digits(return_X_y=True)
@@ -101,6 +103,20 @@ def test_a_model_fitted_on_a_sample_of_a_raw_frame_predicts_on_the_workers():
     pd.testing.assert_frame_equal(predict_proba(model, lazy).compute(), expected, atol=1e-5)
 
 
+def test_every_kind_of_model_predicts_on_the_workers():
+    for name in stored_models.MODELS:
+        path = stored_models.FOLDER / "v1" / f"{name}.fewlabel"
+        model, rows = load(path), stored_models.unpack(read_about(path)["rows"])
+        if isinstance(rows, list | pd.DataFrame):
+            lazy = dd.from_pandas(pd.Series(rows) if isinstance(rows, list) else rows, npartitions=2)
+        else:
+            lazy = da.from_array(rows, (5, -1), asarray=False)
+        assert_array_equal(predict(model, lazy).compute(), model.predict(rows), err_msg=name)
+        assert_allclose(
+            predict_proba(model, lazy).compute(), model.predict_proba(rows), 0, 1e-5, err_msg=name
+        )
+
+
 def test_the_command_labels_a_folder_as_it_does_without_a_cluster(client, tmp_path):
     frame = (
         pd.DataFrame(X[:600, 16:48])
@@ -137,6 +153,16 @@ def test_only_samples_of_the_rows_reach_this_process(monkeypatch):
         received.clear()
         assert fit(model, rows, y).score(*draw(2)) > 0.99
         assert 0 < sum(received) < rows.nbytes / 10
+
+
+def test_a_partition_is_used_by_the_task_that_reads_it(client, tmp_path):
+    frame = pd.DataFrame(X[:600]).add_prefix("p").assign(digit=Y[:600])
+    dd.from_pandas(frame, npartitions=3).to_parquet(tmp_path)
+    table = dd.read_parquet(tmp_path)
+    with get_task_stream(client) as stream:
+        fit(BatchCodebook(50), table.drop(columns="digit"), table["digit"])
+    # Dask can move only what a task returns. The first sample is all of so small a table.
+    assert sum(task["nbytes"] >= X[:200].nbytes for task in stream.data if "job" not in task["key"]) == 3
 
 
 @pytest.mark.parametrize(("name", "fatal_round"), [("codebook", 6), ("naive Bayes", 8), ("proportions", 14)])

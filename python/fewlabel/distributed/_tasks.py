@@ -14,6 +14,8 @@ import dask
 import numpy as np
 from dask.utils import funcname
 
+from fewlabel.distributed._fusion import JOB, fused
+
 Lazy: TypeAlias = Any  # a dask.delayed value
 
 _FAN_IN = 8
@@ -30,7 +32,7 @@ class _Job:
 
 def share(function: Callable[..., Any], /, **constants: Any) -> Lazy:
     """A job for `call`, as one node of the graph: sent once to each worker, and not searched or hashed."""
-    return dask.delayed(_Job(partial(function, **constants)), name=f"job-{uuid4().hex}", traverse=False)
+    return dask.delayed(_Job(partial(function, **constants)), name=f"{JOB}-{uuid4().hex}", traverse=False)
 
 
 def call(job: _Job, *arguments: Any) -> Any:
@@ -63,7 +65,7 @@ def keep(values: Sequence[Lazy]) -> list[Lazy]:
 def _submit(how: Callable[..., Any], values: Sequence[Lazy]) -> list[Any]:
     # Dask's advice for a large model is to scatter it, but scattered data dies with its worker.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-        return list(how(*values))
+        return list(how(*fused(values)))
 
 
 def _load_job(pickled: bytes) -> _Job:
