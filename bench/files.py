@@ -4,7 +4,7 @@ import contextlib
 import io
 import resource
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,17 +35,21 @@ def write_table(path: Path) -> np.ndarray:
     return truth
 
 
+def now() -> np.ndarray:
+    return np.array([time.perf_counter(), time.process_time()])
+
+
 def million(_: Path | None) -> None:
     """seconds of one whole `fewlabel label` on 1,000,000 x 20 numbers with 100 labels"""
-    seconds = Counter[str]()
+    seconds = defaultdict(lambda: np.zeros(2))
 
     def clocked(owner: type, name: str, stage: str) -> Any:
         original: Callable[..., Any] = getattr(owner, name)
 
         def measure(*arguments: Any, **options: Any) -> Any:
-            start = time.perf_counter()
+            start = now()
             result = original(*arguments, **options)
-            seconds[stage] += time.perf_counter() - start
+            seconds[stage] += now() - start
             return result
 
         return patch.object(owner, name, measure)
@@ -62,17 +66,24 @@ def million(_: Path | None) -> None:
             clocked(Output, "write", "write"),
             contextlib.redirect_stdout(io.StringIO()),
         ):
-            start = time.perf_counter()
+            start = now()
             if main(["label", str(source), "--target", "kind", "--output", str(output)]):
                 raise SystemExit(1)
-            total = time.perf_counter() - start
+            total = now() - start
         predicted = pyarrow.csv.read_csv(output)["kind_predicted"].to_numpy()
         megabytes = source.stat().st_size / 1e6
 
     seconds["fit"] -= seconds["encode"]  # the model encodes the frame as part of its fit
-    seconds["read"] = total - seconds.total()  # with all else that the command does
-    row = {stage: seconds[stage] for stage in ("read", "encode", "write", "fit", "advise")}
-    show([{**row, "read + encode + write": row["read"] + row["encode"] + row["write"]}], 1)
+    seconds["read"] = total - sum(seconds.values())  # with all else that the command does
+    seconds["all three"] = seconds["read"] + seconds["encode"] + seconds["write"]
+    stages = ("read", "encode", "write", "all three", "fit", "advise")
+    show(
+        [
+            {"clock": clock, **{stage: seconds[stage][place] for stage in stages}}
+            for place, clock in enumerate(["wall", "processor"])
+        ],
+        1,
+    )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(f"{megabytes:.0f} MB file; peak memory {peak:.1f} GB; {np.mean(predicted == truth):.1%} right")
 

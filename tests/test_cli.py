@@ -15,6 +15,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from openpyxl.chart import BarChart
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 
 import fewlabel
@@ -248,7 +249,7 @@ def test_predict_reads_columns_as_the_model_did(run):
     run("predict m in.csv --output out.csv", "Title\nEven;extra;GRADE\n1;a;7\n;b;7\n")
     assert [row[3] for row in cells(delimiter=";")[2:]] == ["elm", "elm"]
     assert "Did you mean 'grades'" in run("predict m in.csv --output x.csv", "even,grades\n1,7\n", fails=True)
-    assert "held numbers" in run("predict m in.csv --output x.csv", "even,grade\na,7\nb,7\n", fails=True)
+    assert "takes numbers" in run("predict m in.csv --output x.csv", "even,grade\na,7\nb,7\n", fails=True)
     assert "would replace m" in run("predict m in.csv --output m", fails=True)
 
 
@@ -279,6 +280,17 @@ def test_predict_with_models_from_python(run):
     assert "line 2 has none" in run("predict m in.csv --output x.csv", "a,b,c\n1,,3\n", fails=True)
 
 
+def test_predict_names_what_is_wrong_with_a_model(run):
+    words = make_pipeline(CountVectorizer(), fewlabel.NaiveBayesEM()).fit(["tall", "low"], [0, 1])
+    for model, message in [
+        (fewlabel.LLGC(), "no fitted classifier"),
+        (ColumnEncoder().fit(trees()), "no fitted classifier"),
+        (words, "not fitted on a table"),
+    ]:
+        fewlabel.save(model, "m")
+        assert message in run("predict m in.csv --output out.csv", rows(), fails=True)
+
+
 @pytest.mark.parametrize(
     ("options", "content", "message"),
     [
@@ -288,6 +300,7 @@ def test_predict_with_models_from_python(run):
         ("--ignore hieght", rows(), "Did you mean 'height'"),
         ("", edited(0, 4, "kind_confidence"), "overwrite your column"),
         ("", [["x", "kind"], [1, "a"], [2, "a"]], "Every row"),
+        ("--method llgc --ignore height,mass,girth,note", rows(), "fewlabel: The table has no column"),
         ("--output in.csv", rows(), "--overwrite"),
         ("--model in.csv --overwrite", rows(), "would replace in.csv"),
         ("--report out.csv", rows(), "would replace out.csv"),

@@ -193,8 +193,10 @@ def _fit(learner: Any, frame: pd.DataFrame, target: Target, count: int) -> _Labe
         return _Labelling(learner, learner, _codes(learner), suspects, learner.suggest(count))
 
     # A single method gives no advice, so its probabilities stand in: against the given label, and closest.
+    encoder = ColumnEncoder()
+    features = encoder.fit_transform(frame)
     try:
-        model = make_pipeline(ColumnEncoder(), learner).fit(frame, target.y)
+        learner.fit(features, target.y)
     except ValueError as error:  # its advice is for Python
         raise ValueError(f"This --method cannot label the table, so try another. {error}") from error
     codes, shares = _codes(learner), learner.label_distributions_
@@ -203,7 +205,7 @@ def _fit(learner: Any, frame: pd.DataFrame, target: Target, count: int) -> _Labe
     unknown = np.flatnonzero(target.codes < 0)
     margins = np.diff(np.sort(shares[unknown], axis=1)[:, -2:], axis=1)[:, 0]
     upcoming = unknown[np.argsort(margins, kind="stable")[:count]]
-    return _Labelling(model, learner, codes, suspects, upcoming)
+    return _Labelling(make_pipeline(encoder, learner), learner, codes, suspects, upcoming)
 
 
 def _codes(learner: Any) -> Array:

@@ -33,6 +33,8 @@ def add_to(add_parser: AddParser) -> None:
 def run(options: argparse.Namespace) -> None:
     check_paths(options, read=["model"])
     model, about = load(options.model), read_about(options.model)
+    if not (hasattr(model, "predict_proba") and ("stream" in about or hasattr(model, "classes_"))):
+        raise ValueError(f"{options.model} holds no fitted classifier that gives probabilities.")
     kinds = about.get("columns") or _kinds(model)
     table = read_table(options.table, list(kinds), reading(options))
     records = Records.of(table)
@@ -100,6 +102,8 @@ def _as_fitted(model: Any, frame: pd.DataFrame, records: Records) -> Any:
 
 
 def _by_position(model: Any, names: list[str]) -> dict[str, str]:
+    if not hasattr(model, "n_features_in_"):
+        raise ValueError("The model was not fitted on a table, so use it from Python, with fewlabel.load.")
     own = own_columns(names)
     if len(own) != model.n_features_in_:
         raise ValueError(

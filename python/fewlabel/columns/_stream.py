@@ -56,7 +56,7 @@ class StreamEncoder(TransformerMixin, BaseEstimator):
             else np.hstack([usual, extra])
         )
 
-    def unreadable(self, X: pd.DataFrame) -> dict[str, Array]:
+    def unreadable(self, X: pd.DataFrame) -> dict[str | int, Array]:
         """By column, the texts that should be dates or amounts but are not. They count as missing."""
         found = {}
         for one in self.encoder_.reader_.used if self.encoder_ else []:

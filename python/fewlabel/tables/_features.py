@@ -106,9 +106,7 @@ def _read(
             cell = records.cells(wanted[name])[bad[0]].as_py()
             example = f"{cell[:40]!r} in {records.place(bad[0])}"
             if len(bad) > 1 and np.isnan(values[name]).all():
-                raise ValueError(
-                    f"Column {name!r} held numbers when the model was fitted, but has {example}."
-                )
+                raise ValueError(f"The model takes numbers from column {name!r}, which has {example}.")
             more = f", and {len(bad) - 1:,} more" if len(bad) > 1 else ""
             notes.append(f"Not a number, so read as missing in column {name!r}: {example}{more}.")
     for name in strays:  # a short row with a word among numbers has its cells in the wrong columns
