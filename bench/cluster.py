@@ -47,9 +47,11 @@ def bytes_written() -> int:
     return TCP.written
 
 
-def bytes_moved() -> int:
-    """Among the client, the scheduler in its process, and the workers."""
-    return bytes_written() + sum(Client.current().run(bytes_written).values())
+def bytes_moved() -> np.ndarray:
+    """In all, among the client, the scheduler in its process and the workers; and between workers alone."""
+    client = Client.current()
+    between = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
+    return np.array([bytes_written() + sum(client.run(bytes_written).values()), sum(between.values())])
 
 
 @contextlib.contextmanager
@@ -177,10 +179,7 @@ def large_accuracy(labels: Any) -> float:
 def measured(client: Client, step: str) -> Iterator[None]:
     def read() -> np.ndarray:
         workers = sum(client.run(time.process_time).values())
-        between = sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
-        return np.array(
-            [time.perf_counter(), workers, time.process_time(), bytes_moved() / 1e6, between / 1e6]
-        )
+        return np.array([time.perf_counter(), workers, time.process_time(), *bytes_moved() / 1e6])
 
     before = read()
     yield
@@ -213,7 +212,7 @@ def command(data: Path | None) -> None:
 
 
 def moved(model: Any, rows: int, partitions: int) -> np.ndarray:
-    """The bytes that a fit moves, and its rounds. Each partition is made where it is read."""
+    """A fit's bytes but for those between workers, its rounds, and those. Workers make the partitions."""
     size = rows // partitions
     parts = [dask.delayed(synthetic)(seed, size, 64) for seed in range(partitions)]
     X = da.concatenate([da.from_delayed(part, (size, 64), np.float32) for part in parts]) + 1.5
@@ -225,7 +224,8 @@ def moved(model: Any, rows: int, partitions: int) -> np.ndarray:
     before = bytes_moved()
     with mock.patch.object(_tasks, "_submit", wraps=_tasks._submit) as submit:
         fit(model, X, y, **targets)
-    return np.array([bytes_moved() - before, submit.call_count])
+    everywhere, between = bytes_moved() - before
+    return np.array([everywhere - between, submit.call_count, between])
 
 
 def traffic(data: Path | None) -> None:
@@ -241,13 +241,14 @@ def traffic(data: Path | None) -> None:
     with cluster(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         for model in models:
-            base = moved(model, rows, 4)
+            base, longer, wider = moved(model, rows, 4), moved(model, 2 * rows, 4), moved(model, 2 * rows, 8)
             result = {"fit": type(model).__name__, "MB": base[0] / 1e6, "rounds": base[1]}
-            result["B per added row"] = (moved(model, 2 * rows, 4) - base)[0] / rows
-            result["kB per added partition"] = (moved(model, 2 * rows, 8) - base)[0] / 4e3
+            result["B per added row"] = (longer - base)[0] / rows
+            result["kB per added partition"] = (wider - longer)[0] / 4e3
             if hasattr(model, "max_iter"):
-                more_bytes, more_rounds = moved(clone(model).set_params(max_iter=7), rows, 4) - base
-                result["kB per added round"] = more_bytes / more_rounds / 1e3
+                more = moved(clone(model).set_params(max_iter=7), rows, 4) - base
+                result["kB per added round"] = more[0] / more[1] / 1e3
+            result["MB between workers"] = base[2] / 1e6
             show([result], 1)
 
 

@@ -1,7 +1,7 @@
-"""Reading a partition and working on it as one task.
+"""All of a round's work on one partition as one task.
 
-As separate tasks, Dask sends the partition to whichever worker is free sooner, and a fit moves about as many
-bytes as the table holds. Its own fusion passes over them, because each also depends on a job.
+Between separate tasks, Dask sends the partition to whichever worker is free sooner, and a fit moves about as
+many bytes as the table holds. Its own fusion passes over them, because each also depends on a job.
 """
 
 from collections import Counter
@@ -16,27 +16,35 @@ JOB = "fewlabel-job"  # the start of a job's key
 
 
 def fused(values: Sequence[Any]) -> Sequence[Any]:
-    """The lazy `values`, with one task for each unbranched chain from a source to the last use of a job."""
+    """The lazy `values`. A task that calls a job takes in the inputs that it alone uses, if they call a job
+    too or come straight from a source. Others, such as a shuffle's, may have to run on a certain worker."""
     keys = [value.key for value in values]
     layers = HighLevelGraph.merge(*(value.dask for value in values)).cull(set(keys))
-    if any(layer.annotations for layer in layers.layers.values()):  # such as where a task must run
+    if any(layer.annotations for layer in layers.layers.values()):
         return values
     graph = convert_legacy_graph(dict(layers))
     inputs = {key: [used for used in task.dependencies if not _is_job(used)] for key, task in graph.items()}
     uses = Counter(keys + [used for own in inputs.values() for used in own])
-    followers = {own[0]: key for key, own in inputs.items() if len(own) == 1 and uses[own[0]] == 1}
-    for source in [key for key, own in inputs.items() if not own and isinstance(graph[key], Task)]:
-        chain = [graph[source]]
-        while isinstance(follower := graph.get(followers.get(chain[-1].key)), Task | Alias):
-            chain.append(follower)
-        while chain and not any(map(_is_job, chain[-1].dependencies)):
-            chain.pop()
-        if len(chain) > 1 and not any(task.block_fusion for task in chain):
-            for task in chain:
-                del graph[task.key]
-            graph[chain[-1].key] = Task.fuse(*chain)
-    result = HighLevelGraph.from_collections(f"round-{keys[0]}", graph)
-    return [Delayed(key, result, layer=f"round-{keys[0]}") for key in keys]
+    callers = {key for key, task in graph.items() if any(map(_is_job, task.dependencies))}
+
+    def taken_in(key: Any) -> list[Any]:
+        task = graph.get(key)
+        if uses[key] > 1 or not isinstance(task, Task | Alias) or task.block_fusion:
+            return []
+        if key in callers or not inputs[key]:
+            return [*group(key), key]
+        chain = group(key) if len(inputs[key]) == 1 else []
+        return [*chain, key] if chain else []
+
+    def group(key: Any) -> list[Any]:
+        return [other for used in inputs[key] for other in taken_in(used)]
+
+    groups = {key: group(key) for key in callers}
+    for key in callers.difference(*groups.values()):
+        graph[key] = Task.fuse(*map(graph.pop, groups[key]), graph[key], key=key)
+    name = f"round-{keys[0]}"
+    result = HighLevelGraph.from_collections(name, graph)
+    return [Delayed(key, result, layer=name) for key in keys]
 
 
 def _is_job(key: Any) -> bool:
