@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length
+from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._limits import require_room_for_scores
@@ -72,11 +72,14 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
 
     def _check_training_data(self, X: Table, y: Any) -> tuple[Features, Labels]:
         features = check_features(X)
+        return features, self._check_training_labels(y, features.shape[0])
+
+    def _check_training_labels(self, y: Any, rows: int) -> Labels:
         labels = read_labels(y, self.unlabeled)
-        require_entry_per_row(labels.codes, features.shape[0])
+        require_entry_per_row(labels.codes, rows)
         labels.require_two_classes()
-        require_room_for_scores(features.shape[0], len(labels.classes))
-        return features, labels
+        require_room_for_scores(rows, len(labels.classes))
+        return labels
 
     def _record_input(self, X: Table, labels: Labels) -> None:
         """Set `n_features_in_`, `feature_names_in_`, `classes_` and `unlabeled_`, from X as it was given."""
@@ -89,3 +92,8 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         features = check_features(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         return features
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

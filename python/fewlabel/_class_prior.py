@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
+from fewlabel._blocks import spread_positions
 from fewlabel._calibration import typical_lead
 from fewlabel._typing import Array
 from fewlabel._validation import check_choice
@@ -40,8 +41,7 @@ def match_shares(logits: Array, counts: Array, shares: Array) -> Array:
     less the wanted ones.
     """
     if len(logits) > _MAX_ROWS:
-        # Irrational steps cannot fall in with a periodic order of the rows.
-        rows = (np.arange(_MAX_ROWS) * 0.6180339887498949 % 1 * len(logits)).astype(np.intp)
+        rows = spread_positions(len(logits), _MAX_ROWS)
         logits, counts = logits[rows], counts[rows]
     weights = counts / counts.sum()
     centre = np.median(logits - logits.mean(axis=1, keepdims=True), axis=0)

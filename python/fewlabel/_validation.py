@@ -15,9 +15,16 @@ MAX_INDEX = 2**31 - 1
 MAX_COLUMNS = 2**28  # however sparse the rows, most models keep a number or two for each column
 
 
-def check_integer(name: str, value: Any, lowest: int) -> int:
+def is_auto(value: Any) -> bool:
+    """Safe for an array, too, which `==` would compare item by item."""
+    return isinstance(value, str) and value == "auto"
+
+
+def check_integer(name: str, value: Any, lowest: int, highest: int | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) < 2**63:
         raise ValueError(f"{name} must be an integer of at least {lowest}, not {value!r}.")
+    if highest is not None and int(value) > highest:
+        raise ValueError(f"{name} must be at most {highest}, not {value!r}.")
     return int(value)
 
 
@@ -87,3 +94,8 @@ def sparse_parts(matrix: Sparse) -> tuple[Array, Array, Array, int]:
     parts = (matrix.indptr, np.int64), (matrix.indices, np.int32), (matrix.data, np.float64)
     starts, columns, values = (np.require(part, dtype, ["C", "A"]) for part, dtype in parts)
     return starts, columns, values, matrix.shape[1]
+
+
+def core_rows(features: Features) -> Any:
+    """Dense or sparse rows as the core takes them."""
+    return features if isinstance(features, np.ndarray) else sparse_parts(features)

@@ -45,8 +45,7 @@ def make_network(
         Each node's class, in random order.
     """
     n_classes = check_integer("n_classes", n_classes, 2)
-    n_nodes = check_integer("n_nodes", n_nodes, 2 * n_classes)
-    check_real("n_nodes", n_nodes, 0, MAX_INDEX, "(]")
+    n_nodes = check_integer("n_nodes", n_nodes, 2 * n_classes, MAX_INDEX)
     links = check_real("degree", degree, 0) * n_nodes / 2
     mixing = check_real("mixing", mixing, 0, 1, "[]")
     rng = np.random.default_rng(draw_seed(random_state))

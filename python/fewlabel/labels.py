@@ -10,6 +10,7 @@ from sklearn.utils import column_or_1d
 
 from fewlabel._limits import check_classes
 from fewlabel._typing import Array
+from fewlabel._validation import is_auto
 
 UNLABELED = -1  # the code of a row without a label
 
@@ -30,6 +31,10 @@ class Labels:
         votes = np.zeros((size, len(self.classes)))
         np.add.at(votes, (nodes[self.known], self.codes[self.known]), 1)
         return votes
+
+    def impose(self, distributions: Array) -> None:
+        """Make each labelled row of `distributions` certain of its label."""
+        distributions[self.known] = self.codes[self.known, None] == np.arange(len(self.classes))
 
     def require_two_classes(self) -> None:
         """Raise unless there is something to tell apart."""
@@ -56,7 +61,7 @@ def read_labels(y: Any, unlabeled: Any = "auto") -> Labels:
     positions, distinct = pd.factorize(column)  # missing values get position -1
     values = list(distinct)
     present = [value for value in values if not is_blank(value)]
-    if isinstance(unlabeled, str) and unlabeled == "auto":
+    if is_auto(unlabeled):
         marker: Any = _infer_marker(
             present, has_blanks=len(present) < len(values) or bool(np.any(positions < 0))
         )
@@ -89,7 +94,7 @@ class StreamLabels:
     @classmethod
     def start(cls, unlabeled: Any) -> "StreamLabels":
         nothing = read_labels([], unlabeled)
-        return cls(nothing.marker, isinstance(unlabeled, str) and unlabeled == "auto", nothing.classes)
+        return cls(nothing.marker, is_auto(unlabeled), nothing.classes)
 
     @property
     def doubt(self) -> str | None:

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from fewlabel._scaling import Scaling
 from fewlabel._typing import Array, Features, Sparse
-from fewlabel._validation import sparse_parts
+from fewlabel._validation import core_rows
 from fewlabel.graph._points import Points, Space
 
 _BLOCK_ITEMS = 2**20
@@ -25,7 +25,7 @@ def input_space(X: Features, width: int) -> Space:
 def as_points(rows: Features) -> Points:
     """Each row as a point of its own."""
     numbers = np.arange(rows.shape[0], dtype=np.int32)
-    return Points(sparse_parts(rows) if sp.issparse(rows) else rows, numbers, numbers)
+    return Points(core_rows(rows), numbers, numbers)
 
 
 @dataclass(frozen=True)

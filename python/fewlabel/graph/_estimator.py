@@ -40,6 +40,5 @@ class GraphClassifier(FewLabelClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.graph == "precomputed"
         return tags

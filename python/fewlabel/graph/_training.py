@@ -10,12 +10,19 @@ from fewlabel._typing import Array, Features, Sparse
 from fewlabel.graph._index import PointIndex
 from fewlabel.graph._neighbors import drop_self
 from fewlabel.graph._points import Space
-from fewlabel.graph._weights import check_graph, check_weights, gaussian_weights, link, symmetrize
+from fewlabel.graph._weights import (
+    LEAST_TRUST,
+    check_graph,
+    check_weights,
+    gaussian_weights,
+    inverse_square_weights,
+    link,
+    symmetrize,
+    trust_by_distance,
+)
 
 # A row that no label reaches keeps at most this share of its best guess; the rest is spread evenly.
 _UNREACHED_TRUST = 0.5
-# Even the remotest row keeps enough of its guess to decide its class.
-_LEAST_TRUST = 1e-6
 # A link is remote beyond this many radii of its far end, and of nine nodes in ten.
 _REMOTE = 5
 # Up to this many unreached nodes, searching exactly is quicker than building an index.
@@ -78,14 +85,10 @@ class FeatureGraph:
         than twice those neighbours' own reach.
         """
         radii, distributions = self.radii[among], distributions[among]
-        nearest = distances[:, :1]
-        weights = np.divide(nearest, distances, out=np.ones_like(distances), where=distances > nearest) ** 2
-        means = _weighted_means(
-            link(ids, weights * (distances < self.space.horizon), len(radii)), distributions
-        )
-        reach = 2 * radii[ids].max(axis=1, keepdims=True)
-        trust = np.divide(reach, nearest, out=np.ones_like(reach), where=nearest > reach)
-        return _temper(means, np.maximum(trust, _LEAST_TRUST))
+        weights = inverse_square_weights(distances) * (distances < self.space.horizon)
+        means = _weighted_means(link(ids, weights, len(radii)), distributions)
+        trust = trust_by_distance(distances[:, 0], radii[ids])
+        return _temper(means, np.maximum(trust, LEAST_TRUST)[:, None])
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from fewlabel.graph._index import DEFAULT_RECALL, PointIndex
 from fewlabel.graph._neighbors import drop_self, require_rows
 from fewlabel.graph._points import Space
 
+LEAST_TRUST = 1e-6  # even the remotest row keeps enough of its guess to decide its class
+
 
 def knn_graph(
     X: Table,
@@ -50,6 +52,18 @@ def gaussian_weights(distances: Array, space: Space) -> Array:
     """exp(-4 d^2 / r^2), with r the largest distance of each row; 0 between unrelated rows."""
     radii = distances.max(axis=1, initial=0, keepdims=True)
     return np.exp(-4 * (distances / np.where(radii > 0, radii, 1)) ** 2) * (distances < space.horizon)
+
+
+def inverse_square_weights(distances: Array) -> Array:
+    """1 / d^2, relative to each row's first and nearest. A row at distance 0 takes all the weight."""
+    nearest = distances[:, :1]
+    return np.divide(nearest, distances, out=np.ones_like(distances), where=distances > nearest) ** 2
+
+
+def trust_by_distance(nearest: Array, radii: Array) -> Array:
+    """1 while a row's `nearest` node is within twice the largest of its neighbours' `radii`, then 1 / d."""
+    reach = 2 * radii.max(axis=1)
+    return np.divide(reach, nearest, out=np.ones_like(reach), where=nearest > reach)
 
 
 def link(ids: Array, weights: Array, width: int) -> Sparse:

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
 
 from fewlabel._base import FewLabelClassifier
 from fewlabel._calibration import Calibration
 from fewlabel._runtime import Run, running, warn
 from fewlabel._typing import Array, Features, Table
-from fewlabel._validation import check_choice, check_integer, check_real
+from fewlabel._validation import check_choice, check_integer, check_real, is_auto
 from fewlabel.graph._points import Points, Space
 from fewlabel.labels import Labels
 from fewlabel.lapsvm._graph import NodeScores
@@ -91,11 +90,11 @@ class ManifoldClassifier(FewLabelClassifier):
     def _settings(self) -> Settings:
         solver = check_choice("solver", self.solver, ("auto", "exact", "nystrom"))
         width, landmarks, smoothing = None, None, None
-        if not _is_auto(self.kernel_width):
+        if not is_auto(self.kernel_width):
             width = check_real('kernel_width, unless "auto",', self.kernel_width, 1e-140, 1e140)
-        if not _is_auto(self.n_landmarks):
+        if not is_auto(self.n_landmarks):
             landmarks = check_integer('n_landmarks, unless "auto",', self.n_landmarks, 1)
-        if not _is_auto(self.smoothing):
+        if not is_auto(self.smoothing):
             smoothing = check_integer('smoothing, unless "auto",', self.smoothing, 0)
         return Settings(
             linear=check_choice("kernel", self.kernel, ("rbf", "linear")) == "linear",
@@ -139,18 +138,9 @@ class ManifoldClassifier(FewLabelClassifier):
         self.intercept_ = solution.biases
         self.n_iter_ = solution.steps
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
 
 def _check_candidates(name: str, value: Any, low: float, high: float) -> Array | None:
-    if _is_auto(value):
+    if is_auto(value):
         return None
     values = list(value) if np.ndim(value) == 1 and len(value) else [value]
     return np.unique([check_real(f'{name}, unless "auto",', one, low, high, "[]") for one in values])

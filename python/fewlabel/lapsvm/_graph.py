@@ -10,12 +10,10 @@ from fewlabel._typing import Array, Sparse
 from fewlabel.graph._index import PointIndex
 from fewlabel.graph._neighbors import drop_self
 from fewlabel.graph._points import Points, Space
-from fewlabel.graph._weights import gaussian_weights, link, symmetrize
+from fewlabel.graph._weights import LEAST_TRUST, gaussian_weights, link, symmetrize, trust_by_distance
 
 # Links that only one end makes cross between classes most often. They keep this much, to connect the graph.
 _ONE_WAY_SHARE = 0.2
-# Even the remotest row keeps enough of its score to decide its class.
-_LEAST_TRUST = 1e-6
 
 
 def mutual_graph(index: PointIndex, space: Space, run: Run) -> tuple[Sparse, Array]:
@@ -51,10 +49,9 @@ class NodeScores:
         stretch = _ratio(distances, distances[:, -1:]) ** 2 + np.minimum(_ratio(distances, radii), 10) ** 2
         weights = np.exp(-2 * stretch) * np.where(distances > nearest, _ratio(nearest, distances), 1)
         related = distances < self.space.horizon
-        weights[~related] *= _LEAST_TRUST
-        reach = 2 * radii.max(axis=1, keepdims=True)
-        trust = np.divide(reach, nearest, out=np.ones_like(reach), where=nearest > reach)
-        weights *= np.maximum(trust * related[:, :1], _LEAST_TRUST) / weights.sum(axis=1, keepdims=True)
+        weights[~related] *= LEAST_TRUST
+        trust = trust_by_distance(distances[:, 0], radii)[:, None]
+        weights *= np.maximum(trust * related[:, :1], LEAST_TRUST) / weights.sum(axis=1, keepdims=True)
         return link(ids, weights, len(self.values)) @ self.values
 
 

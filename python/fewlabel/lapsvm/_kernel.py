@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Features
-from fewlabel._validation import sparse_parts
+from fewlabel.graph._embedding import as_points
 from fewlabel.graph._points import Points
 
 # A row counts as at most this many median distances away, so that an outlier cannot set the width.
@@ -19,9 +19,7 @@ _BLOCK_ITEMS = 2**20
 
 def copy_of(points: Points, chosen: Array) -> Points:
     """The chosen points, without a reference to the matrix that they came from."""
-    matrix = points.take(chosen)
-    numbers = np.arange(len(chosen), dtype=np.int32)
-    return Points(sparse_parts(matrix) if sp.issparse(matrix) else matrix, numbers, numbers)
+    return as_points(points.take(chosen))
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
-
 from fewlabel._calibration import Calibration
 from fewlabel._repeats import without_repeats
 from fewlabel._runtime import draw_seed, running
@@ -121,7 +119,7 @@ class LapSVM(ManifoldClassifier):
             as_logits(solution.held_out), given.codes[solution.tested], as_logits(solution.scores)
         )
         distributions = probabilities(solution.scores, calibration)[points.of_row]
-        distributions[labels.known] = labels.codes[labels.known, None] == np.arange(given.classes)
+        labels.impose(distributions)
         self._record_fit(
             X, labels, solution, points.rows, Scorer(space, solution.function), calibration, distributions
         )

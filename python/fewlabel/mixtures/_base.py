@@ -56,7 +56,7 @@ class MixtureClassifier(FewLabelClassifier):
             counts = self._cross_validate(data, labels.codes, candidates, seed, run)
             mixture = self._fit_mixture(data, labels.codes, counts, seed, run)
             distributions = mixture.posteriors()
-        distributions[labels.known] = labels.codes[labels.known, None] == np.arange(len(labels.classes))
+        labels.impose(distributions)
         self._record_mixture(X, labels, data, mixture)
         self.label_distributions_ = distributions
         self.transduction_ = labels.classes[distributions.argmax(axis=1)]

@@ -12,7 +12,7 @@ from fewlabel._blocks import in_blocks, row_blocks
 from fewlabel._core import core
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Features, Seed, Table
-from fewlabel._validation import check_choice, check_real, sparse_parts
+from fewlabel._validation import check_choice, check_real, core_rows
 from fewlabel.mixtures._base import MixtureClassifier
 from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
 from fewlabel.mixtures._normal import GaussianSteps, LocalRows, Rows, log_densities
@@ -205,7 +205,7 @@ def _checked(X: Features, spherical: bool) -> Features:
 
 def _cluster(rows: Features, count: int, seed: int) -> Array:
     """Each row's cluster, numbered without gaps. A random spread would give almost equal means."""
-    first_copies, _ = core.survey_rows(sparse_parts(rows) if sp.issparse(rows) else rows, Run(1))
+    first_copies, _ = core.survey_rows(core_rows(rows), Run(1))
     count = min(count, len(np.unique(first_copies)))
     if count == 1:
         return np.zeros(rows.shape[0], np.intp)

@@ -11,7 +11,7 @@ from fewlabel._blocks import in_blocks
 from fewlabel._core import core
 from fewlabel._runtime import Run, running
 from fewlabel._typing import Array, Features, Seed, Table
-from fewlabel._validation import check_choice, check_integer, check_real, sparse_parts
+from fewlabel._validation import check_choice, check_integer, check_real, is_auto, sparse_parts
 from fewlabel.mixtures._base import MixtureClassifier
 from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
 from fewlabel.mixtures._multinomial import (
@@ -140,7 +140,7 @@ class NaiveBayesEM(MixtureClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self.unlabeled_weight != "auto":
+        if not is_auto(self.unlabeled_weight):
             check_real('unlabeled_weight, unless "auto",', self.unlabeled_weight, 0, 1, "[]")
         check_real("alpha", self.alpha, 1 / LARGEST_COUNT, LARGEST_COUNT)
         check_choice("prior", self.prior, ("corpus", "uniform"))
@@ -172,7 +172,7 @@ class NaiveBayesEM(MixtureClassifier):
         def hits(mixture: Mixture) -> int:
             return int(np.sum(steps.left_out_posteriors(mixture, known).argmax(axis=1) == codes[known]))
 
-        if self.unlabeled_weight != "auto":
+        if not is_auto(self.unlabeled_weight):
             return fit(float(self.unlabeled_weight))
         best = fit(_WEIGHTS[0])
         to_beat = hits(best) + _LUCKY_HITS if len(known) < data.size else len(known)
@@ -191,6 +191,6 @@ class NaiveBayesEM(MixtureClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        tags.input_tags.positive_only = True
         tags.classifier_tags.poor_score = True  # on scikit-learn's test data, which are not counts
         return tags

@@ -8,7 +8,7 @@ from fewlabel._core import core
 from fewlabel._repeats import without_repeats
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Features, Seed, Sparse, Table
-from fewlabel._validation import MAX_INDEX, check_choice, check_integer, check_real, sparse_parts
+from fewlabel._validation import MAX_INDEX, check_choice, check_integer, check_real, is_auto, sparse_parts
 from fewlabel.graph._estimator import GraphClassifier
 from fewlabel.graph._training import FeatureGraph, GivenGraph
 from fewlabel.labels import Labels
@@ -146,10 +146,8 @@ class ParticleCompetition(GraphClassifier):
 
     def _check_parameters(self) -> None:
         for name, (lowest, highest) in _RANGES.items():
-            if (value := getattr(self, name)) != "auto":
-                check_real(
-                    name, check_integer(f'{name}, unless "auto",', value, lowest), lowest, highest, "[]"
-                )
+            if not is_auto(value := getattr(self, name)):
+                check_integer(f'{name}, unless "auto",', value, lowest, highest)
         check_choice("graph", self.graph, ("knn", "precomputed"))
         check_choice("search", self.search, ("auto", "exact", "approximate"))
         check_real("p_greedy", self.p_greedy, 0, 1, "[]")

@@ -90,7 +90,7 @@ class PropagationClassifier(GraphClassifier):
                 ConvergenceWarning,
             )
         row_distributions = distributions[graph.nodes]
-        row_distributions[labels.known] = labels.codes[labels.known, None] == np.arange(len(labels.classes))
+        labels.impose(row_distributions)
 
         self._record_graph(X, labels, graph, distributions, reached)
         self.label_distributions_ = row_distributions

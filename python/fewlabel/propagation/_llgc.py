@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel._typing import Seed
-from fewlabel._validation import check_real
+from fewlabel._validation import check_real, is_auto
 from fewlabel.graph._solver import GraphSolver
 from fewlabel.propagation._base import PropagationClassifier
 from fewlabel.propagation._problem import Problem, Spread
@@ -104,7 +104,7 @@ class LLGC(PropagationClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self.alpha != "auto":
+        if not is_auto(self.alpha):
             check_real('alpha, unless "auto",', self.alpha, 0, 1)
         check_real("balance", self.balance, 0, 1, "[]")
 

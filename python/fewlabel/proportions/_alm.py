@@ -87,7 +87,7 @@ class SparseSimplexALM(BagClassifier):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("sparsity", self.sparsity, 1)
-        check_real("tightening", check_integer("tightening", self.tightening, 0), 0, 10_000, "[]")
+        check_integer("tightening", self.tightening, 0, 10_000)
         if self.gain is not None:
             check_real("gain", self.gain, 0, 1000, "(]")
         check_real("alpha", self.alpha, 1e-6, 1e9, "[]")

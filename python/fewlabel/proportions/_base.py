@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
-from sklearn.utils import Tags
 
 from fewlabel._base import FewLabelClassifier
 from fewlabel._calibration import typical_lead
@@ -90,11 +89,8 @@ class BagClassifier(FewLabelClassifier):
     def _check_parameters(self) -> None:
         check_choice("kernel", self.kernel, ("auto", "rbf", "linear"))
         check_choice("scaling", self.scaling, ("auto", "columns", "none"))
-        if (
-            self.n_components is not None
-            and check_integer("n_components", self.n_components, 1) > _MOST_COMPONENTS
-        ):
-            raise ValueError(f"n_components must be at most {_MOST_COMPONENTS}, not {self.n_components}.")
+        if self.n_components is not None:
+            check_integer("n_components", self.n_components, 1, _MOST_COMPONENTS)
         if self.gamma is not None:
             check_real("gamma", self.gamma, 0, 1000, "(]")
         check_real("smoothing", self.smoothing, 0, 1000, "[]")
@@ -209,11 +205,6 @@ class BagClassifier(FewLabelClassifier):
         errors = -known.counts
         np.add.at(errors, known.of_row[inside], probabilities[inside])
         return -float(np.square(errors).sum() / inside.sum())
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 def _fit_sharpness(scores: Array, groups: Groups) -> float:

@@ -9,6 +9,7 @@ from scipy.special import softmax
 from fewlabel._core import core
 from fewlabel._runtime import Run, warn
 from fewlabel._typing import Array
+from fewlabel._validation import is_auto
 from fewlabel.labels import UNLABELED, Labels, read_labels, require_entry_per_row
 from fewlabel.proportions._reading import NO_BAG, Bags
 
@@ -123,7 +124,7 @@ class Groups:
 def read_labels_among(y: Any, classes: Array, unlabeled: Any, rows: int) -> Labels:
     """`y`, or no label at all, where the classes are already known. They settle what -1 means."""
     names = classes.tolist()
-    if isinstance(unlabeled, str) and unlabeled == "auto":
+    if is_auto(unlabeled):
         unlabeled = None if -1 in names or "-1" in names else -1
     given = read_labels(np.full(rows, np.nan) if y is None else y, unlabeled)
     require_entry_per_row(given.codes, rows)

@@ -5,16 +5,15 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier, all_or_nothing
 from fewlabel._core import core
 from fewlabel._runtime import Run, running
 from fewlabel._typing import Array, Features, Table
-from fewlabel._validation import check_choice, check_features, check_real
+from fewlabel._validation import check_choice, check_features, check_real, core_rows, is_auto
 from fewlabel.labels import Labels, StreamLabels, require_entry_per_row
-from fewlabel.prototypes._rows import core_rows, keys_of, read_row
+from fewlabel.prototypes._rows import keys_of, read_row
 from fewlabel.prototypes._state import ADAPTIVE, COSINE, EUCLIDEAN, STANDARDIZED, Store, copy_state
 from fewlabel.prototypes._turns import in_turn
 
@@ -223,7 +222,7 @@ class StreamClassifier(FewLabelClassifier):
 
     def _geometry(self, features: Features) -> int:
         metric = check_choice("metric", self.metric, ("auto", "euclidean", "cosine"))
-        automatic = isinstance(self.standardize, str) and self.standardize == "auto"
+        automatic = is_auto(self.standardize)
         if not automatic and not isinstance(self.standardize, bool | np.bool_):
             raise ValueError(f'standardize must be "auto", True or False, not {self.standardize!r}.')
         if not automatic and self.standardize:
@@ -254,11 +253,6 @@ class StreamClassifier(FewLabelClassifier):
         super().__setstate__(attributes)
         if hasattr(self, "_state"):
             self._state = copy_state(self._state)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 def _is_empty(X: Table) -> bool:

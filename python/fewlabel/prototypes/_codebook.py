@@ -93,9 +93,8 @@ class OnlineCodebook(StreamClassifier):
         )
 
     def _check_options(self) -> tuple[Any, ...]:
-        for name, lowest, highest in ("n_anchors", 2, MAX_ANCHORS), ("n_neighbors", 1, MAX_NEIGHBORS):
-            if check_integer(name, getattr(self, name), lowest) > highest:
-                raise ValueError(f"{name} must be at most {highest}, not {getattr(self, name)}.")
+        check_integer("n_anchors", self.n_anchors, 2, MAX_ANCHORS)
+        check_integer("n_neighbors", self.n_neighbors, 1, MAX_NEIGHBORS)
         self._smoothing()
         return (self._retention(),)
 

@@ -9,11 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from fewlabel._typing import Features
-from fewlabel._validation import check_features, sparse_parts
-
-
-def core_rows(features: Features) -> Any:
-    return features if isinstance(features, np.ndarray) else sparse_parts(features)
+from fewlabel._validation import check_features
 
 
 def keys_of(x: Any) -> tuple[Any, ...] | None:

@@ -10,6 +10,7 @@ from fewlabel._calibration import Calibration
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Sparse
 from fewlabel.graph._solver import GraphSolver
+from fewlabel.graph._weights import LEAST_TRUST, trust_by_distance
 from fewlabel.model_selection import deal_folds
 from fewlabel.prototypes._anchors import Anchors, Codes, Tally, nearest
 
@@ -18,7 +19,7 @@ _HEAVIEST_LINK = 100  # in median degrees; copies of one row would otherwise mak
 _TOLERANCE, _MAX_ITERATIONS = 1e-10, 10_000
 _LEAST_SCORE = 1e-7  # of the largest; anchors with less are within the solver's error, and count as unreached
 _LEAST_SHARE = 0.01  # added to each class's share of a row's scores
-_UNREACHED_TRUST, _LEAST_TRUST = 0.3, 1e-6
+_UNREACHED_TRUST = 0.3
 _FOLDS = 10
 _SHARPENING = 2.0
 _USUAL_NOISE, _PRIOR_LABELS, _NOISE_STEPS = 0.02, 50, 20
@@ -64,10 +65,9 @@ class AnchorScores:
     def trust(self, codes: Codes, anchors: Anchors) -> Array:
         """The share of a row's probabilities that is not spread evenly. It is low where no label reaches,
         and falls once the row is further from its anchor than twice those anchors' own reach."""
-        reach = 2 * anchors.radii[codes.anchors].max(axis=1)
-        near = np.divide(reach, codes.distances, out=np.ones_like(reach), where=codes.distances > reach)
+        near = trust_by_distance(codes.distances, anchors.radii[codes.anchors])
         trust = np.where(self.reached[codes.anchors[:, 0]], near, near * _UNREACHED_TRUST)
-        return np.maximum(trust, _LEAST_TRUST)[:, None]
+        return np.maximum(trust, LEAST_TRUST)[:, None]
 
 
 @dataclass(frozen=True)

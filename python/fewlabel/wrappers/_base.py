@@ -10,10 +10,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier
 from fewlabel._blocks import in_blocks
-from fewlabel._limits import require_memory, require_room_for_scores
+from fewlabel._limits import require_memory
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Seed, Table
-from fewlabel.labels import read_labels, require_entry_per_row
 from fewlabel.wrappers._learner import Learner, combine, log_probabilities
 from fewlabel.wrappers._tables import View, as_table, resolve_views, take_view
 
@@ -50,10 +49,8 @@ class Wrapper(FewLabelClassifier):
     def fit(self, X: Table, y: Any) -> Self:
         """Label every row of `X` from the rows that `y` labels."""
         self._check_parameters()
-        table, labels = as_table(X), read_labels(y, self.unlabeled)
-        require_entry_per_row(labels.codes, table.shape[0])
-        labels.require_two_classes()
-        require_room_for_scores(table.shape[0], len(labels.classes))
+        table = as_table(X)
+        labels = self._check_training_labels(y, table.shape[0])
         if table.ndim == 2:
             require_memory(
                 _TABLES_OF_WEIGHTS * 8 * table.shape[1] * len(labels.classes),
@@ -70,7 +67,7 @@ class Wrapper(FewLabelClassifier):
             history = self._teach(learners, labels.codes, rng, run)
         shares = history.shares
         distributions = np.exp(combine([learner.predict() for learner in learners], shares))
-        distributions[labels.known] = labels.codes[labels.known, None] == np.arange(len(shares))
+        labels.impose(distributions)
 
         self._record_input(table, labels)
         if table.ndim == 1 and hasattr(self, "n_features_in_"):  # left by an earlier fit

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Seed
 from fewlabel._validation import check_choice, check_integer, check_real
 from fewlabel.wrappers._base import History, TwoViewWrapper, class_shares
-from fewlabel.wrappers._learner import Learner, joint_row_ids, normalized
+from fewlabel.wrappers._learner import Learner, joint_row_ids
 
 # These limits keep the weighted copies of a row few.
 _MAX_COPIES = 4
@@ -94,7 +95,7 @@ class CoEM(TwoViewWrapper):
         counts = np.bincount(codes[known])
         draws = rng.random(len(unknown))  # the same in every round, so that drawn labels can settle
         # Both views make the first labels, since either might be much the weaker.
-        beliefs = np.exp(normalized(np.mean([learner.predict(unknown) for learner in learners], axis=0)))
+        beliefs = np.exp(log_softmax(np.mean([one.predict(unknown) for one in learners], axis=0), axis=1))
         labeled_in[unknown] = 1
         for rounds in range(1, self.max_iter + 1):
             before = beliefs

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -90,7 +91,7 @@ def log_probabilities(model: Any, table: Table, classes: Array) -> Array:
         if hasattr(model, "decision_function") and (values := _decisions(model, table)).shape == scores.shape:
             scores[impossible] += (values - values.max(axis=1, keepdims=True))[impossible]
     order = getattr(model, "classes_", classes)
-    return normalized(scores[:, np.argsort(order)])
+    return log_softmax(scores[:, np.argsort(order)], axis=1)
 
 
 def _decisions(model: Any, table: Table) -> Array:
@@ -99,13 +100,9 @@ def _decisions(model: Any, table: Table) -> Array:
 
 
 def _log_sum(scores: Array) -> Array:
+    """SciPy's `logsumexp` takes twice as long."""
     peaks = scores.max(axis=1)
     return peaks + np.log(np.exp(scores - peaks[:, None]).sum(axis=1))
-
-
-def normalized(scores: Array) -> Array:
-    shifted = scores - scores.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
 def log_odds(scores: Array, codes: Array) -> Array:
@@ -118,7 +115,7 @@ def log_odds(scores: Array, codes: Array) -> Array:
 
 def combine(scores: Sequence[Array], shares: Array) -> Array:
     """log P(c | all views), if the views are independent given the class. The prior counts once."""
-    return normalized(np.sum(scores, axis=0) - (len(scores) - 1) * np.log(shares))
+    return log_softmax(np.sum(scores, axis=0) - (len(scores) - 1) * np.log(shares), axis=1)
 
 
 def _prepared(estimator: Any, seed: int) -> Any:
