@@ -42,7 +42,7 @@ def use_everything():
         stored_models.outcome(model, rows, labels)
         getattr(model, "prototypes_", None)
         yield
-    for X in samples.curved(3000, 90), sp.random_array((500, 400), density=0.03, random_state=0).round():
+    for X in samples.curved(3000, 90), sp.random_array((500, 400), density=0.03, random_state=0).rint():
         index = fewlabel.graph.NeighborIndex(X, 3, method="approximate", recall=0.5)
         index.query()
         yield
