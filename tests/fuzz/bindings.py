@@ -10,6 +10,7 @@ import copy
 import faulthandler
 import itertools
 import random
+import resource
 import sys
 import time
 import warnings
@@ -17,11 +18,12 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
+import psutil
 import scipy.sparse as sp
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from loader import FLOATS, INTEGERS, PATIENCE, spoil_array
+from loader import FLOATS, INTEGERS, MEMORY, PATIENCE, spoil_array
 
 import fewlabel
 import samples
@@ -47,6 +49,7 @@ def use_everything():
         index.query()
         yield
     fewlabel.graph.knn(np.arange(40.0)[:, None] // 3, 4)
+    core.run_chain(np.arange(40.0) / 10, 5, 10, 0, Run(1))
     yield
 
 
@@ -135,7 +138,11 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the number of the first case")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    faulthandler.enable()
     calls = record()
+    if sys.platform == "linux":  # a spoiled size may rightly ask for a result larger than the machine
+        most = psutil.Process().memory_info().vms + MEMORY
+        resource.setrlimit(resource.RLIMIT_AS, (most, most))
     print(
         f"{len(calls)} functions; not reached: {', '.join(sorted(FUNCTIONS.keys() - calls.keys())) or 'none'}"
     )
