@@ -38,6 +38,8 @@ class Copier:
             empty = file.schema_arrow.empty_table()
             schema = self._with_results(empty, first, upcoming)[0].schema
             with pq.ParquetWriter(sink, schema) as writer:
+                if not file.metadata.num_rows:  # Arrow 18 cannot read a file without a row group
+                    writer.write_table(schema.empty_table())
                 for batch in file.iter_batches(_BATCH_CELLS // len(schema) + 1, use_threads=False):
                     table, new = self._with_results(pa.Table.from_batches([batch]), first, upcoming)
                     writer.write_table(table)
