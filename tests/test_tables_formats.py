@@ -203,6 +203,19 @@ def test_parquet_keeps_its_types(parquet):
     assert frame["day"].tolist() == ["2024-01-31", "2024-01-31 09:00:00"]
 
 
+def test_old_style_timestamps_keep_far_dates_and_nanoseconds(tmp_path):
+    table = pa.table(
+        {
+            "until": [datetime.datetime(9999, 12, 31), DAY, None],
+            "seen": pa.array([10**18 + 1, -1, None], pa.timestamp("ns")),
+            "kind": ["a", "b", None],
+        }
+    )
+    pq.write_table(table, tmp_path / "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    output, _ = copy(tmp_path / "in.parquet", "out.parquet")
+    assert pq.read_table(output).select(["until", "seen"]).equals(table.select(["until", "seen"]))
+
+
 def test_parquet_to_formats_with_fewer_types(parquet):
     first = copy(parquet, "out.csv")[0].read_text().splitlines()[1]
     assert first == f'{2**60},0.1,1.10,2024-01-31,2024-01-31 00:00:00Z,7,"[""a""]",ff,,007,0.5'

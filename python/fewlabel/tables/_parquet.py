@@ -1,6 +1,9 @@
 """Parquet files, whose columns keep their types."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +15,38 @@ from fewlabel.tables._numbers import without_loss
 from fewlabel.tables._table import Table, check_size
 
 
-def read_parquet(path: Path) -> Table:
+@contextmanager
+def open_parquet(path: Path, unit: str = "us") -> Iterator[Any]:
+    """`unit` is that of INT96 timestamps. In nanoseconds, the far dates that Spark writes for "never" would
+    wrap around."""
     with path.open("rb") as source:
         try:
-            file = pq.ParquetFile(source)
-            check_size(path, file.metadata.num_rows, file.metadata.num_columns)
-            return from_arrow(path, file.read())
+            yield pq.ParquetFile(source, coerce_int96_timestamp_unit=unit)
         except (pa.ArrowException, OSError) as error:
+            if getattr(error, "errno", None):  # the system's, such as a full disk
+                raise
             raise ValueError(f"{path} cannot be read as Parquet: {error}") from error
+
+
+def read_parquet(path: Path) -> Table:
+    with open_parquet(path) as file:
+        check_size(path, file.metadata.num_rows, file.metadata.num_columns)
+        content = file.read()
+        if any(column.physical_type == "INT96" for column in file.schema):
+            content = _with_nanoseconds(path, content)
+        return from_arrow(path, content)
+
+
+def _with_nanoseconds(path: Path, content: pa.Table) -> pa.Table:
+    """With each column of timestamps at its full precision, unless that would wrap around."""
+    with open_parquet(path, "ns") as file:
+        fine = file.read()
+    for place, field in enumerate(content.schema):
+        if pa.types.is_timestamp(field.type) and field != fine.field(place):
+            micros, nanos = (to_numpy(one[place].cast(pa.int64()).fill_null(0)) for one in (content, fine))
+            if np.array_equal(micros, nanos // 1000):
+                content = content.set_column(place, fine.field(place), fine[place])
+    return content
 
 
 def from_arrow(path: Path, content: pa.Table) -> Table:
