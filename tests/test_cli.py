@@ -99,6 +99,14 @@ def test_each_method_labels_and_its_model_predicts(run, method):
     assert sorted(int(rank) for rank in column("kind_next") if rank) == list(range(1, 21))
 
 
+@pytest.mark.parametrize("method", list(METHODS))
+def test_only_a_method_that_checks_labels_vouches_for_them(run, method):
+    said = run(f"{LABEL} --method {method}", rows())
+    checks = method in ("auto", "particles", "markov-lapsvm")
+    assert ("does not check" in said) != checks
+    assert bool(re.search("looks? wrong", said)) == checks
+
+
 def test_every_format_gives_the_same_result(run):
     run(f"{LABEL} --method llgc", rows())
     expected = pd.read_csv("out.csv")[RESULTS]

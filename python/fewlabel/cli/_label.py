@@ -53,6 +53,7 @@ METHODS = {
     "co-training": fewlabel.CoTraining,
     "co-em": fewlabel.CoEM,
 }
+_CHECK_LABELS = fewlabel.AutoClassifier, fewlabel.ParticleCompetition, fewlabel.MarkovLapSVM
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -252,7 +253,11 @@ def _add_outcome(summary: Summary, output: Output, target: Target, result: _Labe
         summary.note(f"Far from every label, so only guessed: row {some(far)}.")
     rows = output.rows(result.suspects).tolist()
     found = f"Labels that look wrong ({output.names[2]}): row {some(rows)}."
-    summary.add(found if rows else "No given label looks wrong.", suspect=rows)
+    if not isinstance(learner, _CHECK_LABELS):
+        found = "This --method does not check the given labels. The default does."
+    elif not rows:
+        found = "No given label looks wrong."
+    summary.add(found, suspect=rows)
     _add_upcoming(summary, output, result.upcoming)
 
 
