@@ -97,6 +97,19 @@ def test_a_stream_without_a_header_resumes_only_with_as_many_columns(run):
     assert "4 columns" in run([f"1,{line}" for line in LINES[1:]], command, fails=True)[1]
 
 
+def test_a_header_is_never_learned_as_a_row(run):
+    command = "stream --no-header --target 4 --model m"
+    TABLE.to_parquet("named.parquet")
+    assert "Leave out --no-header" in run("", f"{command} named.parquet", fails=True)[1]
+
+    Path("bare.csv").write_text("".join(LINES[1:]))
+    for earlier in "out.csv", "out.parquet":
+        run("", f"label bare.csv --no-header --target 4 --method llgc --output {earlier}")
+        summary = json.loads(run("", f"{command}{earlier} {earlier} --json")[1])
+        assert (summary["rows"], summary["classes"]) == (300, NAMES.tolist())
+        assert list(summary["columns"]) == ["column1", "column2", "column3"]
+
+
 def test_a_row_is_predicted_before_its_label_is_learned(run):
     out, _ = run("x,kind\n1,ash\n9,elm\n9,\n20,oak\n20,\n")
     assert frame(out).kind_predicted.tolist() == ["", "ash", "elm", "elm", "oak"]

@@ -6,6 +6,7 @@ from pathlib import Path
 from fewlabel._files import replacing
 from fewlabel.tables._csv import read_csv, write_csv
 from fewlabel.tables._excel import check_fits_excel, read_excel, write_excel
+from fewlabel.tables._names import is_given_header
 from fewlabel.tables._parquet import read_parquet, write_parquet
 from fewlabel.tables._table import Reading, Table
 
@@ -39,7 +40,10 @@ def read_table(path: Path, expected: Sequence[str], reading: Reading) -> Table:
     if reading.sheet is not None and kind != "excel":
         raise ValueError(f"--sheet is for Excel workbooks, and {path} is not one.")
     if kind == "parquet":
-        return read_parquet(path)
+        table = read_parquet(path)
+        if not (reading.has_header or is_given_header(table.header)):
+            raise ValueError(f"{path} names its columns, as Parquet always does. Leave out --no-header.")
+        return table
     return (read_excel if kind == "excel" else read_csv)(path, expected, reading)
 
 

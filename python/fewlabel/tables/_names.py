@@ -23,6 +23,11 @@ def numbered(width: int) -> list[str]:
     return [f"column{place + 1}" for place in range(width)]
 
 
+def is_given_header(row: Sequence[str]) -> bool:
+    """Whether this is the header that an earlier run gave to a table without one."""
+    return list(row[:1]) == numbered(1)
+
+
 def unique_names(header: Sequence[str]) -> list[str]:
     """Stripped, with its position in place of a blank name and a count after a repeated one."""
     names = [name.strip(PADDING) or spare for name, spare in zip(header, numbered(len(header)), strict=True)]
@@ -103,7 +108,7 @@ def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str], has_head
     filled = [sum(bool(cell.strip(PADDING)) for cell in row) for row in rows]
     if not has_header:
         start = next((place for place, count in enumerate(filled) if count), 0)
-        return start, list(rows[start][:1]) == numbered(1)  # an earlier run gave it one
+        return start, is_given_header(rows[start])
     counts = sorted(filter(None, filled)) or [0]
     usual = counts[len(counts) // 2]
     wide = [2 * count > usual for count in filled]

@@ -17,7 +17,7 @@ from fewlabel._typing import Array
 from fewlabel.tables._cells import PADDING, TEXT, Column, among, matching, stripped
 from fewlabel.tables._csv import find_delimiter, top_rows
 from fewlabel.tables._features import NO_NUMBER, NUMBER, WORDS, as_numbers, as_words
-from fewlabel.tables._names import TOP_ROWS, count_expected, numbered
+from fewlabel.tables._names import TOP_ROWS, count_expected, is_given_header, numbered
 from fewlabel.tables._numbers import AMBIGUOUS, CODE, read_numbers, read_plain
 from fewlabel.tables._table import MAX_COLUMNS
 
@@ -94,9 +94,10 @@ class RowReader:
             raise ValueError(f"The input has {len(rows[place]):,} columns; the limit is {MAX_COLUMNS:,}.")
         if unclosed and "\n" in rows[place][-1]:
             raise ValueError(f"line {start + 1}: the first row's quotation marks do not match.")
-        self.header = rows[place] if self._has_header else numbered(len(rows[place]))
+        has_header = self._has_header or is_given_header(rows[place])
+        self.header = rows[place] if has_header else numbered(len(rows[place]))
         self._lines[start] = top[start].removesuffix("\n")
-        self._drop(stop if self._has_header else start)
+        self._drop(stop if has_header else start)
 
     def _split(self, patient: bool) -> list[Row]:
         rows, place, width = [], 0, len(self.header)
