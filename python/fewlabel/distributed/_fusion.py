@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from dask._task_spec import Alias, Task, convert_legacy_graph
+from dask.core import get_dependencies
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias, Task
 
 JOB = "fewlabel-job"  # the start of a job's key
 
@@ -22,10 +23,11 @@ def fused(values: Sequence[Any]) -> Sequence[Any]:
     layers = HighLevelGraph.merge(*(value.dask for value in values)).cull(set(keys))
     if any(layer.annotations for layer in layers.layers.values()):
         return values
-    graph = convert_legacy_graph(dict(layers))
-    inputs = {key: [used for used in task.dependencies if not _is_job(used)] for key, task in graph.items()}
+    graph = dict(layers)
+    needs = {key: get_dependencies(graph, key) for key in graph}
+    inputs = {key: [used for used in own if not _is_job(used)] for key, own in needs.items()}
     uses = Counter(keys + [used for own in inputs.values() for used in own])
-    callers = {key for key, task in graph.items() if any(map(_is_job, task.dependencies))}
+    callers = {key for key, task in graph.items() if isinstance(task, Task) and any(map(_is_job, needs[key]))}
 
     def taken_in(key: Any) -> list[Any]:
         task = graph.get(key)
