@@ -28,6 +28,7 @@ from fewlabel import LLGC, BatchCodebook, GaussianEM, MarkovLapSVM, NaiveBayesEM
 from fewlabel.cli import main
 from fewlabel.distributed import _tasks, fit, predict, predict_proba
 from fewlabel.prototypes._spreading import Spreading
+from tables import tables
 
 CLASSES, LABELS = 10, 1000
 LARGE_FILES, LARGE_ROWS, LARGE_COLUMNS, WORKER_LIMIT = 64, 20_000, 256, 600_000_000
@@ -146,9 +147,9 @@ def write_file(folder: Path, number: int) -> None:
 
 
 @contextlib.contextmanager
-def large_table() -> Iterator[tuple[Client, Path, dict[str, Any]]]:
+def large_table(limit: int = WORKER_LIMIT) -> Iterator[tuple[Client, Path, dict[str, Any]]]:
     """A cluster, Parquet files too large for it, and a row of results that is shown with the peak memory."""
-    with tempfile.TemporaryDirectory() as scratch, cluster(WORKER_LIMIT) as client:
+    with tempfile.TemporaryDirectory() as scratch, cluster(limit) as client:
         (folder := Path(scratch, "table")).mkdir()
         dask.compute([dask.delayed(write_file)(folder, number) for number in range(LARGE_FILES)])
         workers = set(client.nthreads())
@@ -156,7 +157,7 @@ def large_table() -> Iterator[tuple[Client, Path, dict[str, Any]]]:
         result = {
             "rows": LARGE_FILES * LARGE_ROWS,
             "data MB": size / 1e6,
-            "limit MB": f"2 x {WORKER_LIMIT / 1e6:.0f}",
+            "limit MB": f"2 x {limit / 1e6:.0f}",
         }
         yield client, folder, result
         result["worker peak MB"], result["client peak MB"] = (
@@ -201,14 +202,53 @@ def beyond_memory(data: Path | None) -> None:
         result["model MB"] = len(pickle.dumps(model)) / 1e6
 
 
+def label(folder: Path, method: str, *more: str) -> pd.Series:
+    """The predictions of `fewlabel label`, on a folder or a file."""
+    output = folder.with_name(f"{method}-{folder.name}")
+    arguments = [folder, "--target", "kind", "--output", output, "--method", method, *more]
+    with contextlib.redirect_stdout(io.StringIO()):
+        if main(["label", *map(str, arguments)]):
+            raise RuntimeError(f"--method {method} failed on {folder}")
+    return pd.read_parquet(output, columns=["kind_predicted"]).iloc[:, 0]
+
+
+def label_large(method: str, limit: int) -> None:
+    with large_table(limit) as (client, folder, result), measured(client, method):
+        result["accuracy"] = large_accuracy(label(folder, method, "--scheduler", client.scheduler.address))
+
+
 def command(data: Path | None) -> None:
     """fewlabel label --scheduler on the same files"""
-    with large_table() as (client, folder, result):
-        output = folder.with_name("labelled")
-        arguments = [folder, "--target", "kind", "--output", output, "--scheduler", client.scheduler.address]
-        with measured(client, "label"), contextlib.redirect_stdout(io.StringIO()):
-            result["status"] = main(["label", *map(str, arguments)])
-        result["accuracy"] = large_accuracy(pd.read_parquet(output, columns=["kind_predicted"]).iloc[:, 0])
+    label_large("auto", 1_000_000_000)
+
+
+def command_codebook(data: Path | None) -> None:
+    """the same with --method codebook"""
+    label_large("codebook", WORKER_LIMIT)
+
+
+def command_accuracy(data: Path | None) -> None:
+    """fewlabel label on a folder of 4 files, by either method, and on the same rows in one file"""
+    rng = np.random.default_rng(0)
+    truth, days = rng.integers(2, size=1500), pd.to_timedelta(rng.integers(1500, size=1500), "D")
+    dated = pd.DataFrame({"x": 4 * truth + rng.standard_normal(1500), "day": pd.Timestamp("2020") + days})
+    images, digits = load(data, "mnist")
+    cases = [
+        ("a number and a random date", dated, truth, 30),
+        *((*table, 100) for table in tables(data) if table[0] in ("adult", "bank")),
+        ("mnist", pd.DataFrame(images.astype(np.uint8)).add_prefix("p"), digits, 1000),
+    ]
+    for name, frame, truth, count in cases:
+        y = draw_labels(truth, count, 0)
+        table = pd.concat([frame, pd.Series(y, frame.index, "Int8", "kind").mask(y < 0)], axis=1)
+        with tempfile.TemporaryDirectory() as scratch:
+            (folder := Path(scratch, "table")).mkdir()
+            table.to_parquet(file := Path(scratch, "table.parquet"), index=False)
+            for number, rows in enumerate(np.array_split(np.arange(len(y)), 4)):
+                table.iloc[rows].to_parquet(folder / f"{number}.parquet", index=False)
+            runs = {"folder": (folder, "auto"), "codebook": (folder, "codebook"), "file": (file, "auto")}
+            scores = {key: accuracy(label(*run).to_numpy(), truth, y) for key, run in runs.items()}
+        show([{"table": name, "rows": len(y), "labels": count} | scores], 1)
 
 
 def moved(model: Any, rows: int, partitions: int) -> np.ndarray:
@@ -253,4 +293,5 @@ def traffic(data: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [main_job, agreement, beyond_memory, command, traffic], ["dask"])
+    parts = [main_job, agreement, beyond_memory, command, command_codebook, command_accuracy, traffic]
+    run_parts(__doc__, parts, ["dask"])

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fewlabel.cli import _copier, _folder, main
+from fewlabel.cli import _copier, _folder, _folder_fit, main
 from samples import blobs, keep_labels
 
 X, TRUTH = blobs(columns=3)
@@ -66,12 +66,17 @@ def label(tmp_path, capsys, monkeypatch):
     return run
 
 
-def test_every_file_row_and_cell_is_kept_and_four_columns_are_added(label, tmp_path):
+@pytest.mark.parametrize(("method", "room"), [("auto", 10**6), ("auto", 8000), ("codebook", 10**6)])
+def test_every_file_row_and_cell_is_kept_and_four_columns_are_added(
+    label, tmp_path, monkeypatch, method, room
+):
     def as_pandas_writes_blanks(name, table):
         return replaced(table, "kind", pa.nulls(80, pa.float64())) if "d." in name else table
 
     write(tmp_path / "in", change=as_pandas_writes_blanks)
-    facts = json.loads(label("--json", "--next", "5", "--model", "model"))
+    monkeypatch.setattr(_folder_fit, "_SAMPLE_BYTES", room)
+    facts = json.loads(label("--json", "--next", "5", "--model", "model", "--method", method))
+    assert ("sample" in facts) == (room == 8000)
     for name in FILES:
         before, after = (pq.ParquetFile(tmp_path / folder / name).read() for folder in ("in", "out"))
         assert after.column_names == before.column_names + ADDED
@@ -84,15 +89,71 @@ def test_every_file_row_and_cell_is_kept_and_four_columns_are_added(label, tmp_p
     assert upcoming.tolist() == [1, 2, 3, 4, 5]
     assert np.all(Y[upcoming.index] == -1)
     assert [FILES[row["file"]][0] + row["row"] - 1 for row in facts["next"]] == upcoming.index.tolist()
-    assert facts["mean_confidence"] == pytest.approx(results["kind_confidence"][Y < 0].mean(), abs=1e-3)
+    confidence = facts["estimated_accuracy" if method == "auto" else "mean_confidence"]
+    error = 0.02 if "sample" in facts else 1e-3
+    assert confidence == pytest.approx(results["kind_confidence"][Y < 0].mean(), abs=error)
     assert {name: count["new"] for name, count in facts["classes"].items()} == dict(
         results["kind_predicted"][Y < 0].value_counts()
     )
 
     assert main(["predict", "model", "in/year=2/d.parquet", "--output", "new.parquet"]) == 0
     again = pd.read_parquet("new.parquet")
-    assert again["kind_confidence"].tolist() == results["kind_confidence"][220:].tolist()
+    assert again["kind_predicted"].tolist() == results["kind_predicted"][220:].tolist()
+    if method == "codebook":  # AutoClassifier knows more of the rows that it was fitted on
+        assert again["kind_confidence"].tolist() == results["kind_confidence"][220:].tolist()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "model", "new.parquet", "out"]
+
+
+def test_an_irrelevant_date_costs_no_more_in_a_folder_than_in_a_file(label, tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    truth, days = rng.integers(2, size=1500), rng.integers(1500, size=1500).astype("datetime64[D]")
+    x, kinds = 4 * truth + rng.standard_normal(1500), NAMES[keep_labels(truth, 15)]
+    table = pa.table({"x": x, "day": days, "kind": kinds})
+    pq.write_table(table, "whole.parquet")
+    (tmp_path / "in").mkdir()
+    for part in range(3):
+        pq.write_table(table.slice(500 * part, 500), f"in/{part}")
+    label(table="whole.parquet", output="out.parquet")
+    label()
+    pd.testing.assert_frame_equal(pd.read_parquet("out"), pd.read_parquet("out.parquet"), check_exact=True)
+
+    monkeypatch.setattr(_folder_fit, "_SAMPLE_BYTES", 24 * 400)
+    assert 350 < json.loads(label("--json", output="sampled"))["sample"] <= 400
+    assert np.mean(pd.read_parquet("sampled")["kind_predicted"] == NAMES[truth]) > 0.93
+
+
+def test_labels_beyond_the_sample_are_judged_too(label, tmp_path, monkeypatch):
+    given, wrong = TRUTH.copy(), np.arange(10, 300, 30)
+    given[wrong] = (given[wrong] + 1) % 3
+    write(tmp_path / "in", NAMES[given])
+    monkeypatch.setattr(_folder_fit, "_SAMPLE_BYTES", 8000)
+    facts = json.loads(label("--json"))
+    assert facts["sample"] < facts["labeled"] / 2
+    found = np.flatnonzero(read(tmp_path / "out")["kind_suspect"])
+    assert set(found) <= set(wrong)
+    assert len(found) >= 8  # 4 of the 10 are in the sample
+    assert len(facts["suspect"]) == len(found)
+
+
+def test_long_cells_shrink_the_sample_even_as_categories(label, tmp_path, monkeypatch):
+    notes = pa.array(["a" * 1000, "b" * 1000] * 150).dictionary_encode()
+    write(tmp_path / "in", change=lambda name, table: table.append_column("note", notes[: len(table)]))
+    monkeypatch.setattr(_folder_fit, "_SAMPLE_BYTES", 100_000)
+    assert 90 < json.loads(label("--json"))["sample"] < 100
+
+
+@pytest.mark.parametrize(
+    ("labels", "room", "kept"),
+    [(50, 200, 50), (600, 200, 100), (990, 200, 190), (600, 1000, 600), (50, 0, 3)],
+)
+def test_the_sample_holds_every_class_and_leaves_room_for_unlabelled_rows(labels, room, kept):
+    rng = np.random.default_rng(0)
+    labeled, given = np.sort(rng.choice(1000, labels, replace=False)), np.r_[np.arange(labels - 1) % 2, 2]
+    sample = _folder_fit.choose_sample(labeled, given, 1000, room, rng)
+    assert len(np.intersect1d(sample, np.arange(1000))) == len(sample) == max(room, 3)
+    inside = np.isin(labeled, sample)
+    assert inside.sum() == kept
+    assert set(given[inside]) == {0, 1, 2}
 
 
 def test_a_run_on_the_output_replaces_the_results(label, tmp_path):

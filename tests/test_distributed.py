@@ -117,14 +117,16 @@ def test_every_kind_of_model_predicts_on_the_workers():
         )
 
 
-def test_the_command_labels_a_folder_as_it_does_without_a_cluster(client, tmp_path):
+@pytest.mark.parametrize("method", ["auto", "codebook"])
+def test_the_command_labels_a_folder_as_it_does_without_a_cluster(client, tmp_path, monkeypatch, method):
+    monkeypatch.setattr("fewlabel.cli._folder_fit.MOST_NODES", 400)
     frame = (
         pd.DataFrame(X[:600, 16:48])
         .add_prefix("p")
         .assign(digit=pd.array(np.where(Y < 0, None, Y)[:600], "Int8"))
     )
     dd.from_pandas(frame, npartitions=3).to_parquet(tmp_path / "table")
-    command = ["label", str(tmp_path / "table"), "--target", "digit", "--output"]
+    command = ["label", str(tmp_path / "table"), "--target", "digit", "--method", method, "--output"]
     assert main([*command, str(tmp_path / "here")]) == 0
     with get_task_stream(client) as stream:
         assert main([*command, str(tmp_path / "there"), "--scheduler", client.scheduler.address]) == 0

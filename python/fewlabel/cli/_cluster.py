@@ -3,52 +3,43 @@
 import argparse
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from dask.distributed import Client, KilledWorker
-from sklearn.pipeline import make_pipeline
 
 from fewlabel._files import check_writable
-from fewlabel._runtime import count_threads, running
+from fewlabel._runtime import count_threads
 from fewlabel._typing import Array
+from fewlabel.auto import AutoClassifier
 from fewlabel.cli._copier import Copier
 from fewlabel.cli._folder import Folder, Piece, check_new_folder, publish, scratch_beside
+from fewlabel.cli._folder_fit import Source, fit_every_row, fit_sample
 from fewlabel.cli._options import make_model
 from fewlabel.cli._output import class_column, column_readings, save_model
 from fewlabel.cli._summary import Summary
-from fewlabel.columns import ColumnEncoder
-from fewlabel.distributed._codebook import fit_codebook
-from fewlabel.distributed._partitions import Extent, Partitions, finite_features
-from fewlabel.distributed._predict import for_workers
 from fewlabel.distributed._tasks import each, gather, total
 from fewlabel.prototypes import BatchCodebook
 from fewlabel.tables import (
     RESULTS,
-    Records,
     Target,
-    TypedColumns,
     name_results,
-    read_features,
-    read_features_as,
 )
 from fewlabel.tables._cells import Column, distinct, some, stripped
 from fewlabel.tables._names import find_column, split_lists, unique_names
-from fewlabel.tables._parquet import from_arrow
 from fewlabel.tables._target import MAX_CLASSES, read_classes
 
 
 def run(options: argparse.Namespace) -> None:
     _check_paths(options)
-    learner = make_model(BatchCodebook, options).set_params(scaling="none")  # the encoder scales
+    sampled = options.method == "auto"
+    learner = make_model(AutoClassifier if sampled else BatchCodebook, options)
     folder, summary = Folder.survey(options.table), Summary()
     header = folder.schemas[0].names
     names = unique_names(header)
@@ -59,27 +50,31 @@ def run(options: argparse.Namespace) -> None:
     with scratch_beside(options.output) as scratch:
         with _workers(options.scheduler, options.jobs):
             y, classes, notes = _read_target(folder, heading, options.unlabeled)
-            model, features, frame_of = _fit(learner, folder, y, skipped, options.decimal)
-            upcoming = learner.suggest(options.next)
-            copier = Copier(for_workers(model), frame_of, _typed(classes, folder, heading), results, scratch)
-            copies = gather(each(copier.copy, folder.files, folder.firsts.tolist(), upcoming=upcoming))
+            fit = fit_sample if sampled else fit_every_row
+            source = Source.of(folder, skipped, options.decimal)
+            model, features, labelling = fit(learner, source, y, options.next)
+            copier = Copier(labelling, _typed(classes, folder, heading), results, scratch)
+            copies = gather(each(copier.copy, folder.files, folder.firsts.tolist()))
         written, counts, confidences = zip(*copies, strict=True)
         if options.model:
             save_model(model, options.model, name, classes, features)
         publish(folder, written, scratch, options.output)
 
-    size, known = sum(folder.sizes), len(learner._given)
+    size, known = sum(folder.sizes), len(labelling.given)
     line = f"Read {size:,} rows, {known:,} of them labelled (files: {len(folder.files):,})."
     summary.add(line, rows=size, labeled=known, files=len(folder.files))
+    if sampled and len(features.frame) < size:
+        summary.add(f"Learned from a sample of {len(features.frame):,} rows.", sample=len(features.frame))
     summary.note(*notes)
     summary.add_columns(column_readings(model) | features.set_aside)
-    summary.add_class_counts(classes, np.bincount(learner._given).tolist(), np.sum(counts, axis=0).tolist())
-    if size > known:
+    summary.add_class_counts(classes, np.bincount(labelling.given).tolist(), np.sum(counts, axis=0).tolist())
+    if sampled:
+        _add_estimates(summary, learner, "of the new labels" if size > known else "on new rows")
+    elif size > known:
         confidence = sum(confidences) / (size - known)
         summary.add(f"Mean confidence of the new labels: {confidence:.0%}.", mean_confidence=confidence)
-    suspects = learner.label_issues()["row"]
-    _add_rows(summary, folder, "suspect", f"Labels that look wrong ({results[2]})", suspects)
-    _add_rows(summary, folder, "next", f"Label these next, then run again ({results[3]})", upcoming)
+    _add_rows(summary, folder, "suspect", f"Labels that look wrong ({results[2]})", labelling.suspects)
+    _add_rows(summary, folder, "next", f"Label these next, then run again ({results[3]})", labelling.upcoming)
     summary.add_files(output=options.output, model=options.model)
     summary.show(options.json)
 
@@ -95,26 +90,6 @@ def _check_paths(options: argparse.Namespace) -> None:
             raise ValueError("--model must lie outside the table's folder and --output.")
 
 
-def _fit(
-    learner: BatchCodebook, folder: Folder, y: Any, skipped: set[str], decimal_mark: str | None
-) -> tuple[Any, TypedColumns, Callable[[pa.Table], pd.DataFrame]]:
-    """The model, how a sample's columns were read, and the function that reads all rows in that way."""
-    sizes = [piece.rows for piece in folder.pieces]
-    extents = list(map(Extent, (np.cumsum(sizes) - sizes).tolist(), sizes))
-    rows = Partitions(each(_read, folder.pieces, columns=folder.schemas[0].names), extents)
-    try:
-        sample = rows.sample(learner.random_state)
-    except pa.ArrowTypeError as error:
-        raise ValueError(f"The files in {folder.root} differ in a column's type. {error}") from error
-    features = read_features(Records.of(from_arrow(folder.root, sample)), skipped, decimal_mark)
-    encoder = ColumnEncoder().fit(features.frame)
-    frame_of = partial(_frame, path=folder.root, kinds=features.kinds, mark=decimal_mark)
-    encoded = rows.through(frame_of, encoder.transform, finite_features)
-    with running(learner.n_jobs, learner.verbose) as progress:
-        fit_codebook(learner, encoded, encoder.transform(features.frame[:1]), progress, y)
-    return make_pipeline(encoder, learner), features, frame_of
-
-
 @contextmanager
 def _workers(scheduler: str | None, jobs: int | None) -> Iterator[None]:
     if scheduler is None:
@@ -128,8 +103,8 @@ def _workers(scheduler: str | None, jobs: int | None) -> Iterator[None]:
             yield
         except KilledWorker as error:
             raise ValueError(
-                "The workers keep dying, as they do when a row group does not fit in their memory. Give them "
-                "more, or write the files with smaller row groups."
+                "The workers keep dying, as they do when the model and a row group do not fit in their "
+                "memory. Give them more, write smaller row groups, or try --method codebook."
             ) from error
 
 
@@ -156,6 +131,14 @@ def _typed(classes: list[str], folder: Folder, heading: str) -> Column:
     return class_column(classes, np.arange(len(classes)), Path("classes.parquet"))
 
 
+def _add_estimates(summary: Summary, learner: AutoClassifier, subject: str) -> None:
+    accuracy, gain = float(learner.estimated_accuracy_), float(learner.gain_)
+    low, high = map(float, learner.accuracy_interval_)
+    line = f"Estimated accuracy {subject}: {accuracy:.0%} (90% interval: {low:.0%} to {high:.0%})."
+    summary.add(line, estimated_accuracy=accuracy, accuracy_interval=[low, high])
+    summary.add(f"Estimated gain over the labelled rows alone: {100 * gain:+.1f} points.", gain=gain)
+
+
 def _add_rows(summary: Summary, folder: Folder, key: str, title: str, rows: Any) -> None:
     places = [folder.place(row) for row in rows]
     line = f"{title}: {some([f'{name} row {row}' for name, row in places], 4)}."
@@ -163,21 +146,6 @@ def _add_rows(summary: Summary, folder: Folder, key: str, title: str, rows: Any)
 
 
 # ---- On the workers
-
-
-def _read(piece: Piece, columns: list[str]) -> pa.Table:
-    """A column without a value loses its type, which its writer had to guess."""
-    table = piece.read()
-    return pa.table(
-        {
-            name: pa.nulls(len(table)) if table[name].null_count == len(table) else table[name]
-            for name in columns
-        }
-    )
-
-
-def _frame(table: pa.Table, path: Path, kinds: dict[str, str], mark: str | None) -> pd.DataFrame:
-    return read_features_as(Records.of(from_arrow(path, table)), kinds, mark).frame
 
 
 def _label_cells(piece: Piece, heading: str) -> tuple[list[str], Array]:

@@ -52,6 +52,7 @@ METHODS = {
     "self-training": fewlabel.SelfTraining,
     "co-training": fewlabel.CoTraining,
     "co-em": fewlabel.CoEM,
+    "codebook": fewlabel.BatchCodebook,
 }
 _CHECK_LABELS = fewlabel.AutoClassifier, fewlabel.ParticleCompetition, fewlabel.MarkovLapSVM
 
@@ -156,8 +157,8 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _run_on_folder(options: argparse.Namespace) -> None:
-    if options.method != "auto" or options.report:
-        raise ValueError("--method and --report are for a single file, not a folder or --scheduler.")
+    if options.method not in ("auto", "codebook") or options.report:
+        raise ValueError("--report, and a --method other than auto or codebook, are for a single file.")
     try:
         from fewlabel.cli import _cluster
     except ImportError as error:

@@ -1,0 +1,170 @@
+"""The fit of `fewlabel label FOLDER`: `AutoClassifier` on a sample, or `BatchCodebook` on every row."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from sklearn.pipeline import make_pipeline
+
+from fewlabel._runtime import running
+from fewlabel._typing import Array
+from fewlabel.auto import AutoClassifier
+from fewlabel.auto._nodes import MOST_NODES
+from fewlabel.cli._folder import Folder, Piece
+from fewlabel.columns import ColumnEncoder
+from fewlabel.distributed._codebook import fit_codebook
+from fewlabel.distributed._labels import read_labeled
+from fewlabel.distributed._partitions import Extent, Partitions, finite_features
+from fewlabel.distributed._predict import for_workers
+from fewlabel.distributed._tasks import each, gather, total
+from fewlabel.prototypes import BatchCodebook
+from fewlabel.tables import Records, TypedColumns, read_features, read_features_as
+from fewlabel.tables._parquet import from_arrow
+
+_SAMPLE_BYTES = 256_000_000
+_ENCODER_ROWS = 20_000
+_LABELS_KEPT = 100  # of each class, before any class gets more
+
+
+@dataclass(frozen=True)
+class Source:
+    """A folder's rows, and how to read their features."""
+
+    root: Path
+    rows: Partitions
+    skipped: set[str]
+    decimal_mark: str | None
+
+    @classmethod
+    def of(cls, folder: Folder, skipped: set[str], decimal_mark: str | None) -> "Source":
+        sizes = [piece.rows for piece in folder.pieces]
+        extents = list(map(Extent, (np.cumsum(sizes) - sizes).tolist(), sizes))
+        rows = Partitions(each(_read, folder.pieces, columns=folder.schemas[0].names), extents)
+        return cls(folder.root, rows, skipped, decimal_mark)
+
+    def room(self, most: int) -> int:
+        """How many rows of the mean size a sample may hold."""
+        return min(most, len(self.rows), _SAMPLE_BYTES * len(self.rows) // total(self.rows.each(_bytes)))
+
+    def features(self, positions: Array) -> TypedColumns:
+        try:
+            sample = self.rows.take(positions)
+        except pa.ArrowTypeError as error:
+            raise ValueError(f"The files in {self.root} differ in a column's type. {error}") from error
+        return read_features(Records.of(from_arrow(self.root, sample)), self.skipped, self.decimal_mark)
+
+    def reader(self, features: TypedColumns) -> Callable[[pa.Table], pd.DataFrame]:
+        """Reads any rows as these were read."""
+        return partial(_frame, path=self.root, kinds=features.kinds, mark=self.decimal_mark)
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """What a worker needs to label any row. Rows are positions in the whole table."""
+
+    model: Any
+    frame_of: Callable[[pa.Table], pd.DataFrame]
+    labeled: Array
+    given: Array
+    settled: Array  # the rows whose probabilities the fit gave, the labelled among them; rising
+    shares: Array  # those probabilities
+    suspects: Array  # worst first
+    upcoming: Array  # best first
+
+
+def fit_sample(
+    learner: AutoClassifier, source: Source, y: Any, count: int
+) -> tuple[Any, TypedColumns, Labelling]:
+    """The model, how its columns were read, and the labelling, which names `count` rows to label next."""
+    size, rng = len(source.rows), np.random.default_rng(learner.random_state)
+    labeled, labels = read_labeled(y, learner.unlabeled, size)
+    settled = choose_sample(labeled, labels.codes, size, source.room(MOST_NODES), rng)
+    features, inside = source.features(settled), np.isin(labeled, settled)
+    targets = np.full(len(settled), None)
+    targets[np.searchsorted(settled, labeled[inside])] = labels.classes[labels.codes[inside]]
+    learner.fit(features.frame, targets)
+    upcoming, shares = settled[learner.suggest(count)], learner.label_distributions_
+
+    light, frame_of = copy(learner), source.reader(features)
+    del light.embedding_, light.label_distributions_, light.transduction_
+    light = for_workers(light)
+    if len(others := labeled[~inside]):
+        parts = source.rows.through(frame_of, light.predict_proba).read(source.rows.split(others))
+        judged = _with_labels(np.vstack(gather(parts)), labels.codes[~inside], learner.noise_rate_)
+        settled, order = np.unique(np.r_[settled, others], return_index=True)
+        shares = np.vstack([shares, judged])[order]
+    right = shares[np.searchsorted(settled, labeled), labels.codes]
+    suspects = labeled[np.argsort(right, kind="stable")[: np.count_nonzero(right < 0.5)]]
+    labelling = Labelling(light, frame_of, labeled, labels.codes, settled, shares, suspects, upcoming)
+    return learner, features, labelling
+
+
+def fit_every_row(
+    learner: BatchCodebook, source: Source, y: Any, count: int
+) -> tuple[Any, TypedColumns, Labelling]:
+    """As `fit_sample`. Here a sample settles only the encoding and the anchors."""
+    rng = np.random.default_rng(learner.random_state)
+    room = max(source.room(_ENCODER_ROWS), 1)
+    features = source.features(np.sort(rng.choice(len(source.rows), room, replace=False)))
+    encoder, frame_of = ColumnEncoder().fit(features.frame), source.reader(features)
+    encoded = source.rows.through(frame_of, encoder.transform, finite_features)
+    learner.set_params(scaling="none")  # the encoder scales
+    with running(learner.n_jobs, learner.verbose) as progress:
+        fit_codebook(learner, encoded, encoder.transform(features.frame[:1]), progress, y)
+    model, labeled = make_pipeline(encoder, learner), learner._labeled
+    advice = learner.label_issues()["row"].to_numpy(), learner.suggest(count)
+    found = labeled, learner._given, labeled, learner._posteriors
+    return model, features, Labelling(for_workers(model), frame_of, *found, *advice)
+
+
+def choose_sample(labeled: Array, given: Array, size: int, room: int, rng: np.random.Generator) -> Array:
+    """`room` of `size` rows, rising. Labels take up to half, or what the others leave; no class is lost."""
+    unknown = size - len(labeled)
+    order = rng.permutation(len(labeled))
+    places = pd.Series(order).groupby(given[order]).cumcount().to_numpy()
+    order = order[np.argsort(np.minimum(places, _LABELS_KEPT), kind="stable")]
+    kept = labeled[order[: max(room // 2, room - unknown, np.count_nonzero(places == 0))]]
+    ranks = rng.choice(unknown, max(room - len(kept), 0), replace=False)
+    # The unlabelled row of rank r comes after every label that has at most r unlabelled rows before it.
+    others = ranks + np.searchsorted(labeled - np.arange(len(labeled)), ranks, side="right")
+    return np.sort(np.r_[kept, others])
+
+
+def _with_labels(shares: Array, given: Array, noise: float) -> Array:
+    """Bayes' rule, for labels that are wrong at the rate `noise`, and then equally likely to be any other."""
+    classes = shares.shape[1]
+    joint = shares * np.where(given[:, None] == np.arange(classes), 1 - noise, noise / (classes - 1))
+    return joint / joint.sum(axis=1, keepdims=True)
+
+
+# ---- On the workers
+
+
+def _read(piece: Piece, columns: list[str]) -> pa.Table:
+    """A column without a value loses its type, which its writer had to guess."""
+    table = piece.read()
+    return pa.table(
+        {
+            name: pa.nulls(len(table)) if table[name].null_count == len(table) else table[name]
+            for name in columns
+        }
+    )
+
+
+def _bytes(table: pa.Table) -> int:
+    """Once read as features: a number takes 8 bytes, and a category is spelled out."""
+    plain = (
+        column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+        for column in table.columns
+    )
+    return sum(max(column.nbytes, 8 * len(table)) for column in plain)
+
+
+def _frame(table: pa.Table, path: Path, kinds: dict[str, str], mark: str | None) -> pd.DataFrame:
+    return read_features_as(Records.of(from_arrow(path, table)), kinds, mark).frame
