@@ -230,8 +230,8 @@ def command_codebook(data: Path | None) -> None:
 def command_accuracy(data: Path | None) -> None:
     """fewlabel label on a folder of 4 files, by either method, and on the same rows in one file"""
     rng = np.random.default_rng(0)
-    truth, days = rng.integers(2, size=1500), pd.to_timedelta(rng.integers(1500, size=1500), "D")
-    dated = pd.DataFrame({"x": 4 * truth + rng.standard_normal(1500), "day": pd.Timestamp("2020") + days})
+    x, days = rng.standard_normal(1500), pd.to_timedelta(rng.integers(1500, size=1500), "D")
+    dated, truth = pd.DataFrame({"x": x, "day": pd.Timestamp("2020") + days}), (x > 0).astype(int)
     images, digits = load(data, "mnist")
     cases = [
         ("a number and a random date", dated, truth, 30),

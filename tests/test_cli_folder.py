@@ -106,8 +106,9 @@ def test_every_file_row_and_cell_is_kept_and_four_columns_are_added(
 
 def test_an_irrelevant_date_costs_no_more_in_a_folder_than_in_a_file(label, tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
-    truth, days = rng.integers(2, size=1500), rng.integers(1500, size=1500).astype("datetime64[D]")
-    x, kinds = 4 * truth + rng.standard_normal(1500), NAMES[keep_labels(truth, 15)]
+    x, days = rng.standard_normal(1500), rng.integers(1500, size=1500).astype("datetime64[D]")
+    truth = (x > 0).astype(int)
+    kinds = NAMES[keep_labels(truth, 30)]
     table = pa.table({"x": x, "day": days, "kind": kinds})
     pq.write_table(table, "whole.parquet")
     (tmp_path / "in").mkdir()
@@ -119,7 +120,7 @@ def test_an_irrelevant_date_costs_no_more_in_a_folder_than_in_a_file(label, tmp_
 
     monkeypatch.setattr(_folder_fit, "_SAMPLE_BYTES", 24 * 400)
     assert 350 < json.loads(label("--json", output="sampled"))["sample"] <= 400
-    assert np.mean(pd.read_parquet("sampled")["kind_predicted"] == NAMES[truth]) > 0.93
+    assert np.mean(pd.read_parquet("sampled")["kind_predicted"] == NAMES[truth]) > 0.95  # codebook: 0.92
 
 
 def test_labels_beyond_the_sample_are_judged_too(label, tmp_path, monkeypatch):

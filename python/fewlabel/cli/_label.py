@@ -54,7 +54,12 @@ METHODS = {
     "co-em": fewlabel.CoEM,
     "codebook": fewlabel.BatchCodebook,
 }
-_CHECK_LABELS = fewlabel.AutoClassifier, fewlabel.ParticleCompetition, fewlabel.MarkovLapSVM
+_CHECK_LABELS = (
+    fewlabel.AutoClassifier,
+    fewlabel.ParticleCompetition,
+    fewlabel.MarkovLapSVM,
+    fewlabel.BatchCodebook,
+)
 
 
 def add_to(add_parser: AddParser) -> None:
