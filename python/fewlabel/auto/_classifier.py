@@ -63,11 +63,11 @@ class AutoClassifier(FewLabelClassifier):
         The share of the unlabelled rows that is right, and its 90% interval. If all rows are labelled, the
         same for new rows.
     gain_ : float
-        By how much that exceeds the same estimate for the members that learn from labelled rows alone.
+        By how much that is expected to exceed the accuracy of the members that learn from labels alone.
     weights_ : dict
         Each member's share of the vote.
     unreached_ : array of shape (rows,)
-        True where no label reaches the row through any graph. Its confidence is lowered.
+        True where no label reaches the row through the graphs. Its confidence is lowered.
     embedding_ : array of shape (rows, at most 100)
         The rows in a space where those of one class lie close together.
     columns_ : dict or None

@@ -8,7 +8,13 @@ from fewlabel._typing import Array
 
 _LEAST_SHARE = 0.7  # of the rows that a class is expected to have, it is given at least this many
 _NORMAL_90 = 1.645
-_MODEL_SPREAD = 0.33  # of logit(accuracy), for what the posterior cannot see: that its model is not the truth
+_MODEL_SPREAD = 0.27  # of logit(accuracy), for what the posterior cannot see: that its model is not the truth
+
+
+def after_second_look(accuracy: float, noise: float, classes: int) -> float:
+    """The accuracy to expect once wrong labels are mended. They scatter over more than two classes, and are
+    then easily outvoted."""
+    return float(expit(logit(accuracy) + noise * (1 - 2 / classes)))
 
 
 def sharpness_for(logits: Array, accuracy: float) -> float:
@@ -55,7 +61,9 @@ def interval(estimate: float, draws: Array, rows: int) -> tuple[float, float]:
     """90% limits for the accuracy on `rows` rows, given its value under each draw of the posterior."""
     centre = np.clip(estimate, 0.01, 0.999)
     slope = centre * (1 - centre)
-    spread = np.sqrt(logit(np.clip(draws, 0.001, 0.999)).var() + _MODEL_SPREAD**2 + 1 / (rows * slope))
+    # Held-out labels are harder than the other rows, most of all if they were suggested, or if few rows err.
+    unseen = np.array([_MODEL_SPREAD, _MODEL_SPREAD * max(logit(centre), 1)])
+    spread = np.sqrt(logit(np.clip(draws, 0.001, 0.999)).var() + unseen**2 + 1 / (rows * slope))
     low, high = expit(logit(centre) + _NORMAL_90 * spread * np.array([-1, 1]))
     # Accuracy moves in steps of one row, and so can reach 1.
     return float(min(low, estimate)), float(1 if high > 1 - 0.5 / rows else max(high, estimate))

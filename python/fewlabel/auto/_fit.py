@@ -8,13 +8,19 @@ from scipy.special import softmax
 from fewlabel._class_prior import match_shares
 from fewlabel._runtime import Run
 from fewlabel._typing import Array
-from fewlabel.auto._confidence import interval, probabilities, rare_class_reach, sharpness_for
+from fewlabel.auto._confidence import (
+    after_second_look,
+    interval,
+    probabilities,
+    rare_class_reach,
+    sharpness_for,
+)
 from fewlabel.auto._diffusion import Graph
 from fewlabel.auto._nodes import Nodes
-from fewlabel.auto._panel import SHARES, SUPERVISED, Scores, score_nodes
+from fewlabel.auto._panel import BY_COLUMN, SHARES, SUPERVISED, Scores, score_nodes
 from fewlabel.auto._pool import Posterior, fit_pool
 from fewlabel.auto._predictor import Predictor
-from fewlabel.auto._refine import refine, stranded, trust
+from fewlabel.auto._refine import Opinion, refine, stranded, trust
 from fewlabel.columns import Blocks
 from fewlabel.labels import Labels
 
@@ -47,41 +53,30 @@ def fit_all(
 ) -> Outcome:
     scores = score_nodes(blocks, nodes, given, seed, run)
     posterior, expected, accuracies = _pool(scores, nodes, slice(None), prior, seed)
-    alone = _pool(scores, nodes, slice(SUPERVISED), prior, seed)[2]
+    weights = _shares_by_member(posterior)
     before, after = posterior.judge(scores.held_out, nodes.codes)
-    refined = refine(
-        scores.components, posterior.logits(scores.everywhere), nodes, before, after, given, seed, run
-    )
-    after = refined.beliefs
+    locality = 1 - sum(weights[name] for name in BY_COLUMN)
+    opinion = Opinion(posterior.logits(scores.everywhere), before, after, locality)
+    refined = refine(scores.components, opinion, nodes, given, seed, run)
+    beliefs, noise = refined.beliefs, float(posterior.noise.mean())
 
     # The second look has no held-out labels of its own, so it is made as sure as the first.
     logits, sample = refined.logits, (nodes.hidden if len(nodes.hidden) else nodes.labeled)[:_SHARE_SAMPLE]
     if prior is not None:
         logits = logits + match_shares(logits[sample], np.ones(len(sample)), prior)
     judged = logits[sample[: 4 * _SAMPLE]] if len(nodes.hidden) else posterior.logits(scores.held_out)
-    sharpness = sharpness_for(judged, accuracies.mean())
+    sharpness = sharpness_for(judged, after_second_look(accuracies.mean(), noise, nodes.classes))
     logits = sharpness * logits
     reach = rare_class_reach(logits[sample], expected) if prior is None else np.zeros(nodes.classes)
     votes = np.zeros_like(logits, np.float64)
-    np.add.at(votes, nodes.labeled, after)
+    np.add.at(votes, nodes.labeled, beliefs)
     votes[nodes.labeled] += _SURROUNDINGS * before
     logits[nodes.labeled] = np.log(votes[nodes.labeled] + 1e-6) - reach
     unreached = stranded([*scores.graphs, refined.graph], nodes)
     trusted = trust(scores.components, unreached, nodes)
 
-    direct = len(scores.panel.members)
-    weights = sharpness * posterior.weights.mean(axis=0)[:direct]
-    points = refined.index.points.rows
-    remainders = logits[points] - scores.raw_logits(weights, points)
-    predictor = Predictor(
-        scores.panel,
-        weights * scores.scales[:direct],
-        refined.metric,
-        refined.index,
-        refined.radii,
-        remainders.astype(np.float32),
-        trusted[points],
-        reach,
+    predictor = Predictor.keeping(
+        scores, sharpness * posterior.weights.mean(axis=0), refined, logits, trusted, reach
     )
     by_node = probabilities(logits, reach, trusted), refined.embedding, unreached
     distributions, embedding, unreached = (values[nodes.of_row] for values in by_node)
@@ -90,22 +85,29 @@ def fit_all(
             blocks, others, np.float32, run
         )
     label_of_node = np.zeros(len(nodes.rows), np.intp)
-    label_of_node[nodes.labeled] = np.arange(len(after))
-    distributions[labels.known] = after[label_of_node[nodes.of_row[labels.known]]]  # for copies of a label
-    distributions[nodes.label_rows] = after
+    label_of_node[nodes.labeled] = np.arange(len(beliefs))
+    distributions[labels.known] = beliefs[label_of_node[nodes.of_row[labels.known]]]  # for copies of a label
+    distributions[nodes.label_rows] = beliefs
 
     hidden = int(np.count_nonzero(~labels.known))
     accuracy = float(distributions.max(axis=1)[~labels.known].mean() if hidden else accuracies.mean())
+    # The gain: how much likelier the best guesses are than those of the supervised members' own pool.
+    alone = _pool(scores, nodes, slice(SUPERVISED), prior, seed)[0]
+    if len(nodes.hidden):
+        shares, tested = by_node[0][sample], scores.everywhere[:SUPERVISED][:, :, sample]
+    else:
+        shares, tested = before, scores.held_out[:SUPERVISED]
+    gains = shares.max(axis=1) - shares[np.arange(len(shares)), alone.logits(tested).argmax(axis=1)]
     return Outcome(
         predictor,
         distributions,
         embedding,
         unreached,
         accuracy,
-        interval(accuracy, accuracies, hidden or len(after)),
-        float(accuracies.mean() - alone.mean()),
-        float(posterior.noise.mean()),
-        _shares_by_member(posterior),
+        interval(accuracy, accuracies, hidden or len(beliefs)),
+        float(gains.mean()),
+        noise,
+        weights,
     )
 
 

@@ -38,6 +38,7 @@ SHARES = {
     "given graph: clusters": 0.3,
 }
 SUPERVISED = 3
+BY_COLUMN = ("linear", "trees")  # the members that measure no distances
 
 _SAMPLE = 4096
 _MOST_IN_RIDGE, _MOST_IN_FOREST = 1500, 20_000  # labels; the rest are as good as held out
@@ -65,7 +66,7 @@ class Scores:
 
     panel: Panel
     components: Array
-    graphs: tuple[Graph, ...]
+    graphs: tuple[Graph, ...]  # that show what a label reaches; in the coarse one, ranks hide distances
     everywhere: Array
     held_out: Array  # of the labels
     means: Array  # that were taken from each member's own scores
@@ -122,7 +123,9 @@ def score_nodes(blocks: Blocks, nodes: Nodes, given: Graph | None, seed: int, ru
     spreads = np.sqrt(np.einsum("mcr,mcr->m", everywhere, everywhere, dtype=np.float64) / everywhere[0].size)
     scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6).astype(np.float32)
     everywhere *= scales[:, None, None]
-    return Scores(panel, components, tuple(graphs), everywhere, held * scales[:, None, None], means, scales)
+    return Scores(
+        panel, components, (graphs[0], *graphs[2:]), everywhere, held * scales[:, None, None], means, scales
+    )
 
 
 def _fit_panel(blocks: Blocks, nodes: Nodes, seed: int, run: Run) -> tuple[Panel, list[Array]]:

@@ -9,19 +9,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, gammaln, softmax, xlogy
+from scipy.special import expit, gammaln, logit, softmax, xlogy
 
 from fewlabel._typing import Array
 from fewlabel.auto._clusters import normalize_exp
 
-# The priors' centres and spreads. Log shares and log sharpness are normal; so is logit(e / _MOST_NOISE).
+# The priors' centres and spreads. Log shares and log sharpness are normal; so is logit(e / its limit).
 _SHARE_SPREAD = 1.5
-_SHARPNESS, _SHARPNESS_SPREAD = 1.0, 0.4
+_SHARPNESS, _SHARPNESS_SPREAD = 1.08, 0.5
 _WITH_CLASSES, _WITH_LABELS = 0.45, 0.15  # it grows as these powers of the classes and of their labels, to 25
-_MOST_NOISE, _NOISE, _NOISE_SPREAD = 0.5, -1.4, 1.7
+_NOISE, _NOISE_SPREAD = 0.13, 2.3
 _OFFSET_SPREAD, _OFFSET_FREEDOM = 1.3, 3  # Student's t, as classes are either alike in size or far from it
-_QUOTA = 0.2  # the prior odds that the user set out to label equally many rows of each class
-_COUNTS_SAY = 0.6  # otherwise, the power of the likelihood of the labels' counts
+_UNEVEN = 0.37  # the prior odds that the classes differ in size
+_QUOTA = 0.2  # and that the user set out to label equally many rows of each
 _PRIOR_ROWS = 1000  # known class shares count as this many rows
 
 _PROPOSALS, _DRAWS, _LEAST_EFFECTIVE = 256, 32, 25
@@ -108,8 +108,9 @@ class _Model:
     log sharpness, the noise and the offsets.
 
     The classes' sizes pi are the mean probabilities of the unlabelled rows. Labels drawn at random should
-    come in about those shares, so the multinomial likelihood of their counts has a say. If they were gathered
-    by quota, the counts say nothing, and each label has the likelihood P(label | row) / pi_label instead.
+    come in about those shares, so the multinomial likelihood of their counts has a say, as far as they show
+    that the sizes differ. If labels were gathered by quota, the counts say nothing, and each label has the
+    likelihood P(label | row) / pi_label instead.
     """
 
     def __init__(
@@ -119,21 +120,29 @@ class _Model:
         self.codes, self.log_shares, self.prior = codes, np.log(shares), prior
         self.members, self.classes = held_out.shape[:2]
         counts = np.bincount(codes, minlength=self.classes)
+        # Well short of chance, or labels that mean nothing would pass for clear classes under much noise.
+        self.most_noise = 0.5 - 0.3 / self.classes
         taught = min(len(codes) / self.classes / 25, 1)
         self.sharpness = _SHARPNESS * self.classes**_WITH_CLASSES * taught**_WITH_LABELS
         # A class's first label is there because the user saw to it, and has no other to be predicted from.
         self.counts = np.maximum(counts - 1, 0)
         self.importance = self.counts[codes] / counts[codes]
-        orders = gammaln(self.counts.sum() + 1) - gammaln(self.counts + 1).sum()
+        total, classes = self.counts.sum(), self.classes
+        orders = gammaln(total + 1) - gammaln(self.counts + 1).sum()
+        # The counts' log likelihood if all sizes are equally likely, and if the classes are equal.
+        any_sizes = gammaln(classes) + gammaln(total + 1) - gammaln(total + classes)
+        self.uneven = expit(np.log(_UNEVEN) + any_sizes - (orders - total * np.log(classes)))
         by_quota = prior is not None or np.ptp(counts) <= counts.min() // 10
         self.log_quota = np.log(_QUOTA) - orders if by_quota else -np.inf
-        self.best_fit = xlogy(self.counts, self.counts / max(self.counts.sum(), 1)).sum()
+        self.best_fit = xlogy(self.counts, self.counts / max(total, 1)).sum()
 
     def unpack(self, point: Array) -> tuple[Array, Array, Array]:
         m = self.members
-        sharpness = self.sharpness * np.exp(_SHARPNESS_SPREAD * point[..., m, None])
+        # Past one spread below its centre the sharpness falls fast, so that the labels can bring it to 0.
+        level = point[..., m, None] - np.minimum(point[..., m, None] + 1, 0) ** 2
+        sharpness = self.sharpness * np.exp(_SHARPNESS_SPREAD * level)
         weights = sharpness * softmax(self.log_shares + _SHARE_SPREAD * point[..., :m], axis=-1)
-        noise = _MOST_NOISE * expit(_NOISE + _NOISE_SPREAD * point[..., m + 1])
+        noise = self.most_noise * expit(logit(_NOISE / self.most_noise) + _NOISE_SPREAD * point[..., m + 1])
         return weights, _OFFSET_SPREAD * point[..., m + 2 :], noise
 
     def cost(self, points: Array) -> Array:
@@ -157,7 +166,7 @@ class _Model:
         probabilities = _probabilities(weights, offsets, self.sample)
         sizes = probabilities.mean(axis=1)
         at_random, by_quota = self._gathering(sizes, noise)
-        pulls = expit(by_quota - at_random) * (1 + _COUNTS_SAY) - _COUNTS_SAY
+        pulls = expit(by_quota - at_random) * (1 + self.uneven) - self.uneven
         pulls *= self.counts / self._noisy(sizes, noise)
         by_noise += pulls @ self._noisy_slope(sizes)
         by_size = pulls * contrast - (0 if self.prior is None else _PRIOR_ROWS * self.prior / sizes)
@@ -168,8 +177,8 @@ class _Model:
         by_log_weight, tail = by_weight * weights, point[m + 2 :]
         slope = point.copy()
         slope[:m] += _SHARE_SPREAD * (by_log_weight - by_log_weight.sum() * weights / weights.sum())
-        slope[m] += _SHARPNESS_SPREAD * by_log_weight.sum()
-        slope[m + 1] += _NOISE_SPREAD * by_noise * noise * (1 - noise / _MOST_NOISE)
+        slope[m] += _SHARPNESS_SPREAD * (1 - 2 * min(point[m] + 1, 0)) * by_log_weight.sum()
+        slope[m + 1] += _NOISE_SPREAD * by_noise * noise * (1 - noise / self.most_noise)
         slope[m + 2 :] *= (_OFFSET_FREEDOM + self.classes) / (_OFFSET_FREEDOM + tail @ tail)
         slope[m + 2 :] += _OFFSET_SPREAD * by_offset
         return float(self._cost(point, noise, hits, sizes)), slope
@@ -186,7 +195,7 @@ class _Model:
     def _gathering(self, sizes: Array, noise: Array) -> tuple[Array, Array]:
         """The log weights of the two ways in which the labels may have been gathered: at random, by quota."""
         fit = np.log(self._noisy(sizes, noise)) @ self.counts
-        return _COUNTS_SAY * (fit - self.best_fit), self.log_quota - fit
+        return self.uneven * (fit - self.best_fit), self.log_quota - fit
 
     def _noisy(self, probabilities: Array, noise: Array) -> Array:
         """The probability that a class is given as the label, from the probability that it is true."""

@@ -8,7 +8,8 @@ from numpy.typing import DTypeLike
 from fewlabel._runtime import Run
 from fewlabel._typing import Array
 from fewlabel.auto._confidence import probabilities
-from fewlabel.auto._panel import Panel, in_blocks
+from fewlabel.auto._panel import Panel, Scores, in_blocks
+from fewlabel.auto._refine import Refined
 from fewlabel.auto._threads import each
 from fewlabel.columns import Blocks
 from fewlabel.graph._index import PointIndex
@@ -31,6 +32,24 @@ class Predictor:
     remainders: Array
     trusted: Array
     reach: Array
+
+    @classmethod
+    def keeping(
+        cls, scores: Scores, weights: Array, refined: Refined, logits: Array, trusted: Array, reach: Array
+    ) -> "Predictor":
+        """From all the members' `weights`, and the nodes' final `logits` and trust."""
+        weights, points = weights[: len(scores.panel.members)], refined.index.points.rows
+        remainders = logits[points] - scores.raw_logits(weights, points)
+        return cls(
+            scores.panel,
+            weights * scores.scales[: len(weights)],
+            refined.metric,
+            refined.index,
+            refined.radii,
+            remainders.astype(np.float32),
+            trusted[points],
+            reach,
+        )
 
     def predict(self, blocks: Blocks, rows: Array, dtype: DTypeLike, run: Run) -> tuple[Array, Array, Array]:
         """For some rows: their probabilities, their embedding, and whether they lie far from every node.

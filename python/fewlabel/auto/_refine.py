@@ -1,6 +1,7 @@
 """A second look at the pooled probabilities, on a graph in a metric that they have taught."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -15,10 +16,19 @@ from fewlabel.graph._index import PointIndex
 _SAMPLE = 20_000
 _RIDGE = 0.01  # of the mean variance within classes
 _IDLE = 0.1  # the squared weight of a direction along which the classes do not differ; the most is 1.1
-_ALPHA, _SAY, _FLOOR = 0.9, 2.0, 0.02
+_ALPHA, _SAY, _FLOOR = 0.9, 2.6, 0.02
 _OVERLAP = 1 / 3  # of a label's held-out opinion, this much only repeats that of its surroundings
 _MOST_LABELS = 2000  # that a stranded node is measured against
 _MOST_TRUST = 0.8
+
+
+class Opinion(NamedTuple):
+    """What the pool thinks."""
+
+    logits: Array
+    before: Array  # the labelled rows' probabilities without their own labels
+    after: Array  # and with them
+    locality: float  # the share of its weight that rests on near rows being alike
 
 
 @dataclass(frozen=True)
@@ -33,19 +43,10 @@ class Refined:
 
 
 def refine(
-    components: Array,
-    logits: Array,
-    nodes: Nodes,
-    before: Array,
-    after: Array,
-    given: Graph | None,
-    seed: int,
-    run: Run,
+    components: Array, opinion: Opinion, nodes: Nodes, given: Graph | None, seed: int, run: Run
 ) -> Refined:
-    """Adds the opinion of each node's surroundings to its `logits`, and to the belief in its label.
-
-    `before` and `after` are the labelled rows' probabilities without and with their own labels.
-    """
+    """Adds the opinion of each node's surroundings to its logits, and to the belief in its label."""
+    logits, before, after, locality = opinion
     shares = softmax(logits, axis=1)
     shares[nodes.labeled] = after
     metric = learn_metric(components[:_SAMPLE], shares[:_SAMPLE])
@@ -58,7 +59,7 @@ def refine(
     beliefs = after / (before + floor) ** _OVERLAP
     for each in graphs:
         around = np.maximum(each.smooth(shares, _ALPHA, run), 0)
-        logits = logits + _SAY / len(graphs) * np.log(around + floor)
+        logits = logits + _SAY * locality / len(graphs) * np.log(around + floor)
         others = np.maximum(around[nodes.labeled] - (1 - _ALPHA) * after, 0)
         beliefs *= (others + floor) ** (tested / len(graphs))
     return Refined(

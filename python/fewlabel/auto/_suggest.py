@@ -7,7 +7,6 @@ from fewlabel.auto._members import squared_distances
 
 _CANDIDATES = 2000
 _MOST_LABELS = 5000  # whose cover is counted
-_WIDTH = 1.0
 
 
 def choose_rows(
@@ -42,7 +41,7 @@ def _cover(points: Array, weights: Array, covering: Array, first: Array, count: 
     gaps = squared_distances(points, covering).min(axis=1, initial=np.inf)
     # The kernel is as wide as the share of the candidates that each label, old or new, has to stand for.
     share = min(len(points) // (len(covering) + count) + 1, len(points) - 1)
-    width = _WIDTH * np.mean(np.partition(squares[:200], share, axis=1)[:, share]) + 1e-4 * squares[0].mean()
+    width = np.mean(np.partition(squares[:200], share, axis=1)[:, share]) + 1e-4 * squares[0].mean()
     similar = np.exp(np.maximum(-squares / (width + 1e-30), -30))
     covered = np.exp(-gaps / (width + 1e-30))
     weights = weights.astype(np.float32)
