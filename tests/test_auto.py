@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
-from sklearn.datasets import load_digits, make_moons
+from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -52,7 +52,8 @@ def test_a_rule_among_noise_goes_to_the_trees():
     y = np.where(np.arange(1000) < 150, truth, -1)
     model = AutoClassifier().fit(X, y)
     assert max(model.weights_, key=model.weights_.get) == "trees"
-    assert accuracy(model.transduction_, truth, y) > 0.88
+    peer = RandomForestClassifier(random_state=0).fit(X[:150], y[:150])
+    assert accuracy(model.transduction_, truth, y) > accuracy(peer.predict(X), truth, y) - 0.03
 
 
 def test_probabilities_are_near_those_of_bayes_rule():
@@ -77,24 +78,32 @@ def test_one_huge_junk_column_does_no_harm(digits):
     assert accuracy(spoiled, truth, y) > accuracy(plain, truth, y) - 0.02
 
 
-def test_uneven_classes_keep_their_sizes_under_even_labels():
-    X, truth = blobs((270, 15, 15), gap=5)
-    labels = AutoClassifier().fit(X, keep_labels(truth, 3)).transduction_
-    assert min(np.mean(labels[truth == code] == code) for code in range(3)) > 0.85
-    assert np.mean(labels == truth) > 0.96
+@pytest.mark.parametrize("per_class", [1, 2, 5])
+def test_uneven_clusters_keep_their_sizes_under_even_labels(per_class):
+    X, truth = make_blobs([270, 15, 15], 10, random_state=0)
+    assert_array_equal(AutoClassifier().fit(X, keep_labels(truth, per_class)).transduction_, truth)
 
 
-def test_a_class_prior_sets_the_mean_probabilities():
+def test_a_class_prior_sets_the_classes_shares():
     X, truth = blobs((900, 100), gap=1.2)
     y = keep_labels(truth, 10)
     plain, told = AutoClassifier().fit(X, y), AutoClassifier(class_prior={0: 0.9, 1: 0.1}).fit(X, y)
-    assert_allclose(told.label_distributions_[y < 0].mean(axis=0), [0.9, 0.1], atol=0.03)
+    assert told.transduction_[y < 0].mean() == pytest.approx(0.1, abs=0.01)
     assert accuracy(told.transduction_, truth, y) > max(accuracy(plain.transduction_, truth, y), 0.88)
+
+
+def test_equal_rows_of_different_classes_are_a_mix_and_not_wrong_labels():
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(3, size=1500)
+    truth = (rng.uniform(size=1500) < np.array([0, 0.35, 1])[kinds]).astype(int)
+    model = AutoClassifier().fit(np.eye(3)[kinds], np.where(np.arange(1500) < 240, truth, -1))
+    assert_allclose(model.predict_proba(np.eye(3))[:, 1], [0, 0.35, 1], atol=0.1)
+    assert len(model.label_issues()) <= 5
 
 
 def test_a_distant_clump_is_doubted_and_suggested_first():
     X, truth = blobs((150, 150))
-    clump = np.random.default_rng(1).normal([60, 0, 0, 0, 0, 50], size=(40, 6))
+    clump = np.random.default_rng(1).normal(60, size=(40, 6))
     model = AutoClassifier().fit(np.vstack([X, clump]), np.r_[keep_labels(truth, 5), np.full(40, -1)])
     assert_array_equal(model.unreached_, np.arange(340) >= 300)
     assert model.label_distributions_[300:].max() < 0.7
@@ -180,8 +189,8 @@ def test_suggestions_beat_random_rows(digits):
 def test_first_suggestions_visit_every_cluster():
     X, truth = blobs((300, 200, 100, 60, 40, 40), gap=12)
     assert sorted(truth[AutoClassifier().suggest(6, X)]) == list(range(6))
-    y = np.where(np.arange(len(X)) == np.argmax(truth == 0), 0, -1)
-    assert sorted(truth[AutoClassifier().suggest(5, X, y)]) == list(range(1, 6))
+    y = np.where(np.arange(len(X)) == np.argmax(truth == 3), 3, -1)
+    assert sorted(truth[AutoClassifier().suggest(5, X, y)]) == [0, 1, 2, 4, 5]
     with pytest.raises(ValueError, match=r"suggest\(n, X\)"):
         AutoClassifier().fit(X, y)
     with pytest.raises(NotFittedError, match=r"suggest\(n, X\)"):

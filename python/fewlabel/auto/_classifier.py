@@ -185,7 +185,7 @@ class AutoClassifier(FewLabelClassifier):
             f"{rows:,} rows, {labeled:,} of them labelled, in {len(self.classes_):,} classes.",
             f"Estimated accuracy on {'the unlabelled' if labeled < rows else 'new'} rows: "
             f"{self.estimated_accuracy_:.0%} (90% interval: {low:.0%} to {high:.0%}).",
-            f"Estimated gain over the labelled rows alone: {round(100 * self.gain_):+d} points.",
+            f"Estimated gain over the labelled rows alone: {100 * self.gain_:+.1f} points.",
             f"Wrong labels: about {self.noise_rate_:.0%} ({len(self.label_issues()):,} suspect).",
             f"Weights: {', '.join(f'{name} {share:.0%}' for name, share in weights)}.",
         ]

@@ -52,6 +52,14 @@ class Graph:
         """Each row's connected component."""
         return connected_components(self.weights, connection="strong")[1][self.nodes]
 
+    def cut(self, codes: Array, classes: int) -> float:
+        """The mean share of a class's links that leaves it, given each row's class. An empty one counts as 1."""
+        of_node = np.empty(self.weights.shape[0], np.intp)
+        of_node[self.nodes] = codes
+        starts, links = np.repeat(of_node, np.diff(self.weights.indptr)), self.weights.data
+        inside = np.bincount(starts, links * (starts == of_node[self.weights.indices]), classes)
+        return float(1 - np.mean(inside / (np.bincount(starts, links, classes) + 1e-30)))
+
     def smooth(self, values: Array, alpha: float, run: Run) -> Array:
         """The mean of `values` where a walk from each row ends, if it goes on with probability alpha."""
         sizes = np.bincount(self.nodes)

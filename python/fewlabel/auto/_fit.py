@@ -15,18 +15,19 @@ from fewlabel.auto._confidence import (
     rare_class_reach,
     sharpness_for,
 )
+from fewlabel.auto._copies import count_votes
 from fewlabel.auto._diffusion import Graph
 from fewlabel.auto._nodes import Nodes
 from fewlabel.auto._panel import BY_COLUMN, SHARES, SUPERVISED, Scores, score_nodes
 from fewlabel.auto._pool import Posterior, fit_pool
 from fewlabel.auto._predictor import Predictor
 from fewlabel.auto._refine import Opinion, refine, stranded, trust
+from fewlabel.auto._sizes import respect_clusters
 from fewlabel.columns import Blocks
 from fewlabel.labels import Labels
 
 _MOST_LABELS, _SAMPLE = 2000, 1000  # that the pool is fitted on
 _SHARE_SAMPLE = 20_000
-_SURROUNDINGS = 0.5  # at a labelled node, the held-out opinion counts as this many labels
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,18 @@ def fit_all(
     run: Run,
 ) -> Outcome:
     scores = score_nodes(blocks, nodes, given, seed, run)
-    posterior, expected, accuracies = _pool(scores, nodes, slice(None), prior, seed)
+    posterior = _pool(scores, nodes, slice(None), prior, seed)
+    expected, accuracies = _foresee(posterior, _sample(scores, nodes))
+    if prior is None and (moved := respect_clusters(posterior, expected, scores, nodes.codes)):
+        expected, hopes = _foresee(moved, _sample(scores, nodes))
+        posterior, accuracies = moved, np.r_[accuracies, hopes]  # clusters need not be classes
     weights = _shares_by_member(posterior)
     before, after = posterior.judge(scores.held_out, nodes.codes)
     locality = 1 - sum(weights[name] for name in BY_COLUMN)
     opinion = Opinion(posterior.logits(scores.everywhere), before, after, locality)
     refined = refine(scores.components, opinion, nodes, given, seed, run)
-    beliefs, noise = refined.beliefs, float(posterior.noise.mean())
+    noise = float(posterior.noise.mean())
+    beliefs, votes = count_votes(nodes, before, refined.beliefs, noise)
 
     # The second look has no held-out labels of its own, so it is made as sure as the first.
     logits, sample = refined.logits, (nodes.hidden if len(nodes.hidden) else nodes.labeled)[:_SHARE_SAMPLE]
@@ -68,10 +74,7 @@ def fit_all(
     sharpness = sharpness_for(judged, after_second_look(accuracies.mean(), noise, nodes.classes))
     logits = sharpness * logits
     reach = rare_class_reach(logits[sample], expected) if prior is None else np.zeros(nodes.classes)
-    votes = np.zeros_like(logits, np.float64)
-    np.add.at(votes, nodes.labeled, beliefs)
-    votes[nodes.labeled] += _SURROUNDINGS * before
-    logits[nodes.labeled] = np.log(votes[nodes.labeled] + 1e-6) - reach
+    logits[nodes.labeled] = np.log(votes + 1e-6) - reach
     unreached = stranded([*scores.graphs, refined.graph], nodes)
     trusted = trust(scores.components, unreached, nodes)
 
@@ -92,7 +95,7 @@ def fit_all(
     hidden = int(np.count_nonzero(~labels.known))
     accuracy = float(distributions.max(axis=1)[~labels.known].mean() if hidden else accuracies.mean())
     # The gain: how much likelier the best guesses are than those of the supervised members' own pool.
-    alone = _pool(scores, nodes, slice(SUPERVISED), prior, seed)[0]
+    alone = _pool(scores, nodes, slice(SUPERVISED), prior, seed)
     if len(nodes.hidden):
         shares, tested = by_node[0][sample], scores.everywhere[:SUPERVISED][:, :, sample]
     else:
@@ -111,23 +114,24 @@ def fit_all(
     )
 
 
-def _pool(
-    scores: Scores, nodes: Nodes, members: slice, prior: Array | None, seed: int
-) -> tuple[Posterior, Array, Array]:
-    """The posterior, the classes' expected shares, and the accuracy of its best guesses under each draw."""
-    held_out = scores.held_out[members, :, :_MOST_LABELS]
-    sample = scores.everywhere[members][:, :, nodes.hidden[:_SAMPLE]] if len(nodes.hidden) else held_out
-    rng = np.random.default_rng(seed)
-    posterior = fit_pool(
-        held_out, nodes.codes[:_MOST_LABELS], sample, scores.prior_shares()[members], prior, rng
-    )
+def _sample(scores: Scores, nodes: Nodes) -> Array:
+    """The scores of some unlabelled rows, or failing those of held-out labels."""
+    if len(nodes.hidden):
+        return scores.everywhere[:, :, nodes.hidden[:_SAMPLE]]
+    return scores.held_out[:, :, :_MOST_LABELS]
+
+
+def _pool(scores: Scores, nodes: Nodes, members: slice, prior: Array | None, seed: int) -> Posterior:
+    held_out, codes = scores.held_out[members, :, :_MOST_LABELS], nodes.codes[:_MOST_LABELS]
+    sample, shares = _sample(scores, nodes)[members], scores.prior_shares()[members]
+    return fit_pool(held_out, codes, sample, shares, prior, np.random.default_rng(seed))
+
+
+def _foresee(posterior: Posterior, sample: Array) -> tuple[Array, Array]:
+    """The classes' expected shares, and the accuracy of the best guesses under each draw."""
     draws = posterior.probabilities(sample)
     mean = draws.mean(axis=0)
-    return (
-        posterior,
-        mean.mean(axis=1),
-        draws[:, mean.argmax(axis=0), np.arange(sample.shape[2])].mean(axis=1),
-    )
+    return mean.mean(axis=1), draws[:, mean.argmax(axis=0), np.arange(sample.shape[2])].mean(axis=1)
 
 
 def _shares_by_member(posterior: Posterior) -> dict[str, float]:
