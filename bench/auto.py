@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.datasets import make_classification
 
-from auto_sets import DRAWS, MOST_ROWS, SETTINGS, Peers, draw_setting, honesty, samples, scores
+from auto_sets import DRAWS, MOST_ROWS, SETS, SETTINGS, UNSEEN, Peers, draw_setting, honesty, samples, scores
 from common import accuracy, draw_labels, extra_memory, load, load_fashion, open_set, run_parts, show, timed
 from fewlabel import LLGC, AutoClassifier
 
@@ -16,10 +16,9 @@ OURS = "AutoClassifier"
 BASELINES = ["logistic regression", "random forest"]
 
 
-def small_sets(data: Path | None) -> None:
-    """18 sets of at most 4,000 rows, with few, some and partly wrong labels; 3 draws"""
+def compare(data: Path | None, names: list[str]) -> None:
     runs, ours = [], []
-    for name, X, truth in samples(data):
+    for name, X, truth in samples(data, names):
         peers = Peers(name, X)
         for setting in SETTINGS:
             for y in (draw_setting(truth, setting, seed) for seed in DRAWS):
@@ -42,6 +41,16 @@ def small_sets(data: Path | None) -> None:
         show(cells.loc[losses.nlargest(5).index, [OURS, "better baseline", "best peer"]], 1)
     knowledge = pd.DataFrame(ours).drop(columns="set").groupby("setting").mean().T
     show(knowledge.assign(all=knowledge.mean(axis=1)), 1)
+
+
+def small_sets(data: Path | None) -> None:
+    """18 sets of at most 4,000 rows, with few, some and partly wrong labels; 3 draws"""
+    compare(data, SETS)
+
+
+def unseen_sets(data: Path | None) -> None:
+    """the same on 15 sets that had no part in choosing the defaults"""
+    compare(data, UNSEEN)
 
 
 def new_rows(data: Path | None) -> None:
@@ -146,4 +155,6 @@ def times(data: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [small_sets, new_rows, citations, images, main_job, times], ["graphlearning"])
+    run_parts(
+        __doc__, [small_sets, unseen_sets, new_rows, citations, images, main_job, times], ["graphlearning"]
+    )

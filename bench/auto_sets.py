@@ -36,6 +36,11 @@ MIXED_UNITS = [
 ONE_UNIT = ["dna", "mnist", *(f"sslbook_{name}" for name in ("coil", "digit1", "g241c", "usps", "text"))]
 COUNTS = ["cora", "labelme_crowd", "20newsgroups"]
 SETS = MIXED_UNITS + ONE_UNIT + COUNTS
+# No default was chosen with these in view. All but the last two are KEEL's, with categories one-hot.
+UNSEEN = [
+    *("optdigits", "ring", "vowel", "marketing", "pima", "australian", "ionosphere", "sonar"),
+    *("movement_libras", "tic-tac-toe", "mushroom", "contraceptive", "yeast3", "weather", "sslbook_bci"),
+]
 
 
 def samples(data: Path | None, names: list[str] = SETS, rows: int = MOST_ROWS) -> Iterator[Any]:
@@ -94,7 +99,7 @@ class Peers:
     def __init__(self, name: str, X: Any) -> None:
         if name in COUNTS:
             self.X = TfidfTransformer(sublinear_tf=True).fit_transform(X)
-        elif name in [*MIXED_UNITS, "music_crowd"]:
+        elif name in [*MIXED_UNITS, *UNSEEN, "music_crowd"]:
             self.X = scale(X.astype(float))
         else:
             self.X = normalize(X) if sp.issparse(X) else X / X.std()

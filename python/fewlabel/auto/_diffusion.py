@@ -53,7 +53,7 @@ class Graph:
         return connected_components(self.weights, connection="strong")[1][self.nodes]
 
     def cut(self, codes: Array, classes: int) -> float:
-        """The mean share of a class's links that leaves it, given each row's class. An empty one counts as 1."""
+        """Given each row's class, the mean share of a class's links that leaves it; 1 for an empty class."""
         of_node = np.empty(self.weights.shape[0], np.intp)
         of_node[self.nodes] = codes
         starts, links = np.repeat(of_node, np.diff(self.weights.indptr)), self.weights.data

@@ -177,7 +177,7 @@ class _Model:
         by_log_weight, tail = by_weight * weights, point[m + 2 :]
         slope = point.copy()
         slope[:m] += _SHARE_SPREAD * (by_log_weight - by_log_weight.sum() * weights / weights.sum())
-        slope[m] += _SHARPNESS_SPREAD * (1 - 2 * min(point[m] + 1, 0)) * by_log_weight.sum()
+        slope[m] += _SHARPNESS_SPREAD * (1 - 2 * np.minimum(point[m] + 1, 0)) * by_log_weight.sum()
         slope[m + 1] += _NOISE_SPREAD * by_noise * noise * (1 - noise / self.most_noise)
         slope[m + 2 :] *= (_OFFSET_FREEDOM + self.classes) / (_OFFSET_FREEDOM + tail @ tail)
         slope[m + 2 :] += _OFFSET_SPREAD * by_offset
