@@ -144,17 +144,14 @@ def profile(_: Path | None) -> None:
     show({name: apart(measure_calls, X, draw_labels(y, count, 0)) for name, ((X, y), count) in jobs.items()})
 
 
-def measure_search(data: Data, rows: int, recall: float | None) -> dict[str, Any]:
+def measure_search(data: Data, rows: int) -> dict[str, Any]:
     X, _ = data(rows)
     run = Run(1)
     points = Space.of(X, "euclidean").points(X, run)
-    seconds, (ids, distances) = cpu_seconds(
-        lambda: PointIndex.build(points, 10, 0, run, recall=recall).search(None, run)
-    )
+    seconds, (ids, distances) = cpu_seconds(lambda: PointIndex.build(points, 10, 0, run).search(None, run))
     true_ids, true_distances = PointIndex(points, 10).search(points.subset(np.arange(1000)), run)
     return {
         "data": data.__name__,
-        "search": "a learner's" if recall is None else f"recall={recall}",
         "rows": rows,
         "seconds": seconds,
         "recall": np.mean([np.isin(true[1:], found) for true, found in zip(true_ids, ids, strict=False)]),
@@ -164,14 +161,12 @@ def measure_search(data: Data, rows: int, recall: float | None) -> dict[str, Any
 
 def search(_: Path | None) -> None:
     """ten neighbours of every row, and what the learners' bound on the work costs"""
-    cases = product([(surface, 0.98), (surface, None), (isotropic, None)], (10**5, 10**6))
-    show([apart(measure_search, data, rows, recall) for (data, recall), rows in cases], 3)
-    for data in (surface, isotropic):
-        X, truth = data(10**5)
-        y = draw_labels(truth, LABELS, 0)
-        for method in ("auto", "exact"):
-            right = accuracy(fewlabel.LLGC(search=method).fit(X, y).transduction_, truth, y)
-            print(f'LLGC(search="{method}") on 100,000 {data.__name__} rows: {right:.2f}% right')
+    show([apart(measure_search, *case) for case in product((surface, isotropic), (10**5, 10**6))], 3)
+    X, truth = isotropic(10**5)
+    y = draw_labels(truth, LABELS, 0)
+    for method in ("auto", "exact"):
+        right = accuracy(fewlabel.LLGC(search=method).fit(X, y).transduction_, truth, y)
+        print(f'LLGC(search="{method}") on 100,000 isotropic rows: {right:.2f}% right')
 
 
 def estimators(_: Path | None) -> None:
