@@ -64,8 +64,10 @@ test-oldest: $(VENV)/.build
 # $(call sanitized,NAME,SANITIZERS) installs it, and $(call under,NAME) is the Python that can run it.
 sanitized = $(MAKE) dev $(VENV)-$(1)/.test VENV=$(VENV)-$(1) BUILD=build/$(1) \
 	CONFIGURE='-Ccmake.build-type=None -Ccmake.define.FEWLABEL_SANITIZE=$(2)'
-under = LD_PRELOAD="$$($(CXX) -print-file-name=lib$(1).so) $$($(CXX) -print-file-name=libstdc++.so)" \
-	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+library = $$($(CXX) -print-file-name=lib$(1).so)
+under = LD_PRELOAD="$(FIRST_LIBRARY) $(call library,$(1)) $(call library,stdc++)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0 \
+	UBSAN_OPTIONS=print_stacktrace=1 \
 	TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:ignore_noninstrumented_modules=1 \
 	OMP_NUM_THREADS=1 $(VENV)-$(1)/bin/python
 MEMORY_CHECKS = address,undefined,float-cast-overflow
@@ -80,6 +82,8 @@ sanitize-threads:
 	$(call sanitized,tsan,thread)
 	$(call under,tsan) -m pytest --capture=sys -k 'thread or n_jobs or ctrl_c or two_levels' $(TESTS)
 
+# Spoiled sizes exhaust memory. The standard library's `new` then throws, where the sanitizer's would abort.
+fuzz: FIRST_LIBRARY = $(call library,stdc++)
 fuzz:
 	$(call sanitized,asan,$(MEMORY_CHECKS))
 	$(call under,asan) tests/fuzz/bindings.py --seconds $(FUZZ_SECONDS)
