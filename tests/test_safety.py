@@ -226,7 +226,7 @@ def test_too_many_classes(make):
     assert_refused_at_once(make(), np.ones((10_001, 2)), np.arange(10_001), "10,001 classes, and the limit")
 
 
-@each(lambda make: plain(make) and sees_all_rows(make) and make is not fewlabel.AutoClassifier)
+@each(lambda make: plain(make) and sees_all_rows(make))
 def test_scores_that_memory_cannot_hold(make, monkeypatch):
     monkeypatch.setattr(_limits, "available_bytes", lambda: 1e9)
     y = np.r_[np.arange(450), np.full(99_550, -1)]

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier
 from fewlabel._class_prior import resolve_prior
+from fewlabel._limits import require_room_for_scores
 from fewlabel._runtime import draw_seed, running
 from fewlabel._typing import Array, Seed, Table
 from fewlabel._validation import check_features, check_integer
@@ -103,6 +104,7 @@ class AutoClassifier(FewLabelClassifier):
             labels.require_two_classes()
         except ValueError as error:
             raise ValueError(f"{error} AutoClassifier().suggest(n, X) names rows to start with.") from None
+        require_room_for_scores(len(labels.codes), len(labels.classes))
         prior, seed = resolve_prior(self.class_prior, labels), draw_seed(self.random_state)
         with running(self.n_jobs, self.verbose) as run, single_threaded_blas():
             distinct, rng, given = distinct_rows(blocks, run), np.random.default_rng(seed), None
