@@ -78,6 +78,8 @@ sanitize:
 	$(call sanitized,asan,$(MEMORY_CHECKS))
 	$(call under,asan) -m pytest --capture=sys --numprocesses auto --dist worksteal $(TESTS)
 
+# ThreadSanitizer cannot follow a fork beside other threads, and Arrow's allocator would start one.
+sanitize-threads: export JE_ARROW_MALLOC_CONF = background_thread:false
 sanitize-threads:
 	$(call sanitized,tsan,thread)
 	$(call under,tsan) -m pytest --capture=sys -k 'thread or n_jobs or ctrl_c or two_levels' $(TESTS)
