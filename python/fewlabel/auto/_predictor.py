@@ -56,7 +56,7 @@ class Predictor:
 
         In single precision, the last digits depend on which rows are worked on together.
         """
-        results = (
+        results: tuple[Array, Array, Array] = (
             np.empty((len(rows), len(self.reach))),
             np.empty((len(rows), self.metric.shape[1]), np.float32),
             np.empty(len(rows), bool),
