@@ -2,9 +2,14 @@
 
 import ast
 import re
+import runpy
+from importlib import import_module
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
+
+import fewlabel
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,13 +35,37 @@ def test_examples_run(page):
     exec("\n".join(examples(page)), {})
 
 
+@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda script: script.name)
+def test_example_scripts_draw_the_plots_that_their_page_shows(script, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    runpy.run_path(script)
+    plt.close("all")
+    plot = f"{script.stem}.png"
+    assert plt.imread(plot).std() > 0
+    assert f"(images/{plot})" in (ROOT / "docs" / "examples.md").read_text(encoding="utf-8")
+
+
+def test_the_api_page_lists_the_public_names_and_no_others():
+    text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in fewlabel.__all__ if f"{name}`" not in text] == []
+    listed = re.findall(r"^\| `(fewlabel[.\w]*)` \| (.*?) \|", text, re.MULTILINE)
+    assert listed
+    for module, names in listed:
+        assert all(hasattr(import_module(module), name) for name in re.findall(r"\w+", names))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
 
 
-def test_imports_point_the_way_that_the_contributors_page_says():
+def test_imports_point_the_way_that_the_architecture_page_says():
     def level(name):
         is_package = (SOURCE / name).is_dir()
         return LEVELS.get(name, 2 if is_package else 0)
