@@ -84,11 +84,11 @@ def report(folder, model, frame, y, **options):
 
 def test_the_headline_figures_are_the_models(model, tmp_path):
     model = copy.copy(model)
-    model.estimated_accuracy_, model.accuracy_interval_, model.gain_ = 0.834, (0.71, 1.0), -0.0312
+    model.estimated_accuracy_, model.accuracy_interval_, model.gain_ = 0.834, (0.71, 1.0), 0.0312
     model.noise_rate_ = 0.062
     page = report(tmp_path, model, *trees())
     assert re.findall(r"\d+%", text(page.part("accuracy"))) == ["83%", "71%", "100%"]
-    assert re.search("\u22123 points .* 86% right", text(page.part("gain")))
+    assert re.search(r"\+3 points .* 80% right", text(page.part("gain")))
     assert "about 6% of the given labels" in text(page.part("suspects"))
 
 

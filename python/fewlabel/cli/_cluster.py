@@ -69,7 +69,7 @@ def run(options: argparse.Namespace) -> None:
     summary.add_columns(column_readings(model) | features.set_aside)
     summary.add_class_counts(classes, np.bincount(labelling.given).tolist(), np.sum(counts, axis=0).tolist())
     if sampled:
-        _add_estimates(summary, learner, "of the new labels" if size > known else "on new rows")
+        summary.add_estimates(learner, any_unlabeled=size > known)
     elif size > known:
         confidence = sum(confidences) / (size - known)
         summary.add(f"Mean confidence of the new labels: {confidence:.0%}.", mean_confidence=confidence)
@@ -129,14 +129,6 @@ def _typed(classes: list[str], folder: Folder, heading: str) -> Column:
         with suppress(pa.ArrowException):
             return pa.array(classes).cast(kinds.pop())
     return class_column(classes, np.arange(len(classes)), Path("classes.parquet"))
-
-
-def _add_estimates(summary: Summary, learner: AutoClassifier, subject: str) -> None:
-    accuracy, gain = float(learner.estimated_accuracy_), float(learner.gain_)
-    low, high = map(float, learner.accuracy_interval_)
-    line = f"Estimated accuracy {subject}: {accuracy:.0%} (90% interval: {low:.0%} to {high:.0%})."
-    summary.add(line, estimated_accuracy=accuracy, accuracy_interval=[low, high])
-    summary.add(f"Estimated gain over the labelled rows alone: {100 * gain:+.1f} points.", gain=gain)
 
 
 def _add_rows(summary: Summary, folder: Folder, key: str, title: str, rows: Any) -> None:

@@ -243,15 +243,7 @@ def _add_outcome(summary: Summary, output: Output, target: Target, result: _Labe
             "No row was unlabelled. If one of these classes means 'unknown', pass it as --unlabeled."
         )
     if isinstance(learner, fewlabel.AutoClassifier):
-        low, high = map(float, learner.accuracy_interval_)
-        summary.add(
-            f"Estimated accuracy {'of the new labels' if unknown.any() else 'on new rows'}: "
-            f"{learner.estimated_accuracy_:.0%} (90% interval: {low:.0%} to {high:.0%}).",
-            estimated_accuracy=float(learner.estimated_accuracy_),
-            accuracy_interval=[low, high],
-        )
-        gain = float(learner.gain_)
-        summary.add(f"Estimated gain over the labelled rows alone: {100 * gain:+.1f} points.", gain=gain)
+        summary.add_estimates(learner, any_unlabeled=bool(unknown.any()))
     elif unknown.any():
         confidence = float(learner.label_distributions_[unknown].max(axis=1).mean())
         summary.add(f"Mean confidence of the new labels: {confidence:.0%}.", mean_confidence=confidence)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel._typing import Array
+from fewlabel.auto import AutoClassifier
 from fewlabel.tables._cells import some
 
 _LONGEST_LIST = 30
@@ -61,6 +62,14 @@ class Summary:
         self._add_list(
             ["".join(f"{count[key]:10,}" for key in shown) + f"  {label}" for label, count in counts.items()]
         )
+
+    def add_estimates(self, learner: AutoClassifier, *, any_unlabeled: bool) -> None:
+        accuracy, gain = float(learner.estimated_accuracy_), float(learner.gain_)
+        low, high = map(float, learner.accuracy_interval_)
+        subject = "of the new labels" if any_unlabeled else "on new rows"
+        line = f"Estimated accuracy {subject}: {accuracy:.0%} (90% interval: {low:.0%} to {high:.0%})."
+        self.add(line, estimated_accuracy=accuracy, accuracy_interval=[low, high])
+        self.add(f"Estimated gain over the labelled rows alone: {100 * gain:+.1f} points.", gain=gain)
 
     def _add_list(self, lines: list[str]) -> None:
         self._lines += lines[:_LONGEST_LIST]
