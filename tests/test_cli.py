@@ -102,7 +102,7 @@ def test_each_method_labels_and_its_model_predicts(run, method):
 @pytest.mark.parametrize("method", list(METHODS))
 def test_only_a_method_that_checks_labels_vouches_for_them(run, method):
     said = run(f"{LABEL} --method {method}", rows())
-    checks = method in ("auto", "particles", "markov-lapsvm")
+    checks = method in ("auto", "particles", "markov-lapsvm", "codebook")
     assert ("does not check" in said) != checks
     assert bool(re.search("looks? wrong", said)) == checks
 
