@@ -9,12 +9,22 @@ from fewlabel._typing import Array
 _LEAST_SHARE = 0.7  # of the rows that a class is expected to have, it is given at least this many
 _NORMAL_90 = 1.645
 _MODEL_SPREAD = 0.27  # of logit(accuracy), for what the posterior cannot see: that its model is not the truth
+_USUAL_AGREEMENT, _AGREEMENT_SAY = 0.85, 0.65  # with 50 components, and with 10 labels
+_EASE = 0.3  # the odds of agreeing by accident go as this power of 1 / components
 
 
 def after_second_look(accuracy: float, noise: float, classes: int) -> float:
     """The accuracy to expect once wrong labels are mended. They scatter over more than two classes, and are
     then easily outvoted."""
     return float(expit(logit(accuracy) + noise * (1 - 2 / classes)))
+
+
+def given_agreement(accuracy: float, agreement: float, labels: int, components: int) -> float:
+    """A few labels hardly tell easy data from hard, so `accuracy` is then mostly its prior. The unlabelled
+    rows do: where unlike members agree on them, they tend to be right. Its say fades as labels come in."""
+    usual = logit(_USUAL_AGREEMENT) + _EASE * np.log(max(50 / components, 1))
+    surplus = logit(np.clip(agreement, 0.3, 0.97)) - usual
+    return float(expit(logit(accuracy) + _AGREEMENT_SAY * np.sqrt(min(10 / labels, 1)) * surplus))
 
 
 def sharpness_for(logits: Array, accuracy: float) -> float:

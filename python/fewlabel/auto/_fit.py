@@ -10,6 +10,7 @@ from fewlabel._runtime import Run
 from fewlabel._typing import Array
 from fewlabel.auto._confidence import (
     after_second_look,
+    given_agreement,
     interval,
     probabilities,
     rare_class_reach,
@@ -66,12 +67,12 @@ def fit_all(
     noise = float(posterior.noise.mean())
     beliefs, votes = count_votes(nodes, before, refined.beliefs, noise)
 
-    # The second look has no held-out labels of its own, so it is made as sure as the first.
+    # The second look has no held-out labels of its own, so its confidence is set from the first.
     logits, sample = refined.logits, (nodes.hidden if len(nodes.hidden) else nodes.labeled)[:_SHARE_SAMPLE]
     if prior is not None:
         logits = logits + match_shares(logits[sample], np.ones(len(sample)), prior)
     judged = logits[sample[: 4 * _SAMPLE]] if len(nodes.hidden) else posterior.logits(scores.held_out)
-    sharpness = sharpness_for(judged, after_second_look(accuracies.mean(), noise, nodes.classes))
+    sharpness = sharpness_for(judged, _hope(accuracies.mean(), judged, posterior, scores, nodes))
     logits = sharpness * logits
     reach = rare_class_reach(logits[sample], expected) if prior is None else np.zeros(nodes.classes)
     logits[nodes.labeled] = np.log(votes + 1e-6) - reach
@@ -132,6 +133,15 @@ def _foresee(posterior: Posterior, sample: Array) -> tuple[Array, Array]:
     draws = posterior.probabilities(sample)
     mean = draws.mean(axis=0)
     return mean.mean(axis=1), draws[:, mean.argmax(axis=0), np.arange(sample.shape[2])].mean(axis=1)
+
+
+def _hope(accuracy: float, judged: Array, posterior: Posterior, scores: Scores, nodes: Nodes) -> float:
+    """The accuracy to expect of the final logits `judged`, from the pool's own."""
+    sample = _sample(scores, nodes)
+    chosen = judged[: sample.shape[2]].argmax(axis=1)
+    agreement = scores.agreement(sample, posterior.weights.mean(axis=0), chosen)
+    accuracy = after_second_look(accuracy, float(posterior.noise.mean()), nodes.classes)
+    return given_agreement(accuracy, agreement, len(nodes.codes), scores.components.shape[1])
 
 
 def _shares_by_member(posterior: Posterior) -> dict[str, float]:

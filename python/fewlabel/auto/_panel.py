@@ -83,6 +83,11 @@ class Scores:
         shares[names.index("clusters")] *= np.clip(self.scales[names.index("graph: shares")], 0.7, 10) ** 1.3
         return shares
 
+    def agreement(self, sample: Array, weights: Array, chosen: Array) -> float:
+        """How often a member, drawn by its weight, would itself pick the `chosen` class of a row."""
+        alone = (sample + self.scales[:, None, None] * self.means).argmax(axis=1)
+        return float(np.average(np.mean(alone == chosen, axis=1), weights=weights))
+
     def raw_logits(self, weights: Array, nodes: Array) -> Array:
         """The first members' weighted scores at some nodes, with their means left in."""
         first = slice(len(weights))

@@ -175,8 +175,8 @@ class _Model:
         by_offset += by_logit.sum(axis=1)
 
         by_log_weight, tail = by_weight * weights, point[m + 2 :]
-        slope = point.copy()
-        slope[:m] += _SHARE_SPREAD * (by_log_weight - by_log_weight.sum() * weights / weights.sum())
+        slope, shares = point.copy(), softmax(self.log_shares + _SHARE_SPREAD * point[:m])
+        slope[:m] += _SHARE_SPREAD * (by_log_weight - by_log_weight.sum() * shares)
         slope[m] += _SHARPNESS_SPREAD * (1 - 2 * np.minimum(point[m] + 1, 0)) * by_log_weight.sum()
         slope[m + 1] += _NOISE_SPREAD * by_noise * noise * (1 - noise / self.most_noise)
         slope[m + 2 :] *= (_OFFSET_FREEDOM + self.classes) / (_OFFSET_FREEDOM + tail @ tail)
