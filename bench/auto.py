@@ -8,7 +8,19 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.datasets import make_classification
 
-from auto_sets import DRAWS, MOST_ROWS, SETS, SETTINGS, UNSEEN, Peers, draw_setting, honesty, samples, scores
+from auto_sets import (
+    DRAWS,
+    HARDER,
+    MOST_ROWS,
+    SETS,
+    SETTINGS,
+    UNSEEN,
+    Peers,
+    draw_setting,
+    honesty,
+    samples,
+    scores,
+)
 from common import accuracy, draw_labels, extra_memory, load, load_fashion, open_set, run_parts, show, timed
 from fewlabel import LLGC, AutoClassifier
 
@@ -48,8 +60,13 @@ def small_sets(data: Path | None) -> None:
     compare(data, SETS)
 
 
+def harder_sets(data: Path | None) -> None:
+    """the same on 15 sets, most of them small tables"""
+    compare(data, HARDER)
+
+
 def unseen_sets(data: Path | None) -> None:
-    """the same on 15 sets that had no part in choosing the defaults"""
+    """the same on 15 small tables that had no part in choosing the defaults"""
     compare(data, UNSEEN)
 
 
@@ -155,6 +172,5 @@ def times(data: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(
-        __doc__, [small_sets, unseen_sets, new_rows, citations, images, main_job, times], ["graphlearning"]
-    )
+    parts = [small_sets, harder_sets, unseen_sets, new_rows, citations, images, main_job, times]
+    run_parts(__doc__, parts, ["graphlearning"])

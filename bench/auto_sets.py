@@ -36,10 +36,15 @@ MIXED_UNITS = [
 ONE_UNIT = ["dna", "mnist", *(f"sslbook_{name}" for name in ("coil", "digit1", "g241c", "usps", "text"))]
 COUNTS = ["cora", "labelme_crowd", "20newsgroups"]
 SETS = MIXED_UNITS + ONE_UNIT + COUNTS
-# No default was chosen with these in view. All but the last two are KEEL's, with categories one-hot.
-UNSEEN = [
+# All but two of the rest are KEEL's, with categories one-hot. Most are small tables whose classes overlap.
+HARDER = [
     *("optdigits", "ring", "vowel", "marketing", "pima", "australian", "ionosphere", "sonar"),
     *("movement_libras", "tic-tac-toe", "mushroom", "contraceptive", "yeast3", "weather", "sslbook_bci"),
+]
+# No default was chosen with these in view.
+UNSEEN = [
+    *("bands", "breast", "bupa", "haberman", "hayes-roth", "heart", "housevotes", "led7digit"),
+    *("mammographic", "monk-2", "saheart", "tae", "titanic", "wine", "wisconsin"),
 ]
 
 
@@ -88,6 +93,7 @@ def honesty(model: AutoClassifier, truth: np.ndarray, y: np.ndarray) -> dict[str
     return {
         "calibration": calibration_error(model.label_distributions_.max(axis=1)[y < 0], right),
         "estimate's error": 100 * abs(model.estimated_accuracy_ - right.mean()),
+        "overestimate": 100 * (model.estimated_accuracy_ - right.mean()),
         "covered": 100.0 * (low <= right.mean() <= high),
         "width": 100 * (high - low),
     }
@@ -99,7 +105,7 @@ class Peers:
     def __init__(self, name: str, X: Any) -> None:
         if name in COUNTS:
             self.X = TfidfTransformer(sublinear_tf=True).fit_transform(X)
-        elif name in [*MIXED_UNITS, *UNSEEN, "music_crowd"]:
+        elif name in [*MIXED_UNITS, *HARDER, *UNSEEN, "music_crowd"]:
             self.X = scale(X.astype(float))
         else:
             self.X = normalize(X) if sp.issparse(X) else X / X.std()

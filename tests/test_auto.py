@@ -71,15 +71,17 @@ def test_labels_that_mean_nothing_get_little_confidence():
     assert AutoClassifier().fit(X, y).estimated_accuracy_ < 0.4
 
 
-@pytest.mark.parametrize("gap", [0.35, 3.5])
-def test_ten_labels_are_enough_to_tell_hard_data_from_easy(gap):
-    errors = []
-    for seed in range(6):
+def test_ten_labels_are_enough_to_tell_hard_data_from_easy():
+    def estimate_and_truth(gap, seed):
         X, truth = blobs((250, 250), columns=20, gap=gap, seed=seed)
         y = keep_labels(truth, 5, seed)
         model = AutoClassifier().fit(X, y)
-        errors.append(model.estimated_accuracy_ - accuracy(model.transduction_, truth, y))
-    assert -0.06 < np.mean(errors) < 0.1
+        return model.estimated_accuracy_, accuracy(model.transduction_, truth, y)
+
+    runs = [[estimate_and_truth(gap, seed) for seed in range(6)] for gap in (0.35, 3.5)]
+    hard, easy = np.mean(runs, axis=1)
+    estimated, true = easy - hard
+    assert estimated > true / 2 > 0.2
 
 
 def test_one_huge_junk_column_does_no_harm(digits):

@@ -45,6 +45,7 @@ _MOST_IN_RIDGE, _MOST_IN_FOREST = 1500, 20_000  # labels; the rest are as good a
 _LOOSE, _FIRM = 0.05, 0.25  # the labels' weight in a clustering
 _BLOCK_ITEMS = 2**19
 _LINK_ALPHA = 0.8
+_USUAL_LIKENESS = 0.7  # a correlation between scores
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,14 @@ class Scores:
         shares[names.index("graph: shares")] *= np.clip(nodes / labels / 200, 0.1, 50)
         # Where labels spread evenly, the graph has no shape to follow, and classes are more like clouds.
         shares[names.index("clusters")] *= np.clip(self.scales[names.index("graph: shares")], 0.7, 10) ** 1.3
+        # With one label a class the vote is the best guide. With more, the labels alone suggest the classes,
+        # and clusters or graphs that go against that have likely found other groups.
+        trust = min((labels / classes - 1) / 4, 1)
+        shares[names.index("graph: vote")] *= 3 ** (1 - trust)
+        sample = self.everywhere[: names.index("given graph: vote"), :, :_SAMPLE]
+        taught = sample[:SUPERVISED].mean(axis=0)
+        likeness = np.tensordot(sample[SUPERVISED:], taught) / (taught.size * taught.std() + 1e-30)
+        shares[SUPERVISED : len(sample)] *= (np.clip(likeness, 0.1, 1) / _USUAL_LIKENESS) ** (3 * trust)
         return shares
 
     def agreement(self, sample: Array, weights: Array, chosen: Array) -> float:
