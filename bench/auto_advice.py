@@ -114,10 +114,13 @@ def even_labels(data: Path | None) -> None:
 def suspicions(
     name: str, X: np.ndarray, truth: np.ndarray, draws: list[np.ndarray]
 ) -> list[dict[str, object]]:
-    """cleanlab gets the 5-fold probabilities of logistic regression on the labelled rows."""
+    """cleanlab gets the 5-fold probabilities of logistic regression on the labelled rows. Those need two
+    labels of each class, so a draw with fewer is left out for both methods."""
     peers, runs = Peers(name, X), []
     for y in draws:
         rows = np.flatnonzero(y >= 0)
+        if np.bincount(y[rows]).min() < 2:
+            continue
         model, wrong = AutoClassifier().fit(X, y), y[rows] != truth[rows]
         with warnings.catch_warnings(action="ignore"):
             folds = min(5, np.bincount(y[rows]).max())

@@ -9,7 +9,7 @@ from fewlabel._typing import Array
 _LEAST_SHARE = 0.7  # of the rows that a class is expected to have, it is given at least this many
 _NORMAL_90 = 1.645
 _MODEL_SPREAD = 0.27  # of logit(accuracy), for what the posterior cannot see: that its model is not the truth
-_USUAL_AGREEMENT, _AGREEMENT_SAY = 0.86, 0.65  # with 50 components, and with 10 labels
+_USUAL_AGREEMENT, _AGREEMENT_SAY = 0.87, 0.65  # with 50 components, and with 10 labels
 _EASE = 0.3  # the odds of agreeing by accident go as this power of 1 / components
 
 

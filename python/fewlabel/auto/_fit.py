@@ -72,7 +72,7 @@ def fit_all(
     if prior is not None:
         logits = logits + match_shares(logits[sample], np.ones(len(sample)), prior)
     judged = logits[sample[: 4 * _SAMPLE]] if len(nodes.hidden) else posterior.logits(scores.held_out)
-    sharpness = sharpness_for(judged, _hope(accuracies.mean(), judged, posterior, scores, nodes))
+    sharpness = sharpness_for(judged, _hope(accuracies.mean(), posterior, scores, nodes))
     logits = sharpness * logits
     reach = rare_class_reach(logits[sample], expected) if prior is None else np.zeros(nodes.classes)
     logits[nodes.labeled] = np.log(votes + 1e-6) - reach
@@ -135,11 +135,9 @@ def _foresee(posterior: Posterior, sample: Array) -> tuple[Array, Array]:
     return mean.mean(axis=1), draws[:, mean.argmax(axis=0), np.arange(sample.shape[2])].mean(axis=1)
 
 
-def _hope(accuracy: float, judged: Array, posterior: Posterior, scores: Scores, nodes: Nodes) -> float:
-    """The accuracy to expect of the final logits `judged`, from the pool's own."""
-    sample = _sample(scores, nodes)
-    chosen = judged[: sample.shape[2]].argmax(axis=1)
-    agreement = scores.agreement(sample, posterior.weights.mean(axis=0), chosen)
+def _hope(accuracy: float, posterior: Posterior, scores: Scores, nodes: Nodes) -> float:
+    """The accuracy to expect of the final labels, from the pool's own."""
+    agreement = scores.agreement(_sample(scores, nodes), posterior.weights.mean(axis=0))
     accuracy = after_second_look(accuracy, float(posterior.noise.mean()), nodes.classes)
     return given_agreement(accuracy, agreement, len(nodes.codes), scores.components.shape[1])
 

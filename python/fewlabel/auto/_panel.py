@@ -92,10 +92,11 @@ class Scores:
         shares[SUPERVISED : len(sample)] *= (np.clip(likeness, 0.1, 1) / _USUAL_LIKENESS) ** (3 * trust)
         return shares
 
-    def agreement(self, sample: Array, weights: Array, chosen: Array) -> float:
-        """How often a member, drawn by its weight, would itself pick the `chosen` class of a row."""
-        alone = (sample + self.scales[:, None, None] * self.means).argmax(axis=1)
-        return float(np.average(np.mean(alone == chosen, axis=1), weights=weights))
+    def agreement(self, sample: Array, weights: Array) -> float:
+        """How often a member, drawn by its weight, gives a row of `sample` the class that all together do."""
+        own = sample + self.scales[:, None, None] * self.means
+        agrees = own.argmax(axis=1) == np.tensordot(weights, own, 1).argmax(axis=0)
+        return float(np.average(agrees.mean(axis=1), weights=weights))
 
     def raw_logits(self, weights: Array, nodes: Array) -> Array:
         """The first members' weighted scores at some nodes, with their means left in."""
