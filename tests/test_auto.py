@@ -179,6 +179,19 @@ def test_wrong_labels_are_listed_worst_first_and_mended(digits):
     assert model.noise_rate_ == pytest.approx(0.2, abs=0.06)
 
 
+def test_one_class_mistaken_for_one_other_is_found():
+    X, truth = blobs((300,) * 6, columns=10, gap=4.0)
+    y = keep_labels(truth, 60)
+    assert len(AutoClassifier().fit(X, y).label_issues()) <= 2
+    wrong = np.concatenate([np.flatnonzero(y == code)[:10] for code in range(6)])
+    y[wrong] = (y[wrong] + 1) % 6
+    model = AutoClassifier().fit(X, y)
+    listed = model.label_issues()["row"]
+    assert np.isin(wrong, listed).mean() > 0.8
+    assert np.isin(listed, wrong).mean() > 0.95
+    assert model.noise_rate_ == pytest.approx(1 / 6, abs=0.06)
+
+
 def test_the_only_label_of_a_class_is_kept():
     X, truth = blobs()
     y = keep_labels(truth, 8)

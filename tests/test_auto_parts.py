@@ -16,6 +16,7 @@ from fewlabel.auto._clusters import Clusters
 from fewlabel.auto._confidence import probabilities, rare_class_reach, sharpness_for
 from fewlabel.auto._diffusion import Graph, _readings
 from fewlabel.auto._members import ridge
+from fewlabel.auto._mistakes import paired_mistakes
 from fewlabel.auto._pool import _Model, fit_pool
 from fewlabel.auto._refine import learn_metric
 from samples import blobs
@@ -125,6 +126,16 @@ def test_the_pool_recovers_the_weights_and_noise_that_made_the_labels():
     posterior = fit_pool(scores, codes, scores[..., :1000], np.ones(3), None, rng)
     assert_allclose(posterior.weights.mean(axis=0), weights, atol=0.35)
     assert posterior.noise.mean() == pytest.approx(0.2, abs=0.03)
+
+
+def test_paired_mistakes_are_recovered_and_overlap_is_not_taken_for_them():
+    rng = np.random.default_rng(0)
+    logits = 4 * rng.normal(size=(8000, 4))
+    codes = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    codes[(codes == 0) & (rng.uniform(size=8000) < 0.25)] = 2
+    expected = np.zeros((4, 4))
+    expected[0, 2] = 0.25
+    assert_allclose(paired_mistakes(logits, codes, 0) * (1 - np.eye(4)), expected, atol=0.03)
 
 
 @given(st.integers(0, 1000), st.floats(0.4, 0.7))

@@ -18,6 +18,7 @@ from fewlabel.auto._confidence import (
 )
 from fewlabel.auto._copies import count_votes
 from fewlabel.auto._diffusion import Graph
+from fewlabel.auto._mistakes import judge
 from fewlabel.auto._nodes import Nodes
 from fewlabel.auto._panel import BY_COLUMN, SHARES, SUPERVISED, Scores, score_nodes
 from fewlabel.auto._pool import Posterior, fit_pool
@@ -60,11 +61,10 @@ def fit_all(
         expected, hopes = _foresee(moved, _sample(scores, nodes))
         posterior, accuracies = moved, np.r_[accuracies, hopes]  # clusters need not be classes
     weights = _shares_by_member(posterior)
-    before, after = posterior.judge(scores.held_out, nodes.codes)
+    before, after, noise = judge(posterior, scores.held_out, nodes.codes)
     locality = 1 - sum(weights[name] for name in BY_COLUMN)
     opinion = Opinion(posterior.logits(scores.everywhere), before, after, locality)
     refined = refine(scores.components, opinion, nodes, given, seed, run)
-    noise = float(posterior.noise.mean())
     beliefs, votes = count_votes(nodes, before, refined.beliefs, noise)
 
     # The second look has no held-out labels of its own, so its confidence is set from the first.

@@ -40,23 +40,9 @@ class Posterior:
         """At the mean of the draws, rows by classes."""
         return np.tensordot(self.weights.mean(axis=0), scores, 1).T + self.offsets.mean(axis=0)
 
-    def probabilities(self, scores: Array) -> Array:
+    def probabilities(self, scores: Array, draws: int | slice = slice(None)) -> Array:
         """Draws by classes by rows."""
-        return _probabilities(self.weights, self.offsets, scores)
-
-    def judge(self, held_out: Array, codes: Array) -> tuple[Array, Array]:
-        """The labelled rows' probabilities, rows by classes, before and after their own labels are seen."""
-        classes = held_out.shape[1]
-        given = np.arange(classes)[:, None] == codes
-        before, after = np.zeros((2, *given.shape))
-        for weights, offsets, noise in zip(self.weights, self.offsets, self.noise, strict=True):
-            probabilities = _probabilities(weights, offsets, held_out)
-            # No other label can speak for a class's only one.
-            probabilities[:, np.bincount(codes)[codes] == 1] = 1 / classes
-            joint = probabilities * np.where(given, 1 - noise, noise / (classes - 1))
-            before += probabilities
-            after += joint / joint.sum(axis=0)
-        return before.T / len(self.noise), after.T / len(self.noise)
+        return _probabilities(self.weights[draws], self.offsets[draws], scores)
 
 
 def fit_pool(
