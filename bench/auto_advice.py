@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
 
 from auto_sets import DRAWS, SETTINGS, Peers, draw_evenly, draw_setting, honesty, samples, scores
-from common import accuracy, load, open_set, run_parts, show
+from common import accuracy, draw_labels, load, open_set, run_parts, show
 from fewlabel import AutoClassifier
 
 ROUNDS = 5
@@ -143,6 +143,16 @@ def suspicions(
     return runs
 
 
+def draw_paired(truth: np.ndarray, seed: int) -> np.ndarray:
+    """50 labels a class on average, a sixth of which name the next class."""
+    classes = truth.max() + 1
+    y = draw_labels(truth, min(50 * classes, len(truth) // 2), seed)
+    rows = np.flatnonzero(y >= 0)
+    wrong = np.random.default_rng([seed, 1]).choice(rows, len(rows) // 6, replace=False)
+    y[wrong] = (y[wrong] + 1) % classes
+    return y
+
+
 def wrong_labels(data: Path | None) -> None:
     """the 18 sets with labels made wrong, and two sets with one crowd worker's answer a row"""
     runs = []
@@ -150,6 +160,9 @@ def wrong_labels(data: Path | None) -> None:
         for setting in SETTINGS:
             draws = [draw_setting(truth, setting, seed) for seed in DRAWS]
             runs += [{"labels": setting} | run for run in suspicions(name, X, truth, draws)]
+        if truth.max() > 1:
+            draws = [draw_paired(truth, seed) for seed in DRAWS]
+            runs += [{"labels": "paired"} | run for run in suspicions(name, X, truth, draws)]
     for name in ("labelme_crowd", "music_crowd"):
         answers = open_set(data, name)["y_noisy"].astype(np.int64)
         runs += [{"labels": name} | run for run in suspicions(name, *load(data, name), [answers])]

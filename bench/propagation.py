@@ -1,8 +1,7 @@
-"""The graph learners at their defaults, beside graphlearning and scikit-learn."""
+"""The graph learners at their defaults, beside scikit-learn."""
 
 from pathlib import Path
 
-import graphlearning as gl
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -15,7 +14,6 @@ from common import (
     accuracy,
     calibration_error,
     draw_labels,
-    extra_memory,
     load,
     load_fashion,
     run_parts,
@@ -41,24 +39,8 @@ SMALL_SETS = {
 }
 
 
-def main_job(_: Path | None) -> None:
-    """70,000 raw Fashion-MNIST images, 100 labels, 3 draws"""
-    X, truth = load_fashion()
-    draws = [draw_labels(truth, 100, seed) for seed in DRAWS]
-    print(f"LLGC's memory beyond the input: {extra_memory(lambda: LLGC().fit(X, draws[0])):.0f} MB")
-    graph_seconds, graph = timed(gl.weightmatrix.knn, X, 10)  # built once, and charged to each draw
-    runs = []
-    for y in draws:
-        seconds, model = timed(LLGC().fit, X, y)
-        runs.append(("fewlabel LLGC", seconds, accuracy(model.transduction_, truth, y)))
-        seconds, predicted = timed(gl.ssl.poisson(graph).fit_predict, np.flatnonzero(y >= 0), y[y >= 0])
-        runs.append(("graphlearning Poisson", graph_seconds + seconds, accuracy(predicted, truth, y)))
-    table = pd.DataFrame(runs, columns=["method", "seconds", "accuracy"]).groupby("method").mean()
-    show(table.assign(ratio=table["seconds"] / table.loc["fewlabel LLGC", "seconds"]))
-
-
 def label_spreading(_: Path | None) -> None:
-    """scikit-learn on the main job's first draw, with its neighbour kernel and alpha 0.95"""
+    """scikit-learn on 70,000 raw Fashion-MNIST images with 100 labels; 10 neighbours and alpha 0.95"""
     X, truth = load_fashion()
     y = draw_labels(truth, 100, 0)
     peer = LabelSpreading(kernel="knn", n_neighbors=10, alpha=0.95, max_iter=1000, n_jobs=THREADS)
@@ -123,4 +105,4 @@ def small_sets(data: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [main_job, label_spreading, images, small_sets], ["graphlearning"])
+    run_parts(__doc__, [label_spreading, images, small_sets])
