@@ -203,15 +203,19 @@ def test_parquet_keeps_its_types(parquet):
     assert frame["day"].tolist() == ["2024-01-31", "2024-01-31 09:00:00"]
 
 
-def test_old_style_timestamps_keep_far_dates_and_nanoseconds(tmp_path):
+@pytest.mark.parametrize("early", [1, -1])
+def test_old_style_timestamps_keep_far_dates_and_nanoseconds(tmp_path, early):
     table = pa.table(
         {
             "until": [datetime.datetime(9999, 12, 31), DAY, None],
-            "seen": pa.array([10**18 + 1, -1, None], pa.timestamp("ns")),
+            "seen": pa.array([10**18 + 1, early, None], pa.timestamp("ns")),
             "kind": ["a", "b", None],
         }
     )
     pq.write_table(table, tmp_path / "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    written = pq.read_table(tmp_path / "in.parquet", coerce_int96_timestamp_unit="us")["seen"][1]
+    if written.value != early // 1000:
+        pytest.skip("this pyarrow writes a negative time of day for times before 1970")
     output, _ = copy(tmp_path / "in.parquet", "out.parquet")
     assert pq.read_table(output).select(["until", "seen"]).equals(table.select(["until", "seen"]))
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fewlabel._typing import Array
-from fewlabel.cli._folder import opened
 from fewlabel.cli._folder_fit import Labelling
 from fewlabel.cli._output import confidence_column
 from fewlabel.tables._cells import Column
+from fewlabel.tables._parquet import open_parquet
 
 _BATCH_CELLS = 2**22
 
@@ -32,7 +32,7 @@ class Copier:
         The copy gets a name of its own, so that an attempt which died with its worker is in nobody's way.
         """
         path, counts, confidence = self.scratch / uuid4().hex, np.zeros(len(self.classes), np.int64), 0.0
-        with opened(source) as file, path.open("wb") as sink:
+        with open_parquet(source) as file, path.open("wb") as sink:
             empty = file.schema_arrow.empty_table()
             schema = self._with_results(empty, first)[0].schema
             with pq.ParquetWriter(sink, schema) as writer:

@@ -7,29 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from fewlabel._typing import Array
 from fewlabel.tables._cells import some
+from fewlabel.tables._parquet import open_parquet
 from fewlabel.tables._table import check_size
 
 _PIECE_CELLS = 2**22
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    with path.open("rb") as source:
-        try:
-            # In nanoseconds, the far dates that Spark writes for "never" would wrap around.
-            yield pq.ParquetFile(source, coerce_int96_timestamp_unit="us")
-        except (pa.ArrowException, OSError) as error:
-            if getattr(error, "errno", None):  # the system's, such as a full disk
-                raise
-            raise ValueError(f"{path} cannot be read as Parquet: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -41,7 +28,7 @@ class Piece:
     rows: int
 
     def read(self, columns: list[str] | None = None) -> pa.Table:
-        with opened(self.path) as file:
+        with open_parquet(self.path) as file:
             return file.read_row_groups(self.groups, columns, use_threads=False)
 
 
@@ -59,7 +46,7 @@ class Folder:
         root = root.resolve()
         files, sizes, schemas, pieces = _list_files(root), [], list[pa.Schema](), []
         for path in files:
-            with opened(path) as file:
+            with open_parquet(path) as file:
                 schemas.append(file.schema_arrow)
                 groups = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
             names = schemas[-1].names
