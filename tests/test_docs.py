@@ -17,6 +17,7 @@ SOURCE = ROOT / "python" / "fewlabel"
 LEVELS = {
     "graph": 1,
     "auto": 3,
+    "tables": 3,
     "distributed": 4,
     "report": 4,
     "storage": 4,

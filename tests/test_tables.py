@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fewlabel.columns._arrow import TEXT
 from fewlabel.tables import Reading, Records, _csv, _table, read_features, read_table, read_target
-from fewlabel.tables._cells import TEXT
 from fewlabel.tables._names import unique_names
 from fewlabel.tables._numbers import read_number, read_numbers
 from fewlabel.tables._target import read_classes

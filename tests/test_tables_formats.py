@@ -20,8 +20,8 @@ from openpyxl.styles import Font
 from openpyxl.worksheet.table import Table
 
 from fewlabel._files import replacing
+from fewlabel.columns._arrow import as_text as cells_as_text
 from fewlabel.tables import Reading, Records, check_fits, read_features, read_table, write_table
-from fewlabel.tables._cells import as_text as cells_as_text
 from trees import as_text, european, rows
 
 DAY = datetime.datetime(2024, 1, 31)

@@ -24,6 +24,7 @@ from fewlabel.cli._folder_fit import Source, fit_every_row, fit_sample
 from fewlabel.cli._options import make_model
 from fewlabel.cli._output import class_column, column_readings, save_model
 from fewlabel.cli._summary import Summary
+from fewlabel.columns._arrow import Column, distinct, some, stripped
 from fewlabel.distributed._tasks import each, gather, total
 from fewlabel.prototypes import BatchCodebook
 from fewlabel.tables import (
@@ -31,7 +32,6 @@ from fewlabel.tables import (
     Target,
     name_results,
 )
-from fewlabel.tables._cells import Column, distinct, some, stripped
 from fewlabel.tables._names import find_column, split_lists, unique_names
 from fewlabel.tables._target import MAX_CLASSES, read_classes
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from fewlabel._typing import Array
 from fewlabel.cli._folder_fit import Labelling
 from fewlabel.cli._output import confidence_column
-from fewlabel.tables._cells import Column
+from fewlabel.columns._arrow import Column
 from fewlabel.tables._parquet import open_parquet
 
 _BATCH_CELLS = 2**22

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from fewlabel._typing import Array
-from fewlabel.tables._cells import some
+from fewlabel.columns._arrow import some
 from fewlabel.tables._parquet import open_parquet
 from fewlabel.tables._table import check_size
 

@@ -33,9 +33,9 @@ from fewlabel.cli._output import (
 )
 from fewlabel.cli._summary import Summary
 from fewlabel.columns import ColumnEncoder
+from fewlabel.columns._arrow import TEXT, Column, among, as_text, some, to_numpy
 from fewlabel.report import write_report
 from fewlabel.tables import RESULTS, Reading, Records, Target, read_features, read_table, read_target
-from fewlabel.tables._cells import TEXT, Column, among, as_text, some, to_numpy
 from fewlabel.tables._names import split_lists
 from fewlabel.tables._results import headless_width
 from fewlabel.tables._target import plain

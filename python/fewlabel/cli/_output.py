@@ -13,9 +13,9 @@ from sklearn.pipeline import Pipeline
 
 from fewlabel._files import check_writable
 from fewlabel._typing import Array
+from fewlabel.columns._arrow import TEXT, Column
 from fewlabel.storage import save
 from fewlabel.tables import Records, TypedColumns, check_fits, format_of, name_results, write_table
-from fewlabel.tables._cells import TEXT, Column
 from fewlabel.tables._excel import fragile_parts
 from fewlabel.tables._features import SET_ASIDE, number_columns
 from fewlabel.tables._target import model_labels

@@ -13,11 +13,11 @@ from typing import Any
 from fewlabel.cli._options import make_model
 from fewlabel.cli._stream_learner import READINGS, Example, StreamLearner
 from fewlabel.cli._summary import Summary, tell
+from fewlabel.columns._arrow import PADDING
 from fewlabel.labels import is_blank
 from fewlabel.prototypes import OnlineCodebook, OnlineLVQ
 from fewlabel.storage import load, read_about, save
 from fewlabel.tables import RESULTS, name_results
-from fewlabel.tables._cells import PADDING
 from fewlabel.tables._features import SET_ASIDE
 from fewlabel.tables._names import find_column, find_heading, fold, is_nameless, split_lists, unique_names
 from fewlabel.tables._results import headless_width, result_columns

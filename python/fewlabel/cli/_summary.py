@@ -9,7 +9,7 @@ import numpy as np
 
 from fewlabel._typing import Array
 from fewlabel.auto import AutoClassifier
-from fewlabel.tables._cells import some
+from fewlabel.columns._arrow import some
 
 _LONGEST_LIST = 30
 

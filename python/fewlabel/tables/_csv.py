@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fewlabel._typing import Array
-from fewlabel.tables._cells import PADDING, TEXT, Column, as_text, is_number, matching, some
+from fewlabel.columns._arrow import PADDING, TEXT, Column, as_text, is_number, matching, some
 from fewlabel.tables._names import TOP_ROWS, count_expected, find_header, numbered
 from fewlabel.tables._table import Dialect, Reading, Table, check_size, progress
 

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.worksheet.table import TableColumn
 
-from fewlabel.tables._cells import MIXED, TEXT, Column, as_text, is_number, some, to_numpy
+from fewlabel.columns._arrow import MIXED, TEXT, Column, as_text, is_number, some, to_numpy
 from fewlabel.tables._names import TOP_ROWS, count_expected, find_header, fold, numbered
 from fewlabel.tables._numbers import read_plain, without_loss
 from fewlabel.tables._table import MAX_COLUMNS, Reading, Table, check_size, progress

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._typing import Array
-from fewlabel.tables._cells import (
+from fewlabel.columns._arrow import (
     MISSING,
     MIXED,
     TEXT,

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from fewlabel.tables._cells import PADDING, composed, some
+from fewlabel.columns._arrow import PADDING, composed, some
 
 TOP_ROWS = 100  # the header is looked for in this many
 _MOST_NOTES = 10  # this many rows in a run, each as wide as the table, are not notes above it

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._typing import Array
-from fewlabel.tables._cells import Column, distinct, matching, to_numpy
+from fewlabel.columns._arrow import Column, distinct, matching, to_numpy
 
 MARKS = ".,"
 # The one shape whose value depends on the decimal mark: 1,250 or 1.250.

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fewlabel.tables._cells import MIXED, TEXT, Column, as_text, matching, to_numpy
+from fewlabel.columns._arrow import MIXED, TEXT, Column, as_text, matching, to_numpy
 from fewlabel.tables._numbers import without_loss
 from fewlabel.tables._table import Table, check_size
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fewlabel._typing import Array
-from fewlabel.tables._cells import MISSING, PADDING, Column, among, matching, some, stripped
+from fewlabel.columns._arrow import MISSING, PADDING, Column, among, matching, some, stripped
 from fewlabel.tables._numbers import read_numbers
 from fewlabel.tables._table import Table
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fewlabel._typing import Array
-from fewlabel.tables._cells import TEXT, among, distinct, is_number
+from fewlabel.columns._arrow import TEXT, among, distinct, is_number
 from fewlabel.tables._formats import read_table
 from fewlabel.tables._names import columns_like, find_column
 from fewlabel.tables._numbers import evident_mark, read_numbers

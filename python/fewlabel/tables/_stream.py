@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fewlabel._typing import Array
-from fewlabel.tables._cells import PADDING, TEXT, Column, among, matching, stripped
+from fewlabel.columns._arrow import PADDING, TEXT, Column, among, matching, stripped
 from fewlabel.tables._csv import find_delimiter, top_rows
 from fewlabel.tables._features import NO_NUMBER, NUMBER, WORDS, as_numbers, as_words
 from fewlabel.tables._names import TOP_ROWS, count_expected, is_given_header, numbered

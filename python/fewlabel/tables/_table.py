@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tqdm import tqdm
 
 from fewlabel._typing import Array
-from fewlabel.tables._cells import Column
+from fewlabel.columns._arrow import Column
 from fewlabel.tables._names import find_heading, unique_names
 
 T = TypeVar("T")

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._typing import Array
+from fewlabel.columns._arrow import TEXT, Column, composed, distinct
 from fewlabel.labels import is_blank
-from fewlabel.tables._cells import TEXT, Column, composed, distinct
 from fewlabel.tables._names import closest
 from fewlabel.tables._records import Records
 
