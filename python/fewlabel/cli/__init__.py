@@ -1,55 +1,61 @@
-"""The `fewlabel` command."""
+"""The `fewlabel` command. Whatever is slow to import must wait until `main` can answer Ctrl-C."""
 
-import argparse
-import io
+import os
+import signal
 import sys
-import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from contextlib import suppress
 
-import fewlabel
-from fewlabel.cli import _demo, _label, _predict, _proportions, _stream
-from fewlabel.cli._summary import tell
-
-_COMMANDS = (_label, _predict, _stream, _proportions, _demo)
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        tell(f"{message}. See {self.prog} --help.")
-        self.exit(2)
+from fewlabel.cli._messages import tell
+from fewlabel.cli._signals import STOPS, Stopped, stoppable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = _Parser(
-        prog="fewlabel",
-        description="Label a table from a few labelled rows.",
-        epilog="Start with: fewlabel label TABLE --target COLUMN --output FILE",
-    )
-    parser.add_argument("--version", action="version", version=f"fewlabel {fewlabel.__version__}")
-    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND", dest="command")
-    for command in _COMMANDS:
-        command.add_to(commands.add_parser)
-    options, unknown = parser.parse_known_args(
-        (sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    )
-    if unknown:  # argparse would point to the top help, which lists no options
-        commands.choices[options.command].error(f"unrecognized arguments: {' '.join(unknown)}")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
+    """The exit status. Without `arguments`, this is the process's own command, and the process ends next."""
+    status, message = _outcome(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        # Python takes a moment to end, and would answer Ctrl-C with a traceback. After one signal it may be
+        # waiting for a thread, which a second must be able to cut short.
+        for number in STOPS:
+            with suppress(ValueError):  # not the main thread
+                signal.signal(number, signal.SIG_DFL if status > 128 else signal.SIG_IGN)
+    if status:
+        with suppress(OSError):  # the terminal may be gone
+            tell(message)
+    return status
+
+
+def _outcome(arguments: Sequence[str]) -> tuple[int, object]:
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: tell(message)
-            options.run(options)
+        with stoppable():
+            if sys.stdout is None:
+                raise BrokenPipeError
+            try:
+                from fewlabel.cli._commands import run
+
+                run(arguments)
+            finally:
+                _flush()
+    except Stopped as stop:
+        return stop.status, stop
+    except KeyboardInterrupt:  # from a handler of the caller's
+        return 128 + signal.SIGINT, Stopped(signal.SIGINT)
     except MemoryError:
-        tell("This table does not fit in memory.")
+        return 1, "This table does not fit in memory."
+    except BrokenPipeError:
+        return 1, "Standard output was closed."
     except OSError as error:
-        tell(f"{error.filename}: {error.strerror}." if error.filename else error)
+        place = f"{error.filename}: " if error.filename else ""
+        return 1, f"{place}{error.strerror}." if error.strerror else error
     except ValueError as error:
-        tell(error)
-    except KeyboardInterrupt:
-        tell("Interrupted.")
-        return 130
-    else:
-        return 0
-    return 1
+        return 1, error
+    return 0, None
+
+
+def _flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        with open(os.devnull, "wb") as nowhere:  # Python flushes again as it ends
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        raise OSError(error.errno, error.strerror, "Standard output") from error

@@ -4,13 +4,12 @@ import argparse
 import gc
 import gzip
 import io
-import signal
 import sys
 import threading
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from queue import Empty, Queue
@@ -18,9 +17,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from fewlabel._files import check_writable
+from fewlabel.cli._messages import tell
 from fewlabel.cli._options import AddParser, add_learning_options, add_text_options, integer, path
+from fewlabel.cli._signals import handled_by
 from fewlabel.cli._stream_session import METHODS, Session
-from fewlabel.cli._summary import tell
 from fewlabel.tables import Reading, format_of, read_table
 from fewlabel.tables._csv import write_csv
 from fewlabel.tables._stream import RowReader
@@ -148,19 +148,13 @@ def _arrivals(source: Any) -> Iterator[bytes]:
 
 @contextmanager
 def _noting_signals() -> Iterator[list[int]]:
-    """A first Ctrl-C or SIGTERM is only listed, so that the batch is finished and saved. A second acts."""
+    """A first signal is only listed, so that the batch is finished and saved. A second acts."""
     received: list[int] = []
 
     def note(number: int, _: object) -> None:
         received.append(number)
-        restore()
+        noting.close()
 
-    def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
-    usual = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
+    with ExitStack() as noting:
+        noting.enter_context(handled_by(note))
         yield received
-    finally:
-        restore()

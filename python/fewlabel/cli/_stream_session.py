@@ -10,9 +10,10 @@ from collections import Counter
 from contextlib import redirect_stdout
 from typing import Any
 
+from fewlabel.cli._messages import tell
 from fewlabel.cli._options import make_model
 from fewlabel.cli._stream_learner import READINGS, Example, StreamLearner
-from fewlabel.cli._summary import Summary, tell
+from fewlabel.cli._summary import Summary
 from fewlabel.columns._arrow import PADDING
 from fewlabel.labels import is_blank
 from fewlabel.prototypes import OnlineCodebook, OnlineLVQ

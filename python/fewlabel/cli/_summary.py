@@ -1,7 +1,6 @@
 """What a command tells its user, in words or as JSON."""
 
 import json
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,19 +8,10 @@ import numpy as np
 
 from fewlabel._typing import Array
 from fewlabel.auto import AutoClassifier
+from fewlabel.cli._messages import printable
 from fewlabel.columns._arrow import some
 
 _LONGEST_LIST = 30
-
-
-def _printable(text: str) -> str:
-    """With escapes in place of what a terminal would act on."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
-
-
-def tell(message: object) -> None:
-    """One line on standard error."""
-    print(f"fewlabel: {_printable(' '.join(str(message).splitlines()))}", file=sys.stderr)
 
 
 class Summary:
@@ -81,4 +71,4 @@ class Summary:
         self.add(f"Wrote {', '.join(written.values())}.", **written)
 
     def show(self, as_json: bool) -> None:
-        print(json.dumps(self._facts, indent=2) if as_json else "\n".join(map(_printable, self._lines)))
+        print(json.dumps(self._facts, indent=2) if as_json else "\n".join(map(printable, self._lines)))

@@ -1,0 +1,13 @@
+"""Text for a terminal. Quick to import, as a message may be due before all else is loaded."""
+
+import sys
+
+
+def printable(text: str) -> str:
+    """With escapes in place of what a terminal would act on."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def tell(message: object) -> None:
+    """One line on standard error."""
+    print(f"fewlabel: {printable(' '.join(str(message).splitlines()))}", file=sys.stderr)
