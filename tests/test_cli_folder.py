@@ -118,7 +118,7 @@ def test_an_irrelevant_date_costs_no_more_in_a_folder_than_in_a_file(label, tmp_
     label()
     pd.testing.assert_frame_equal(pd.read_parquet("out"), pd.read_parquet("out.parquet"), check_exact=True)
 
-    monkeypatch.setattr(_folder_fit, "_SAMPLE_BYTES", 24 * 400)
+    monkeypatch.setattr(_folder_fit, "_SAMPLE_BYTES", 16 * 400)
     assert 350 < json.loads(label("--json", output="sampled"))["sample"] <= 400
     assert np.mean(pd.read_parquet("sampled")["kind_predicted"] == NAMES[truth]) > 0.95  # codebook: 0.92
 
@@ -226,3 +226,53 @@ def test_a_failure_while_writing_leaves_nothing(label, tmp_path, monkeypatch):
     write(tmp_path / "in")
     assert "No space left" in label()
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
+
+
+@pytest.mark.parametrize(
+    ("log", "name"),
+    [
+        ("_delta_log/0.json", "Delta Lake"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+def test_a_table_with_a_log_is_refused_from_above_and_below(label, tmp_path, log, name):
+    write(tmp_path / "in/table/data")
+    (tmp_path / "in/table" / log).parent.mkdir()
+    (tmp_path / "in/table" / log).touch()
+    for table in "in", "in/table", "in/table/data/year=1":
+        assert name in label(table=table)
+
+
+@pytest.mark.parametrize("index", [None, "row"])
+def test_pandas_stores_its_index_in_some_files_only(label, tmp_path, index):
+    frame = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "kind": NAMES[Y]}).rename_axis(index)
+    parts = [frame.iloc[[2, 0, 1]], frame[3:]]
+    (tmp_path / "in").mkdir()
+    for name, part in zip("ab", parts, strict=True):
+        part.to_parquet(f"in/{name}")
+    assert list(json.loads(label("--json"))["columns"]) == ["x", "y"]
+    for name, part in zip("ab", parts, strict=True):
+        pd.testing.assert_frame_equal(pd.read_parquet(f"out/{name}").drop(columns=ADDED), part)
+
+
+def test_labels_and_categories_may_have_another_type_in_each_file(label, tmp_path):
+    def retyped(name, table):
+        text = table["kind"].cast(pa.string())
+        kinds = {"a": text.dictionary_encode(), "c": table["kind"].cast(pa.float32())}
+        soil = pa.array(["clay"] * len(table))
+        table = table.append_column("soil", soil.dictionary_encode() if name.endswith("c") else soil)
+        return replaced(table, "kind", kinds.get(name.split("/")[-1][0], text.cast(pa.binary())))
+
+    write(tmp_path / "in", pa.array(Y, mask=Y < 0), retyped)
+    label()
+    assert np.mean(read(tmp_path / "out")["kind_predicted"] == TRUTH) > 0.98
+
+
+def test_labels_in_the_names_of_folders(label, tmp_path):
+    kinds = np.array(["ash tree", "elm/oak", "yew", None])
+    table = pa.table({"x": X[:, 0], "y": X[:, 1], "truth": TRUTH, "year": [2020] * 300, "kind": kinds[Y]})
+    pq.write_to_dataset(table, "in", partition_cols=["year", "kind"])
+    assert "not learned from: year." in label("--ignore", "truth")
+    copy = pq.read_table("out", columns=["truth", "kind_predicted"]).to_pandas()
+    assert np.mean(copy["kind_predicted"] == kinds[copy["truth"]]) > 0.98

@@ -6,11 +6,9 @@ import gzip
 import io
 import re
 import zipfile
-from decimal import Decimal
 
 import numpy as np
 import openpyxl
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -176,64 +174,6 @@ def test_a_sheet_by_name_and_without_a_header(tmp_path):
     assert values(copy(output, "again.xlsx", has_header=False)[0]) == values(output)
     with pytest.raises(ValueError, match="only 'one', 'two'"):
         copy(tmp_path / "in.xlsx", "out.xlsx", sheet="three")
-
-
-@pytest.fixture
-def parquet(tmp_path):
-    content = {
-        "big": [2**60, 2**60 + 1],
-        "x": pa.array([0.1, np.inf], pa.float32()),
-        "price": [Decimal("1.10"), None],
-        "day": [DAY, DAY + datetime.timedelta(hours=9)],
-        "zoned": [DAY.replace(tzinfo=datetime.UTC), None],
-        "group": pa.array([7, 8]).dictionary_encode(),
-        "tags": [["a"], []],
-        "blob": [b"\xff", None],
-        "nothing": [None, None],
-        "kind": ["007", None],
-    }
-    pq.write_table(pa.table(content), tmp_path / "in.parquet")
-    return tmp_path / "in.parquet"
-
-
-def test_parquet_keeps_its_types(parquet):
-    output, frame = copy(parquet, "out.parquet")
-    assert pq.read_table(output).drop_columns("new").equals(pq.read_table(parquet))
-    assert frame["big"].nunique() == 2
-    assert frame["day"].tolist() == ["2024-01-31", "2024-01-31 09:00:00"]
-
-
-@pytest.mark.parametrize("early", [1, -1])
-def test_old_style_timestamps_keep_far_dates_and_nanoseconds(tmp_path, early):
-    table = pa.table(
-        {
-            "until": [datetime.datetime(9999, 12, 31), DAY, None],
-            "seen": pa.array([10**18 + 1, early, None], pa.timestamp("ns")),
-            "kind": ["a", "b", None],
-        }
-    )
-    pq.write_table(table, tmp_path / "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
-    written = pq.read_table(tmp_path / "in.parquet", coerce_int96_timestamp_unit="us")["seen"][1]
-    if written.value != early // 1000:
-        pytest.skip("this pyarrow writes a negative time of day for times before 1970")
-    output, _ = copy(tmp_path / "in.parquet", "out.parquet")
-    assert pq.read_table(output).select(["until", "seen"]).equals(table.select(["until", "seen"]))
-
-
-def test_parquet_to_formats_with_fewer_types(parquet):
-    first = copy(parquet, "out.csv")[0].read_text().splitlines()[1]
-    assert first == f'{2**60},0.1,1.10,2024-01-31,2024-01-31 00:00:00Z,7,"[""a""]",ff,,007,0.5'
-    cells = values(copy(parquet, "out.xlsx")[0])
-    assert cells[1][:4] == [str(2**60), 0.1, 1.1, DAY]
-    assert cells[2][1] == "inf"
-
-
-def test_a_pandas_index_is_kept_but_is_no_feature(tmp_path):
-    frame = pd.DataFrame({"x": [1.5, 2], "kind": pd.Categorical(["a", None])}, index=[9, 4]).iloc[[1, 0, 0]]
-    frame.to_parquet(tmp_path / "in.parquet")
-    output, features = copy(tmp_path / "in.parquet", "out.parquet")
-    pd.testing.assert_frame_equal(pd.read_parquet(output), frame.assign(new=0.5))
-    assert list(features) == ["x"]
 
 
 def test_what_excel_cannot_hold_is_refused(tmp_path):

@@ -41,17 +41,20 @@ def run(options: argparse.Namespace) -> None:
     sampled = options.method == "auto"
     learner = make_model(AutoClassifier if sampled else BatchCodebook, options)
     folder, summary = Folder.survey(options.table), Summary()
-    header = folder.schemas[0].names
+    header = folder.header + folder.keys
     names = unique_names(header)
     name = find_column(options.target, names)
     heading, results = header[names.index(name)], name_results(name, RESULTS, names)
     skipped = {name, *(find_column(ignored, names) for ignored in split_lists(options.ignore, names))}
+    if folder.header in ([], [heading]):
+        raise ValueError(f"{folder.root} has no column left to learn from.")
 
     with scratch_beside(options.output) as scratch:
         with _workers(options.scheduler, options.jobs):
+            gather(each(Piece.check, folder.pieces))
             y, classes, notes = _read_target(folder, heading, options.unlabeled)
             fit = fit_sample if sampled else fit_every_row
-            source = Source.of(folder, skipped, options.decimal)
+            source = Source.of(folder, heading, skipped, options.decimal)
             model, features, labelling = fit(learner, source, y, options.next)
             copier = Copier(labelling, _typed(classes, folder, heading), results, scratch)
             copies = gather(each(copier.copy, folder.files, folder.firsts.tolist()))
@@ -66,6 +69,8 @@ def run(options: argparse.Namespace) -> None:
     if sampled and len(features.frame) < size:
         summary.add(f"Learned from a sample of {len(features.frame):,} rows.", sample=len(features.frame))
     summary.note(*notes)
+    if keys := [key for key in folder.keys if key != heading]:
+        summary.note(f"Only in the names of folders, so not learned from: {some(keys)}.")
     summary.add_columns(column_readings(model) | features.set_aside)
     summary.add_class_counts(classes, np.bincount(labelling.given).tolist(), np.sum(counts, axis=0).tolist())
     if sampled:
@@ -123,8 +128,7 @@ def _read_target(
 
 def _typed(classes: list[str], folder: Folder, heading: str) -> Column:
     """The classes in the label column's own type, if the files agree on one."""
-    kinds = {schema.field(heading).type for schema in folder.schemas} - {pa.null()}
-    kinds = {getattr(kind, "value_type", kind) for kind in kinds}
+    kinds = {getattr(kind, "value_type", kind) for kind in folder.kinds(heading)}
     if len(kinds) == 1:
         with suppress(pa.ArrowException):
             return pa.array(classes).cast(kinds.pop())
@@ -141,7 +145,7 @@ def _add_rows(summary: Summary, folder: Folder, key: str, title: str, rows: Any)
 
 
 def _label_cells(piece: Piece, heading: str) -> tuple[list[str], Array]:
-    return distinct(stripped(piece.read([heading])[heading].combine_chunks()))
+    return distinct(stripped(piece.labels(heading)))
 
 
 def _count_labels(piece: Piece, heading: str) -> Counter[str]:

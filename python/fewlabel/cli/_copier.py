@@ -1,6 +1,7 @@
 """A worker's last task for `fewlabel label FOLDER`: copy a Parquet file with its results."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -8,13 +9,13 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from fewlabel._typing import Array
+from fewlabel.cli._folder import plain_table
 from fewlabel.cli._folder_fit import Labelling
 from fewlabel.cli._output import confidence_column
 from fewlabel.columns._arrow import Column
-from fewlabel.tables._parquet import open_parquet
+from fewlabel.tables._parquet import open_parquet, read_exactly, with_columns, write_batches
 
 _BATCH_CELLS = 2**22
 
@@ -32,20 +33,23 @@ class Copier:
         The copy gets a name of its own, so that an attempt which died with its worker is in nobody's way.
         """
         path, counts, confidence = self.scratch / uuid4().hex, np.zeros(len(self.classes), np.int64), 0.0
-        with open_parquet(source) as file, path.open("wb") as sink:
-            empty = file.schema_arrow.empty_table()
-            schema = self._with_results(empty, first)[0].schema
-            with pq.ParquetWriter(sink, schema) as writer:
-                if not file.metadata.num_rows:  # Arrow 18 cannot read a file without a row group
-                    writer.write_table(schema.empty_table())
-                for batch in file.iter_batches(_BATCH_CELLS // len(schema) + 1, use_threads=False):
-                    table, new = self._with_results(pa.Table.from_batches([batch]), first)
-                    writer.write_table(table)
-                    first += len(table)
-                    counts += np.bincount(new.argmax(axis=1), minlength=len(counts))
-                    confidence += new.max(axis=1).sum()
-            sink.flush()
-            os.fsync(sink.fileno())
+        with open_parquet(source) as file:
+            rows = _BATCH_CELLS // (file.metadata.num_columns + len(self.names)) + 1
+        batches, int96 = read_exactly(source, rows)
+
+        def labelled(first: int) -> Iterator[pa.Table]:
+            nonlocal counts, confidence
+            for batch in batches:
+                path.stat()  # fails once the command has stopped, and removed its scratch folder
+                table, new = self._with_results(batch, first)
+                first += len(table)
+                counts += np.bincount(new.argmax(axis=1), minlength=len(counts))
+                confidence += new.max(axis=1).sum()
+                yield table
+
+        write_batches(labelled(first), path, int96)
+        with path.open("r+b") as written:
+            os.fsync(written.fileno())
         return path, counts, confidence
 
     def _with_results(self, table: pa.Table, first: int) -> tuple[pa.Table, Array]:
@@ -55,7 +59,7 @@ class Copier:
         own = slice(*np.searchsorted(fit.settled, [first, first + size]))
         shares[fit.settled[own] - first] = fit.shares[own]
         if len(new := np.delete(np.arange(size), fit.settled[own] - first)):
-            shares[new] = fit.model.predict_proba(fit.frame_of(table.take(new) if len(new) < size else table))
+            shares[new] = fit.model.predict_proba(fit.frame_of(plain_table(table).take(new)))
         labeled = fit.labeled[slice(*np.searchsorted(fit.labeled, [first, first + size]))] - first
         codes, suspect = shares.argmax(axis=1), np.isin(rows, fit.suspects)
         ranks = pd.Index(fit.upcoming).get_indexer(rows).astype(np.int64) + 1
@@ -65,7 +69,5 @@ class Copier:
             pa.array(suspect),
             pa.array(ranks, mask=ranks == 0),
         )
-        for name, column in zip(self.names, results, strict=True):
-            place = table.schema.get_field_index(name)
-            table = table.append_column(name, column) if place < 0 else table.set_column(place, name, column)
+        table = with_columns(table, dict(zip(self.names, results, strict=True)))
         return table, np.delete(shares, labeled, axis=0)

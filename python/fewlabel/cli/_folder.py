@@ -2,21 +2,24 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 
 from fewlabel._typing import Array
-from fewlabel.columns._arrow import some
-from fewlabel.tables._parquet import open_parquet
+from fewlabel.columns._arrow import TEXT, Column, readable, some
+from fewlabel.tables._parquet import check_groups, open_parquet, read_batches
 from fewlabel.tables._table import check_size
 
 _PIECE_CELLS = 2**22
+# Formats in which a log says which files and rows count.
+_LOGS = {"Delta Lake": "_delta_log", "Apache Hudi": ".hoodie", "Apache Iceberg": "metadata/*.metadata.json*"}
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,29 @@ class Piece:
     path: Path
     groups: tuple[int, ...]
     rows: int
+    keys: dict[str, str | None]  # from the names of the folders above it, such as year=2020
 
-    def read(self, columns: list[str] | None = None) -> pa.Table:
+    def check(self) -> None:
+        for group in self.groups:
+            check_groups(self.path, [group])
+
+    def read(self, columns: list[str]) -> pa.Table:
         with open_parquet(self.path) as file:
-            return file.read_row_groups(self.groups, columns, use_threads=False)
+            return plain_table(
+                pa.concat_tables(read_batches(file, self.groups, columns=columns)).select(columns)
+            )
+
+    def labels(self, heading: str) -> Column:
+        """Partitioning a table by its labels moves them from the files to the folders' names."""
+        with open_parquet(self.path) as file:
+            is_stored = heading in file.schema_arrow.names
+        if is_stored:
+            return readable(self.read([heading])[heading])
+        return pa.repeat(pa.scalar(self.keys.get(heading), TEXT), self.rows)
+
+
+def plain_table(table: pa.Table) -> pa.Table:
+    return pa.table(list(map(readable, table.columns)), table.column_names)
 
 
 @dataclass(frozen=True)
@@ -37,6 +59,7 @@ class Folder:
     root: Path
     files: list[Path]
     sizes: list[int]  # each file's rows
+    header: list[str]  # the columns that every file has
     schemas: list[pa.Schema]
     pieces: list[Piece]  # none is empty
 
@@ -50,16 +73,30 @@ class Folder:
                 schemas.append(file.schema_arrow)
                 groups = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
             names = schemas[-1].names
-            if odd := sorted(set(names) ^ set(schemas[0].names)):
+            indexes = _pandas_index(schemas[0]) | _pandas_index(schemas[-1])
+            if odd := sorted((set(names) ^ set(schemas[0].names)) - indexes):
                 raise ValueError(f"{path} and {files[0]} differ in their columns: {some(odd)}.")
             if len(set(names)) < len(names):
                 raise ValueError(f"Several columns of {path} share a name. Rename all but one.")
             check_size(path, max(groups, default=0), len(names))
             sizes.append(sum(groups))
-            pieces += _pieces(path, groups, _PIECE_CELLS // len(names) + 1)
+            pieces += _pieces(
+                path, groups, _PIECE_CELLS // max(len(names), 1) + 1, _keys(path.relative_to(root))
+            )
         if not pieces:
             raise ValueError(f"{root} holds no Parquet file with a row in it.")
-        return cls(root, files, sizes, schemas, pieces)
+        common = set.intersection(*(set(schema.names) for schema in schemas))
+        return cls(root, files, sizes, [name for name in schemas[0].names if name in common], schemas, pieces)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The columns that exist only in the names of folders."""
+        return sorted({key for piece in self.pieces for key in piece.keys} - set(self.header))
+
+    def kinds(self, heading: str) -> set[pa.DataType]:
+        """A column's types once read, in the files that give it one."""
+        stored = {schema.field(heading).type for schema in self.schemas if heading in schema.names}
+        return {readable(pa.nulls(0, kind)).type for kind in stored} - {pa.null()}
 
     @cached_property
     def firsts(self) -> Array:
@@ -87,7 +124,13 @@ def check_new_folder(output: Path, root: Path) -> None:
 def scratch_beside(output: Path) -> Iterator[Path]:
     parent = output.resolve().parent
     with TemporaryDirectory(dir=parent, prefix=".fewlabel-", ignore_cleanup_errors=True) as scratch:
-        yield Path(scratch)
+        inner = Path(scratch, "open")
+        inner.mkdir()
+        try:
+            yield inner
+        finally:  # so that a worker which is still running cannot add a file while the rest is removed
+            with suppress(OSError):
+                inner.rename(inner.with_name("closed"))
 
 
 def publish(folder: Folder, written: Sequence[Path], scratch: Path, output: Path) -> None:
@@ -104,16 +147,39 @@ def _list_files(root: Path) -> list[Path]:
     def fail(error: OSError) -> None:
         raise error
 
+    inside = root
+    while "=" in inside.name or inside.name == "data":  # a partition, or Iceberg's folder of files
+        _check_no_log(inside := inside.parent)
     files = []
     for parent, folders, names in os.walk(root, onerror=fail, followlinks=True):
+        _check_no_log(Path(parent))
         # A folder such as _year=2020 holds data.
         folders[:] = [name for name in folders if name[0] != "." and (name[0] != "_" or "=" in name)]
         files += [Path(parent, name) for name in names if name[0] not in "._"]
     return sorted(files)
 
 
-def _pieces(path: Path, groups: list[int], rows: int) -> list[Piece]:
+def _check_no_log(folder: Path) -> None:
+    for name, pattern in _LOGS.items():
+        if any(folder.glob(pattern)):
+            raise ValueError(
+                f"{folder} is a table of {name}, whose files still hold rows that were deleted or replaced. "
+                "Export its current rows as plain Parquet files, and label those."
+            )
+
+
+def _pandas_index(schema: pa.Schema) -> set[str]:
+    """pandas stores an index as a column only in the files where it is not a range."""
+    return {name for name in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)}
+
+
+def _keys(path: Path) -> dict[str, str | None]:
+    pairs = (map(unquote, name.split("=", 1)) for name in path.parent.parts if "=" in name)
+    return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
+
+
+def _pieces(path: Path, groups: list[int], rows: int, keys: dict[str, str | None]) -> list[Piece]:
     """Of about that many rows, or of one row group."""
     numbers = (np.cumsum(groups) - groups) // rows
     runs = [np.flatnonzero(numbers == number).tolist() for number in np.unique(numbers)]
-    return [Piece(path, tuple(run), size) for run in runs if (size := sum(groups[i] for i in run))]
+    return [Piece(path, tuple(run), size, keys) for run in runs if (size := sum(groups[i] for i in run))]

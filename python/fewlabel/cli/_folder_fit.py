@@ -42,10 +42,12 @@ class Source:
     decimal_mark: str | None
 
     @classmethod
-    def of(cls, folder: Folder, skipped: set[str], decimal_mark: str | None) -> "Source":
+    def of(cls, folder: Folder, label: str, skipped: set[str], decimal_mark: str | None) -> "Source":
+        """`label` is the heading of the labels, which are read apart and may have any type in any file."""
         sizes = [piece.rows for piece in folder.pieces]
         extents = list(map(Extent, (np.cumsum(sizes) - sizes).tolist(), sizes))
-        rows = Partitions(each(_read, folder.pieces, columns=folder.schemas[0].names), extents)
+        columns = {name: len(folder.kinds(name)) > 1 for name in folder.header if name != label}
+        rows = Partitions(each(_read, folder.pieces, columns=columns), extents)
         return cls(folder.root, rows, skipped, decimal_mark)
 
     def room(self, most: int) -> int:
@@ -146,15 +148,17 @@ def _with_labels(shares: Array, given: Array, noise: float) -> Array:
 # ---- On the workers
 
 
-def _read(piece: Piece, columns: list[str]) -> pa.Table:
-    """A column without a value loses its type, which its writer had to guess."""
-    table = piece.read()
-    return pa.table(
-        {
-            name: pa.nulls(len(table)) if table[name].null_count == len(table) else table[name]
-            for name in columns
-        }
-    )
+def _read(piece: Piece, columns: dict[str, bool]) -> pa.Table:
+    """`columns` says whether the files differ in each one's type, so that a dictionary must be decoded.
+
+    A column without a value loses its type, which its writer had to guess.
+    """
+    table, read = piece.read(list(columns)), {}
+    for name, column in zip(columns, table.columns, strict=True):
+        if columns[name] and pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        read[name] = pa.nulls(len(table)) if column.null_count == len(table) else column
+    return pa.table(read)
 
 
 def _bytes(table: pa.Table) -> int:

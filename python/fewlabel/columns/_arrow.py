@@ -1,10 +1,16 @@
 """A column's cells as text, whatever type the file gave them."""
 
 import json
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,7 +18,8 @@ from fewlabel._typing import Array
 
 Column: TypeAlias = Any  # a pyarrow.Array
 
-TEXT = pa.large_string()
+TEXT, _BYTES = pa.large_string(), pa.large_binary()
+_CONTROL = r"[\x00-\x08\x0e-\x1f]"  # bytes that hold one of these are not text
 # A spreadsheet column with numbers among other cells: each cell's text, and its value if it is a number.
 MIXED = pa.struct([("cell_text", TEXT), ("cell_number", pa.float64())])
 # What programs write for a missing value, and spreadsheets for a failed formula.
@@ -29,32 +36,139 @@ def is_number(column: Column) -> bool:
 
 
 def is_opaque(column: Column) -> bool:
-    """Whether the cells are lists, records or bytes."""
-    kind = column.type
-    binary = pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind)
-    return kind != MIXED and (binary or pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType))
+    """Whether the cells of a `readable` column are lists, records or bytes."""
+    return column.type != MIXED and (column.type == _BYTES or pa.types.is_nested(column.type))
+
+
+def readable(column: Column) -> Column:
+    """Any array or chunked array as one array, of a type that Arrow's kernels take.
+
+    Strings, and bytes that spell text, become `TEXT`; lists and maps, large lists. A dictionary stays one.
+    """
+    kind, is_a = column.type, pa.types
+    chunks = getattr(column, "chunks", [column])
+
+    def joined(part: Callable[[Column], Column]) -> Column:
+        return readable(pa.chunked_array([part(chunk) for chunk in chunks]))
+
+    if not chunks:
+        return readable(pa.nulls(0, kind))
+    if isinstance(kind, pa.BaseExtensionType):
+        is_uuid = kind.extension_name == "arrow.uuid"
+        return joined(lambda chunk: _spelled(chunk) if is_uuid else chunk.storage)
+    if is_a.is_run_end_encoded(kind):  # the kernel takes few types of value, so it decodes their positions
+        runs = pa.RunEndEncodedArray.from_arrays
+        return joined(
+            lambda c: readable(c.values).take(
+                pc.run_end_decode(runs(c.run_ends, np.arange(len(c.values)))[c.offset : c.offset + len(c)])
+            )
+        )
+    if is_a.is_dictionary(kind):
+        values, starts = (
+            joined(lambda c: c.dictionary),
+            accumulate((len(c.dictionary) for c in chunks), initial=0),
+        )
+        indices = joined(lambda chunk: pc.add(chunk.indices.cast(pa.int64()), next(starts)))
+        return (
+            values if is_opaque(values) or is_a.is_null(values.type) else values.dictionary_encode()
+        ).take(indices)
+    if is_a.is_union(kind):
+        return joined(_union_text)
+    if is_a.is_map(kind):
+        return joined(lambda chunk: chunk.view(pa.list_(kind.field(0))))
+    if is_a.is_struct(kind):
+        fields = [joined(partial(pc.struct_field, indices=[i])) for i in range(kind.num_fields)]
+        return (
+            pa.StructArray.from_arrays(fields, [field.name for field in kind], mask=joined(pc.is_null))
+            if fields
+            else pa.nulls(len(column))
+        )
+    if is_a.is_nested(kind):
+        ends = np.r_[0, to_numpy(joined(pc.list_value_length).fill_null(0)).cumsum()]
+        return pa.LargeListArray.from_arrays(ends, joined(pc.list_flatten), mask=joined(pc.is_null))
+    if "string" in str(kind) or "binary" in str(kind):
+        column = pa.chunked_array([chunk.cast(_BYTES) for chunk in chunks]).combine_chunks()
+        if (
+            "string" in str(kind)
+            or not to_numpy(pc.match_substring_regex(column, _CONTROL).fill_null(False)).any()
+        ):
+            with suppress(pa.ArrowInvalid):  # not UTF-8
+                return column.cast(TEXT)
+        return column
+    column = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+    if is_a.is_decimal(kind) and kind.bit_width < 128:
+        return column.cast(pa.decimal128(kind.precision, kind.scale))
+    return column.cast(pa.float32()) if kind == pa.float16() else column
+
+
+def _union_text(union: Column) -> Column:
+    return pa.array([as_text(pa.repeat(cell.value, 1))[0] if cell.is_valid else None for cell in union], TEXT)
 
 
 def as_text(column: Column) -> Column:
     """Every cell as text, with nothing for a null."""
     if column.type == MIXED:
         column = pc.struct_field(column, "cell_text")
-    elif pa.types.is_dictionary(column.type):
-        return as_text(column.dictionary_decode())
-    elif is_opaque(column) or pa.types.is_duration(column.type):
-        column = pa.array(map(_spelled, column.to_pylist()), TEXT)
+    column = column if column.type == TEXT else readable(column)
+    if pa.types.is_dictionary(column.type):
+        return as_text(column.dictionary).take(column.indices).fill_null("")
+    if pa.types.is_nested(column.type):
+        column = pa.array(
+            [v if v is None else json.dumps(v, ensure_ascii=False) for v in _for_json(column)], TEXT
+        )
+    elif is_opaque(column) or pa.types.is_duration(column.type) or pa.types.is_interval(column.type):
+        column = _spelled(column)
     elif pa.types.is_timestamp(column.type):
-        column = pc.replace_substring_regex(column.cast(TEXT), r"\.0+($|[Z+-])", r"\1")
+        column = pc.replace_substring_regex(_times(column), r"\.0+($|[Z+-])", r"\1")
         column = pc.replace_substring_regex(column, " 00:00:00$", "")
     elif pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
     return column.cast(TEXT).fill_null("")
 
 
-def _spelled(value: Any) -> str | None:
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=_spelled)
-    return None if value is None else value.hex() if isinstance(value, bytes) else str(value)
+def _times(column: Column) -> Column:
+    if offset := re.fullmatch(r"([+-])(\d\d):?(\d\d)", column.type.tz or ""):  # Arrow 18 knows only names
+        shift = int(offset[1] + "1") * timedelta(hours=int(offset[2]), minutes=int(offset[3]))
+        local = pc.add(
+            column.view(pa.timestamp(column.type.unit)), pa.scalar(shift, pa.duration(column.type.unit))
+        )
+        return pc.replace_substring_regex(local.cast(TEXT), "(.+)", rf"\1{''.join(offset.groups())}")
+    with suppress(pa.ArrowInvalid):  # a zone that this machine does not know
+        return column.cast(TEXT)
+    return _times(column.view(pa.timestamp(column.type.unit, "+00:00")))
+
+
+def _for_json(column: Column) -> list[Any]:
+    """Dates and the like as text, since Python's own types hold fewer of them than Arrow's."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        rows = zip(*map(_for_json, column.flatten()), strict=True)
+        values: Iterable[Any] = (dict(zip([field.name for field in kind], row, strict=True)) for row in rows)
+    elif pa.types.is_nested(kind):
+        items = _for_json(column.values)
+        values = (items[start:end] for start, end in pairwise(column.offsets.to_pylist()))
+    else:
+        is_plain = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+        values = (column if is_plain else as_text(column)).to_pylist()
+    return [
+        value if valid else None for value, valid in zip(values, to_numpy(column.is_valid()), strict=True)
+    ]
+
+
+def _spelled(column: Column) -> Column:
+    """As Python prints each cell; bytes that spell no text, in hexadecimal."""
+
+    def spell(cell: Any) -> str:
+        try:
+            value = cell.as_py()
+        except (OverflowError, ValueError):  # a duration too long for Python
+            return f"{cell.value} {cell.type.unit}"
+        with suppress(UnicodeError):
+            if not isinstance(value, bytes) or not re.search(_CONTROL, value := value.decode()):
+                return str(value)
+        return cell.as_py().hex()
+
+    return pa.array([spell(cell) if cell.is_valid else None for cell in column], TEXT)
 
 
 def stripped(column: Column) -> Column:

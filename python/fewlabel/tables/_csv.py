@@ -22,9 +22,9 @@ import pyarrow.csv
 from fewlabel._typing import Array
 from fewlabel.columns._arrow import PADDING, TEXT, Column, as_text, is_number, matching, some
 from fewlabel.tables._names import TOP_ROWS, count_expected, find_header, numbered
-from fewlabel.tables._table import Dialect, Reading, Table, check_size, progress
+from fewlabel.tables._table import MAX_BYTES, Dialect, Reading, Table, check_size, progress
 
-MAX_BYTES, MAX_LINES = 2 * 10**9, 50_000_000
+MAX_LINES = 50_000_000
 _DELIMITERS = "\t;|,"  # the first wins a tie, as it is the least likely to be part of a value
 _BYTE_ORDER_MARK = "\ufeff"
 _CELLS_READ_AT_ONCE, _CELLS_WRITTEN_AT_ONCE = 2**14, 2**21

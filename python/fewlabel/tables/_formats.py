@@ -6,25 +6,26 @@ from pathlib import Path
 from fewlabel._files import replacing
 from fewlabel.tables._csv import read_csv, write_csv
 from fewlabel.tables._excel import check_fits_excel, read_excel, write_excel
+from fewlabel.tables._json import read_json_lines
 from fewlabel.tables._names import is_given_header
 from fewlabel.tables._parquet import read_parquet, write_parquet
 from fewlabel.tables._table import Reading, Table
 
-_FORMATS = {".xlsx": "excel", ".xlsm": "excel", ".parquet": "parquet", ".pq": "parquet"}
+_FORMATS = {".xlsx": "excel", ".xlsm": "excel", ".parquet": "parquet", ".pq": "parquet", ".jsonl": "json"}
 _UNSUPPORTED = {
     *[".xls", ".xlsb", ".ods", ".numbers", ".feather", ".arrow", ".orc", ".npy", ".npz", ".pkl"],
-    *[".json", ".jsonl", ".xml", ".html", ".pdf", ".zip", ".bz2", ".xz", ".zst", ".tar"],
+    *[".json", ".xml", ".html", ".pdf", ".zip", ".bz2", ".xz", ".zst", ".tar"],
 }
 
 
 def format_of(path: Path, writing: bool = False) -> str:
-    """One of "excel", "parquet" and "text"; the last for any name that does not promise something else."""
+    """One of "excel", "parquet", "json" and "text"; the last for a name that promises nothing else."""
     name = path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     if (
         suffix in _UNSUPPORTED
         or (suffix in _FORMATS and name.endswith(".gz"))
-        or (writing and suffix == ".xlsm")
+        or (writing and suffix in (".xlsm", ".jsonl"))
     ):
         raise ValueError(
             f"{path}: this kind of file is not supported. Use .csv, .tsv, .csv.gz, .xlsx or .parquet."
@@ -39,6 +40,9 @@ def read_table(path: Path, expected: Sequence[str], reading: Reading) -> Table:
         raise ValueError(f"{path} is empty.")
     if reading.sheet is not None and kind != "excel":
         raise ValueError(f"--sheet is for Excel workbooks, and {path} is not one.")
+    if kind == "json":
+        with path.open("rb") as file:
+            return read_json_lines(path, file)
     if kind == "parquet":
         table = read_parquet(path)
         if not (reading.has_header or is_given_header(table.header)):

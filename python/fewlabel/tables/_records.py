@@ -27,7 +27,7 @@ class Records:
         rows, notes = np.arange(len(table.lines)), list(table.notes)
         if any(map(any, table.above)):
             notes.append(f"Rows above the header, not read: {len(table.above):,}.")
-        if table.schema is None:
+        if table.stored is None:
             empty = _rows_where(table, lambda cells, _: matching(cells, "(```)?"))
             headers = _rows_where(table, lambda cells, name: among(cells, [name.strip(PADDING)]))
             rows = np.delete(rows, np.concatenate([empty, headers]))

@@ -14,6 +14,7 @@ from fewlabel.tables._names import find_heading, unique_names
 
 T = TypeVar("T")
 
+MAX_BYTES = 2 * 10**9  # of text, unpacked
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 16_384
 
@@ -47,7 +48,8 @@ class Table:
     notes: list[str] = field(default_factory=list)  # the decisions taken, for the summary
     dialect: Dialect | None = None  # of delimited text
     sheet: Any = None  # of a workbook
-    schema: Any = None  # of a Parquet file
+    stored: Any = None  # of a file with types: its Arrow table, which a Parquet output repeats exactly
+    int96: bool = False  # whether that output has Parquet's old timestamps
     results: tuple[int, ...] = ()  # the places of the columns that were not read from the file
 
     @cached_property
