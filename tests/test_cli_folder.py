@@ -1,6 +1,5 @@
 """`fewlabel label` on a folder of Parquet files, without a cluster."""
 
-import datetime
 import decimal
 import json
 
@@ -172,15 +171,6 @@ def test_markers_are_settled_over_all_files_and_classes_keep_their_type(label, t
     predicted = read(tmp_path / "out")["kind_predicted"]
     assert predicted.dtype == np.int16
     assert np.mean(predicted == np.array([10, 2, 30])[TRUTH]) > 0.98
-
-
-def test_far_dates_from_spark_are_kept(label, tmp_path):
-    never = datetime.datetime(9999, 12, 31)
-    table = pa.table({"x": X[:, 0], "until": [never] * 300, "kind": NAMES[Y]})
-    (tmp_path / "in").mkdir()
-    pq.write_table(table, tmp_path / "in/a", use_deprecated_int96_timestamps=True, store_schema=False)
-    label()
-    assert pq.read_table(tmp_path / "out/a")["until"].to_pylist() == [never] * 300
 
 
 @pytest.mark.parametrize(

@@ -198,7 +198,10 @@ def test_pandas_reads_the_copy_with_its_index_though_the_results_change_type(lab
     frame.assign(**dict.fromkeys(ADDED, pd.array([None] * 60, "Int64"))).to_parquet("in/a.parquet")
     assert json.loads(label("--json"))["columns"]["__index_level_0__"].startswith("set aside")
     copy = pd.read_parquet("out/a.parquet")
-    pd.testing.assert_frame_equal(copy.drop(columns=ADDED), frame)
+    pd.testing.assert_frame_equal(
+        copy.drop(columns=ADDED), pd.read_parquet("in/a.parquet").drop(columns=ADDED)
+    )
+    assert copy.index.equals(frame.index)
     assert copy["kind_predicted"].tolist() == NAMES[TRUTH].tolist()
 
 
