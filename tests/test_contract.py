@@ -13,6 +13,8 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -309,6 +311,45 @@ def test_a_named_marker(make, data):
 
 
 @each()
+@pytest.mark.parametrize("markers", [["?"], ["NA", " ?", "null", "-1"]])
+def test_common_markers_are_unlabelled_and_stay_so_when_saved(make, data, markers, tmp_path):
+    X, y, _ = data
+    spelled = np.where(y < 0, np.resize(markers, len(y)), np.array(["a", "b", "c"])[y])
+    model = make().fit(X, spelled)
+    assert_array_equal(model.predict_proba(X), make().fit(X, y).predict_proba(X))
+    if make in ESTIMATORS:
+        fewlabel.save(model, tmp_path / "model")
+        model = fewlabel.load(tmp_path / "model")
+    rows = np.r_[np.flatnonzero(y >= 0), np.flatnonzero(y < 0)[:4]]  # too few markers to settle anything
+    assert model.score(X[rows], spelled[rows]) == 1
+
+
+@each()
+def test_unicode_forms_are_one_class(make, data):
+    X, y, truth = data
+    forms = np.array([["\u00e9", "b", "c", ""], ["e\u0301", "b", "c", ""]])
+    model = make().fit(X, forms[np.cumsum(y == 0) % 2, y])
+    assert model.classes_.tolist() == ["b", "c", "e\u0301"]
+    assert model.score(X, forms[0, truth]) == model.score(X, forms[1, truth]) > 0.95
+
+
+@each()
+def test_labels_and_weights_follow_the_index(make, data):
+    X, y, truth = data
+    frame = pd.DataFrame(X, index=[f"row {i}" for i in range(len(X))])
+
+    def shuffled(values):
+        return pd.Series(values, frame.index).sample(frac=1, random_state=0)
+
+    model = make().fit(frame, shuffled(y))
+    assert_array_equal(model.predict_proba(frame), make().fit(frame, y).predict_proba(frame))
+    half_wrong, weights = np.where(np.arange(len(X)) % 2, truth, 7), np.arange(len(X)) % 2
+    assert model.score(frame, shuffled(half_wrong), shuffled(weights)) > 0.95
+    with pytest.raises(ValueError, match=r"y\.loc\[X\.index\]"):
+        make().fit(pd.DataFrame(X), pd.Series(y).sample(frac=1, random_state=0))
+
+
+@each()
 def test_grid_search_scores_labelled_rows_only(make, blobs):
     X, truth = blobs(gap=2.5)
     y = keep_labels(truth, 15)
@@ -354,16 +395,42 @@ def test_input_is_left_unchanged(make, data):
     assert len(make().fit(X, y).predict(X)) == len(X)
 
 
+FRAMES = [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch]
+
+
+def named(X, order="abcdef"):
+    return {name: X[:, "abcdef".index(name)] for name in order}
+
+
 @each()
-def test_reordered_columns_are_found_by_name_or_refused(make, data):
+@pytest.mark.parametrize("fitted_on", FRAMES[:3])
+def test_columns_are_found_by_name_whichever_library_fitted(make, data, fitted_on):
+    X, y, truth = data
+    model = make().fit(fitted_on(named(X)), y)
+    assert model.feature_names_in_.tolist() == list("abcdef")
+    expected = model.predict_proba(fitted_on(named(X)))
+    for frame in FRAMES:
+        assert_array_equal(model.predict_proba(frame({"z": y, **named(X, "cabfed")})), expected)
+        assert model.score(frame(named(X, "cabfed")), truth) > 0.95
+        with pytest.raises(ValueError, match=r"lacks.*'b'"):
+            model.predict(frame(named(X, "acdef")))
+
+
+@each()
+def test_numbered_columns_are_found_by_their_numbers(make, data):
     X, y, _ = data
-    frame = pd.DataFrame(X, columns=list("abcdef"))
+    frame = pd.DataFrame(X)[[1, 0, 2, 3, 5, 4]]
     model = make().fit(frame, y)
-    if hasattr(model, "columns_"):
-        assert_array_equal(model.predict_proba(frame[list("bacdef")]), model.predict_proba(frame))
-    else:
-        with pytest.raises(ValueError, match="feature names"):
-            model.predict(frame[list("bacdef")])
+    assert_array_equal(model.predict_proba(pd.DataFrame(X)), model.predict_proba(frame))
+
+
+@each()
+def test_a_lazy_frame_is_refused(make, data):
+    X, y, _ = data
+    with pytest.raises(ValueError, match="collect"):
+        make().fit(pl.LazyFrame(named(X)), y)
+    with pytest.raises(ValueError, match="collect"):
+        make().fit(X, y).predict(pl.LazyFrame(named(X)))
 
 
 # ---- Ready-made graphs

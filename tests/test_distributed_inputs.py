@@ -89,6 +89,49 @@ def test_labels_stay_with_their_rows_in_a_frame_that_dask_sorts(tmp_path):
     assert_same(found, GaussianEM().fit(features, Y), features)
 
 
+@pytest.mark.parametrize("method", ["disk", "tasks", "p2p"])
+def test_columns_of_a_joined_frame_that_are_computed_apart_are_refused(method):
+    rows = dd.from_pandas(pd.DataFrame(X, columns=list("abcdef")).assign(id=range(300)), 4)
+    labels = dd.from_pandas(pd.DataFrame({"id": range(299, -1, -1), "kind": Y[::-1]}), 3)
+    both = rows.merge(labels, on="id", shuffle_method=method, broadcast=False)
+    features = both[list("abcdef")]
+    for pair in [(features.to_dask_array(), both["kind"].to_dask_array()), (features, Y)]:
+        with pytest.raises(ValueError, match=r"persist\(\)"):
+            fit(GaussianEM(), *pair)
+    if method != "p2p":  # which needs a cluster
+        both = both.persist()
+        found = fit(GaussianEM(), both[list("abcdef")].to_dask_array(), both["kind"].to_dask_array())
+        assert_same(found, GaussianEM().fit(X, Y))
+
+
+def test_the_features_are_held_to_the_reading_that_gave_the_labels():
+    frame = pd.DataFrame(X, columns=list("abcdef")).assign(kind=Y)
+    readings = iter([frame[::-1].reset_index(drop=True)])
+    lazy = dd.from_delayed([dask.delayed(lambda: next(readings, frame))()], meta=frame[:0])
+    with pytest.raises(ValueError, match="changed between two readings"):
+        fit(GaussianEM(), lazy.drop(columns="kind"), lazy["kind"])
+
+
+def test_an_index_in_another_order_is_refused():
+    frame = pd.DataFrame(X, columns=list("abcdef")).assign(kind=Y).sample(frac=1, random_state=0)
+    features, y = frame.drop(columns="kind"), frame["kind"]
+    lazy = dd.from_pandas(features, 3)  # sorts by the index
+    for labels in y, cut(y, [100]), cut(y, [100, 200]):
+        with pytest.raises(ValueError, match="index of y"):
+            fit(GaussianEM(), lazy, labels)
+    assert_same(fit(GaussianEM(), lazy, cut(y.sort_index(), [7])), GaussianEM().fit(features, y), features)
+
+
+def test_markers_are_settled_by_their_counts_in_all_partitions():
+    names = np.array(["a", "\u00e9", "e\u0301", "?", "NA"])
+    y = da.from_array(names[[0, 1, 3, 2, 0, 3, 3, 3, 4]], 3)
+    positions, labels = read_labeled(y, "auto", 9)
+    assert (positions.tolist(), labels.codes.tolist()) == ([0, 1, 3, 4], [0, 1, 1, 0])
+    assert (labels.classes.tolist(), labels.marker) == (["a", "\u00e9"], ("?", "NA"))
+    with pytest.raises(ValueError, match="in 3 rows and 0 blanks"):
+        read_labeled(y[:7], "auto", 7)
+
+
 @each_model
 def test_unknown_chunk_sizes_split_columns_and_repeated_rows(model):
     rows = np.r_[np.arange(300), np.arange(0, 300, 4)]

@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fewlabel._frames import column_names, header_of, in_column_order, in_row_order
 from fewlabel._limits import require_room_for_scores
 from fewlabel._typing import Array, Features, Table
-from fewlabel._validation import check_features
-from fewlabel.labels import Labels, read_labels, require_entry_per_row
+from fewlabel._validation import check_features, is_auto
+from fewlabel.labels import Labels, read_labels, read_more_labels, require_entry_per_row
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -40,6 +41,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
     """
 
     unlabeled: Any
+    _keys: tuple[Any, ...] | None = None  # column names that `feature_names_in_` may not hold
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -57,8 +59,10 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the labelled rows. `y` is read as it was in `fit`."""
         check_is_fitted(self)
-        labels = read_labels(y, self.unlabeled_)
-        check_consistent_length(X, labels.codes, sample_weight)
+        labels = self._read_more_labels(in_row_order(X, y))
+        sample_weight = in_row_order(X, sample_weight, "sample_weight")
+        predicted = self.predict(X)
+        check_consistent_length(predicted, labels.codes, sample_weight)
         known = labels.known
         if not known.any():
             raise ValueError("y has no labelled row to score. For cross-validation use LabeledKFold.")
@@ -68,11 +72,11 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
                 f"y holds labels like {truth[0]!r}, but the classes are {self.classes_.tolist()}."
             )
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(np.average(self.predict(X)[known] == truth, weights=weights))
+        return float(np.average(predicted[known] == truth, weights=weights))
 
     def _check_training_data(self, X: Table, y: Any) -> tuple[Features, Labels]:
         features = check_features(X)
-        return features, self._check_training_labels(y, features.shape[0])
+        return features, self._check_training_labels(in_row_order(X, y), features.shape[0])
 
     def _check_training_labels(self, y: Any, rows: int) -> Labels:
         labels = read_labels(y, self.unlabeled)
@@ -81,14 +85,25 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         require_room_for_scores(rows, len(labels.classes))
         return labels
 
+    def _read_more_labels(self, y: Any) -> Labels:
+        return read_more_labels(y, self.classes_, self.unlabeled_, is_auto(self.unlabeled))
+
     def _record_input(self, X: Table, labels: Labels) -> None:
         """Set `n_features_in_`, `feature_names_in_`, `classes_` and `unlabeled_`, from X as it was given."""
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, header_of(X), skip_check_array=True)
+        self.__dict__.pop("_keys", None)
+        if (names := column_names(X)) and all(isinstance(name, int | float) for name in names):
+            self._keys = names
         self.classes_ = labels.classes
         self.unlabeled_ = labels.marker
 
+    def _match_columns(self, X: Table) -> Table:
+        """A frame's columns as they were in `fit`."""
+        return in_column_order(X, getattr(self, "feature_names_in_", self._keys))
+
     def _check_new_rows(self, X: Table) -> Features:
         check_is_fitted(self)
+        X = self._match_columns(X)
         features = check_features(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         return features

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
+from fewlabel._frames import as_pandas
 from fewlabel._typing import Array, Features, Sparse, Table
 
 MAX_INDEX = 2**31 - 1
@@ -56,6 +57,7 @@ def check_features(X: Table) -> Features:
     Suitable input is not copied, and the caller's data is never changed. Values are not inspected, so that
     the caller can do that in a pass that it makes anyway.
     """
+    X = as_pandas(X)
     if sp.issparse(X):
         check_shape(X.shape)
         _check_structure(X)

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import scipy.sparse as sp
 
 from fewlabel._runtime import draw_seed
@@ -85,7 +87,7 @@ def add_label_noise(y: Any, share: float, *, unlabeled: Any = "auto", random_sta
     Parameters
     ----------
     y : array, list or series
-        A pandas series or array keeps its type; anything else comes back as a NumPy array.
+        A series or array of pandas, polars or Arrow keeps its type; anything else becomes a NumPy array.
     share : float in [0, 1]
     unlabeled : "auto", None or a value
         What marks an unlabelled row, besides blanks.
@@ -109,6 +111,10 @@ def add_label_noise(y: Any, share: float, *, unlabeled: Any = "auto", random_sta
     sources[changed] = rows[spared][codes]
     if isinstance(y, pd.Series | pd.DataFrame):
         return y.take(sources).set_axis(y.index)
+    if isinstance(y, pa.Array | pa.ChunkedArray):
+        return y.take(sources)
+    if nw.dependencies.is_polars_series(y):
+        return y.gather(sources)
     if isinstance(y, list | tuple) and any(isinstance(value, str) for value in y):
         y = np.array(y, dtype=object)  # otherwise a NaN or -1 beside text would become text
     return (y if isinstance(y, pd.api.extensions.ExtensionArray) else np.asanyarray(y))[sources]

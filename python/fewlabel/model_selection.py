@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length
 
+from fewlabel._frames import require_row_order
 from fewlabel._runtime import draw_seed
 from fewlabel._typing import Array, Seed, Table
 from fewlabel._validation import check_integer
@@ -45,6 +46,7 @@ class LabeledKFold(BaseCrossValidator):
 
     def split(self, X: Table, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         """Yield the positions of each fold's training rows and test rows. `groups` is ignored."""
+        require_row_order(X, y)
         labels = read_labels(y, self.unlabeled)
         check_consistent_length(X, labels.codes)
         labels.require_two_classes()

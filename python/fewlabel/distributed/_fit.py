@@ -12,7 +12,8 @@ from fewlabel._runtime import running
 from fewlabel.distributed._codebook import fit_codebook
 from fewlabel.distributed._markov import fit_markov
 from fewlabel.distributed._mixtures import fit_mixture
-from fewlabel.distributed._partitions import Partitions, finite_features, planned_together
+from fewlabel.distributed._pairing import paired
+from fewlabel.distributed._partitions import finite_features
 from fewlabel.distributed._proportions import fit_proportions
 from fewlabel.lapsvm import MarkovLapSVM
 from fewlabel.mixtures import GaussianEM, NaiveBayesEM
@@ -41,7 +42,8 @@ def fit(estimator: Any, X: Any, y: Any = None, **targets: Any) -> Any:
         Partitions may be empty or of unknown size, and an array's may be SciPy sparse matrices. It is read
         several times, and must give the same rows in the same order each time.
     y : Dask array or series, or a column in memory
-        Matched to `X` by position, however either is partitioned.
+        Matched to `X` by position, however either is partitioned. An index that is X's in another order is
+        refused.
     **targets
         For `ProportionClassifier`: `bags`, a column like `y`; `proportions` and `sample_sizes`, in memory.
 
@@ -61,8 +63,9 @@ def fit(estimator: Any, X: Any, y: Any = None, **targets: Any) -> Any:
     if unknown := sorted(set(targets) - set(signature(way).parameters)):
         raise TypeError(f"{type(final).__name__} does not take {unknown[0]}=.")
 
-    X, targets = planned_together(X, {"y": y, **targets})
-    result, rows = clone(estimator), Partitions.of(X)
+    by_row = {"bags": targets["bags"]} if "bags" in targets else {}
+    rows, by_row = paired(X, {"y": y, **by_row})
+    result = clone(estimator)
     model = result[-1] if isinstance(result, Pipeline) else result
     if isinstance(result, Pipeline) and len(result) > 1:
         steps = result[:-1].fit(rows.sample(model.random_state))
@@ -71,5 +74,5 @@ def fit(estimator: Any, X: Any, y: Any = None, **targets: Any) -> Any:
     first_row = rows.take(np.zeros(1, np.intp))
     finite_features(first_row)
     with running(model.n_jobs, model.verbose) as run:
-        way(model, rows.through(finite_features), first_row, run, **targets)
+        way(model, rows.through(finite_features), first_row, run, **(targets | by_row))
     return result

@@ -1,15 +1,22 @@
-"""A label column in partitions. What "unlabelled" means is settled once, from its distinct values."""
+"""A label column in partitions. What "unlabelled" means is settled once, from its values' counts."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fewlabel._typing import Array
+from fewlabel._validation import is_auto
 from fewlabel.distributed._partitions import blocks_of, is_lazy, pick, stack
 from fewlabel.distributed._tasks import each, gather
-from fewlabel.labels import UNLABELED, Labels, read_labels, require_entry_per_row
+from fewlabel.labels import (
+    UNLABELED,
+    Labels,
+    count_labels,
+    read_labels,
+    read_more_labels,
+    require_entry_per_row,
+)
 
 
 def read_labeled(y: Any, unlabeled: Any, rows: int) -> tuple[Array, Labels]:
@@ -21,9 +28,11 @@ def read_labeled(y: Any, unlabeled: Any, rows: int) -> tuple[Array, Labels]:
         return np.flatnonzero(labels.known), replace(labels, codes=labels.codes[labels.known])
 
     blocks = blocks_of(y, "y")
-    sizes, distinct = zip(*gather(each(_distinct_values, blocks, unlabeled=unlabeled)), strict=True)
+    distinct, counts = zip(*gather(each(_count_values, blocks, unlabeled=unlabeled)), strict=True)
+    sizes = [int(own.sum()) for own in counts]
     require_entry_per_row(np.broadcast_to(0, sum(sizes)), rows)
-    labels = read_labels(stack([values for values in distinct if len(values)]), unlabeled)
+    values = stack([values for values in distinct if len(values)])
+    labels = read_labels(values, unlabeled, counts=np.concatenate(counts))
     labels.require_two_classes()
     firsts = (np.cumsum(sizes) - sizes).tolist()
     found = gather(each(_find_labels, blocks, firsts, classes=labels.classes, marker=labels.marker))
@@ -37,15 +46,16 @@ def on_all_rows(labels: Labels, positions: Array, rows: int) -> Labels:
     return replace(labels, codes=codes)
 
 
-def _distinct_values(column: Any, unlabeled: Any) -> tuple[int, Any]:
-    values = pick(column, np.flatnonzero(~pd.DataFrame(column).duplicated()))
-    # A measurement is refused here, before all its values are sent. What -1 means cannot be told yet.
-    read_labels(values, -1 if isinstance(unlabeled, str) and unlabeled == "auto" else unlabeled)
-    return len(column), values
+def _count_values(column: Any, unlabeled: Any) -> tuple[Any, Array]:
+    firsts, counts = count_labels(column)
+    values = pick(column, firsts)
+    # A measurement is refused here, before all its values are sent. What a marker means cannot be told yet.
+    read_more_labels(values, [], read_labels([], unlabeled).marker, is_auto(unlabeled))
+    return values, counts
 
 
 def _find_labels(column: Any, first: int, classes: Array, marker: Any) -> tuple[Array, Array]:
-    own = read_labels(column, marker)
+    own = read_more_labels(column, classes, marker, automatic=False)
     code_of = {value: code for code, value in enumerate(classes.tolist())}
     codes = np.array([code_of[value] for value in own.classes.tolist()], np.int32)
     return first + np.flatnonzero(own.known), codes[own.codes[own.known]]

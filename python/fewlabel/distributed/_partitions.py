@@ -17,7 +17,7 @@ from sklearn.utils import assert_all_finite
 from fewlabel._runtime import draw_seed
 from fewlabel._typing import Array, Features, Seed, Table
 from fewlabel._validation import check_features
-from fewlabel.distributed._tasks import Lazy, each, gather, keep
+from fewlabel.distributed._tasks import Lazy, each, gather
 
 _MARKED_ROWS = 16
 _SAMPLE_ROWS = 20_000
@@ -50,28 +50,6 @@ def blocks_of(X: Any, name: str = "X") -> Blocks:
         return X
     blocks = whole_rows(X, name).to_delayed()
     return Blocks(blocks.ravel() if isinstance(blocks, np.ndarray) else blocks)
-
-
-def planned_together(X: Any, columns: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """`X` and the `columns`, with one plan for those that may come from the same data frame.
-
-    Dask plans a frame by the columns that are asked for. Planned apart, the features and the labels of one
-    sorted or joined frame come in different orders.
-    """
-    frames = dd.DataFrame | dd.Series
-    related = {
-        name: column
-        for name, column in columns.items()
-        if isinstance(X, frames) and isinstance(column, frames) and column.npartitions == X.npartitions
-    }
-    if not related:
-        return X, columns
-    bundles = dd.map_partitions(
-        _bundle, X, *related.values(), meta=X._meta, enforce_metadata=False
-    ).to_delayed()
-    # The columns are kept, or each look at them would read all of X.
-    kept = {name: Blocks(keep(each(_part, bundles, place=i))) for i, name in enumerate(related, 1)}
-    return Blocks(each(_part, bundles, place=0)), columns | kept
 
 
 def pick(table: Table, rows: Array) -> Table:
@@ -114,10 +92,10 @@ class Partitions:
     steps: tuple[Callable[[Table], Table], ...] = ()
 
     @classmethod
-    def of(cls, X: Any) -> "Partitions":
+    def of(cls, X: Any, surveys: Sequence[tuple[int, str]] | None = None) -> "Partitions":
         blocks, extents, first = [], [], 0
         lazy = blocks_of(X)
-        for block, (size, mark) in zip(lazy, gather(each(_survey, lazy)), strict=True):
+        for block, (size, mark) in zip(lazy, surveys or gather(each(survey, lazy)), strict=True):
             if size:
                 blocks.append(block)
                 extents.append(Extent(first, size, mark))
@@ -169,15 +147,8 @@ class Partitions:
         return self.take(np.sort(rng.choice(len(self), min(len(self), _SAMPLE_ROWS), replace=False)))
 
 
-def _bundle(table: Table, *columns: Table) -> list[Table]:
-    return [table, *(column.copy() for column in columns)]
-
-
-def _part(bundle: list[Table], place: int) -> Table:
-    return bundle[place]
-
-
-def _survey(table: Table) -> tuple[int, str]:
+def survey(table: Table) -> tuple[int, str]:
+    """A partition's size, and a digest of a few of its rows."""
     size = table.shape[0]
     if size == 0:
         return 0, ""
@@ -191,7 +162,7 @@ def _read(
 ) -> Table:
     where = f"rows {extent.first} to {extent.first + extent.size - 1}"
     # Labels are matched to rows by position, so rows that move would get others' labels.
-    if table.shape[0] != extent.size or (extent.mark and _survey(table)[1] != extent.mark):
+    if table.shape[0] != extent.size or (extent.mark and survey(table)[1] != extent.mark):
         raise ValueError(
             f"X changed between two readings, in {where}. If it is shuffled, joined or random, call "
             "persist() on it first, and take y from the result."

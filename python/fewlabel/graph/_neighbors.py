@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewlabel._core import core
+from fewlabel._frames import column_names, in_column_order
 from fewlabel._runtime import draw_seed, running
 from fewlabel._typing import Array, Seed, Table
 from fewlabel._validation import check_features, check_integer
@@ -47,6 +48,7 @@ class NeighborIndex:
     ) -> None:
         features = check_features(X)
         self.n_neighbors = check_integer("n_neighbors", n_neighbors, 1)
+        self._names = column_names(X)
         self.n_jobs = n_jobs
         self.verbose = verbose
         require_rows(features.shape[0], self.n_neighbors, self.n_neighbors)
@@ -67,6 +69,7 @@ class NeighborIndex:
 
         Without `X`, each indexed row's neighbours other than itself.
         """
+        X = None if X is None else in_column_order(X, self._names)
         points = self._index.points
         count = self.n_neighbors + (X is None)
         require_rows(len(points.of_row), count, self.n_neighbors)

@@ -11,13 +11,14 @@ from scipy.special import softmax
 from fewlabel._base import FewLabelClassifier
 from fewlabel._calibration import typical_lead
 from fewlabel._core import core
+from fewlabel._frames import in_row_order
 from fewlabel._limits import require_room_for_scores
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Seed, Table
 from fewlabel._validation import check_choice, check_features, check_integer, check_real
 from fewlabel.graph._embedding import input_space
 from fewlabel.graph._points import Points
-from fewlabel.labels import Labels, read_labels, require_entry_per_row
+from fewlabel.labels import Labels, read_labels, read_more_labels, require_entry_per_row
 from fewlabel.proportions._features import FeatureMap, FeatureOptions
 from fewlabel.proportions._groups import Groups, read_labels_among
 from fewlabel.proportions._reading import NO_BAG, Bags, read_bags
@@ -112,12 +113,14 @@ class BagClassifier(FewLabelClassifier):
         proportions : array, data frame or dict
             Shares, percentages or counts: an array for bags 0 .. B - 1 and classes 0 .. K - 1, a frame
             indexed by bag with a column for each class, or {bag: {class: value}}. Counts that sum to less
-            than a bag's rows are a sample of it. Bags that hold no row are ignored.
+            than a bag's rows are a sample of it. Bags that hold no row are ignored. A polars or Arrow frame
+            holds the ids in a column named "bag", or named as the series `bags` is.
         sample_sizes : number, array, series, dict or None
             How many rows of each bag were looked at, if the proportions are estimates.
         """
         self._check_parameters()
         features = check_features(X)
+        y, bags = in_row_order(X, y), in_row_order(X, bags, "bags")
         labels, groups = self._read_targets(features.shape[0], y, bags, proportions, sample_sizes)
         require_room_for_scores(features.shape[0], len(labels.classes))
         groups.check_informative(labels.classes)
@@ -194,15 +197,16 @@ class BagClassifier(FewLabelClassifier):
         if sample_weight is not None:
             raise ValueError("sample_weight applies to labels, not to bags.")
         probabilities = self.predict_proba(X)
-        known = read_bags(bags, proportions, len(probabilities))
-        if known.classes.tolist() != self.classes_.tolist():
+        known = read_bags(in_row_order(X, bags, "bags"), proportions, len(probabilities))
+        named = read_more_labels(known.classes, self.classes_, None, automatic=False)
+        if named.classes.tolist() != self.classes_.tolist():
             raise ValueError(
                 f"proportions has the classes {known.classes.tolist()}, not {self.classes_.tolist()}."
             )
         inside = known.of_row != NO_BAG
         if not inside.any():
             raise ValueError("No row is in a bag, so there is nothing to score.")
-        errors = -known.counts
+        errors = -known.counts[:, np.argsort(named.codes)]
         np.add.at(errors, known.of_row[inside], probabilities[inside])
         return -float(np.square(errors).sum() / inside.sum())
 

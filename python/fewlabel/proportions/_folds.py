@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
+from fewlabel._frames import require_row_order
 from fewlabel._runtime import draw_seed
 from fewlabel._typing import Array, Seed, Table
 from fewlabel._validation import check_integer
@@ -41,6 +42,8 @@ class BagKFold(BaseCrossValidator):
                 "BagKFold was not given the bags. Call split(X, groups=bags), or let scikit-learn pass them "
                 "on, with sklearn.set_config(enable_metadata_routing=True)."
             )
+        require_row_order(X, y)
+        require_row_order(X, groups, "bags")
         positions, ids = factorize_bags(groups, X.shape[0] if hasattr(X, "shape") else len(X))
         bags = np.flatnonzero([not means_no_bag(name) for name in ids])
         if len(bags) < self.n_splits:

@@ -10,7 +10,7 @@ from fewlabel._core import core
 from fewlabel._runtime import Run, warn
 from fewlabel._typing import Array
 from fewlabel._validation import is_auto
-from fewlabel.labels import UNLABELED, Labels, read_labels, require_entry_per_row
+from fewlabel.labels import UNLABELED, Labels, read_labels, read_more_labels, require_entry_per_row
 from fewlabel.proportions._reading import NO_BAG, Bags
 
 
@@ -122,11 +122,12 @@ class Groups:
 
 
 def read_labels_among(y: Any, classes: Array, unlabeled: Any, rows: int) -> Labels:
-    """`y`, or no label at all, where the classes are already known. They settle what -1 means."""
+    """`y`, or no label at all, where the classes are already known. They settle which values are markers."""
     names = classes.tolist()
-    if is_auto(unlabeled):
-        unlabeled = None if -1 in names or "-1" in names else -1
-    given = read_labels(np.full(rows, np.nan) if y is None else y, unlabeled)
+    marker = (
+        None if is_auto(unlabeled) and (-1 in names or "-1" in names) else read_labels([], unlabeled).marker
+    )
+    given = read_more_labels(np.full(rows, np.nan) if y is None else y, names, marker, is_auto(unlabeled))
     require_entry_per_row(given.codes, rows)
     if foreign := [name for name in given.classes.tolist() if name not in names]:
         raise ValueError(

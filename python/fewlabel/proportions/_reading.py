@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fewlabel._frames import as_pandas
 from fewlabel._typing import Array
 from fewlabel.labels import is_blank, read_labels
 
@@ -38,6 +39,7 @@ def read_bags(bags: Any, proportions: Any, rows: int, sample_sizes: Any = None) 
     """Rows of `proportions` that no row refers to are ignored, so that a fold can be given all of them."""
     if bags is None or proportions is None:
         raise ValueError("bags and proportions go together, but only one of them was given.")
+    proportions = _indexed_by_bag(proportions, getattr(bags, "name", None))
     table = _as_table(proportions)
     classes, columns = _read_classes(table.columns)
     places = _find_bags(bags, table.index, rows, named=isinstance(proportions, pd.DataFrame | Mapping))
@@ -66,6 +68,7 @@ def read_bags(bags: Any, proportions: Any, rows: int, sample_sizes: Any = None) 
 
 def factorize_bags(bags: Any, rows: int) -> tuple[Array, pd.Index]:
     """Each row's position among the distinct ids, or -1 if it is missing, and those ids."""
+    bags = as_pandas(bags, "bags")
     if not isinstance(bags, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         if isinstance(bags, list | tuple):
             bags = pd.Series(bags, dtype=object)  # ids may be tuples, or text beside -1
@@ -86,6 +89,15 @@ def factorize_bags(bags: Any, rows: int) -> tuple[Array, pd.Index]:
 
 def means_no_bag(name: Any) -> bool:
     return not isinstance(name, tuple) and (is_blank(name) or name in (-1, "-1"))
+
+
+def _indexed_by_bag(proportions: Any, name: Any) -> Any:
+    """Only pandas has an index. Other frames name the bags in a column, or else hold bags 0 to B - 1."""
+    table = as_pandas(proportions, "proportions")
+    if table is proportions or not isinstance(table, pd.DataFrame):
+        return table
+    ids = [column for column in (name, "bag") if column in table.columns]
+    return table.set_index(ids[0]) if ids else table
 
 
 def _as_table(proportions: Any) -> pd.DataFrame:
@@ -134,6 +146,7 @@ def _find_bags(bags: Any, known: pd.Index, rows: int, named: bool) -> Array:
     if lacking := [name for name in ids[places[:-1] == NO_BAG].tolist() if not means_no_bag(name)]:
         if named:
             hint = f"The index of proportions must hold the ids in bags; it starts {known[:3].tolist()}."
+            hint += " Without an index, put them in a column named 'bag'."
         else:
             hint = f"An array has the bags 0 to {len(known) - 1}; for other ids pass a frame indexed by bag."
         raise ValueError(f"Bag {lacking[0]!r} has no proportions (bags affected: {len(lacking)}). {hint}")
@@ -145,7 +158,8 @@ def _read_values(table: pd.DataFrame) -> Array:
         values = table.astype("Float64").to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(
-            f"proportions must hold only numbers, with the bags' ids as its index: {error}."
+            f"proportions must hold only numbers, with the bags' ids as its index or, in polars and Arrow, "
+            f"in a column named 'bag': {error}."
         ) from error
     faults = {
         "no proportions, only blanks or zeros": ~(np.nan_to_num(values) != 0).any(axis=1, keepdims=True),

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier, all_or_nothing
 from fewlabel._core import core
+from fewlabel._frames import column_names, header_of, in_row_order
 from fewlabel._runtime import Run, running
 from fewlabel._typing import Array, Features, Table
 from fewlabel._validation import check_choice, check_features, check_real, core_rows, is_auto
@@ -35,7 +36,6 @@ class StreamClassifier(FewLabelClassifier):
     _state: Any
     _labels: StreamLabels
     _declared: Array | None = None  # the classes named by empty batches before the first row
-    _keys: tuple[Any, ...] | None
     _fixed: dict[str, Any]
     _FIXED_PARAMETERS: tuple[str, ...] = ("metric", "standardize", "unlabeled")
 
@@ -63,7 +63,7 @@ class StreamClassifier(FewLabelClassifier):
     @in_turn
     def fit(self, X: Table, y: Any, classes: Any = None) -> Self:
         """Start afresh, and make one pass over the rows in their order. `partial_fit` continues it."""
-        features = check_features(X)
+        features, y = check_features(X), in_row_order(X, y)
         labels, codes = _read_labels(StreamLabels.start(self.unlabeled), y, classes, features.shape[0])
         if labels.doubt is None:
             Labels(np.array(labels.seen), codes, labels.marker).require_two_classes()
@@ -75,7 +75,7 @@ class StreamClassifier(FewLabelClassifier):
     def partial_fit(self, X: Table, y: Any = None, classes: Any = None) -> Self:
         """Learn from the next rows of the stream. Without `y`, none has a label.
 
-        `classes` is optional: it adds classes to `classes_` before they appear, and can make -1 one of them.
+        `classes` is optional: it adds classes to `classes_` before they appear, and can make -1 or "?" one.
         A batch that is refused changes nothing. One that is interrupted leaves a sound model, which may have
         learned its first rows.
         """
@@ -88,11 +88,9 @@ class StreamClassifier(FewLabelClassifier):
                 else:
                     self._declared = labels.classes
             return self
-        features = check_features(X)
-        if started:
-            validate_data(self, X, reset=False, skip_check_array=True)
+        features = self._check_next_rows(X) if started else check_features(X)
         rows = features.shape[0]
-        y = np.full(rows, np.nan) if y is None else y
+        y = np.full(rows, np.nan) if y is None else in_row_order(X, y)
         labels, codes = _read_labels(self._labels_so_far(), y, classes, rows)
         if started:
             with running(1, self.verbose) as run:
@@ -166,6 +164,14 @@ class StreamClassifier(FewLabelClassifier):
         result[:, self._class_positions] = shares
         return result
 
+    def _check_next_rows(self, X: Table) -> Features:
+        """A prediction may pass over a new column, but in learning it would be lost unnoticed."""
+        features, names = self._check_new_rows(X), column_names(X)
+        if names and len(names) > features.shape[1]:
+            new = [name for name in names if name not in (self._keys or ())]
+            raise ValueError(f"X must have the stream's columns. New columns: {new[:5]}.")
+        return features
+
     def _read_row(self, x: Any) -> Features:
         row = read_row(x, self._keys)
         if row.shape[1] != self.n_features_in_:
@@ -181,8 +187,8 @@ class StreamClassifier(FewLabelClassifier):
         state = self._with_classes(state, len(labels.seen))
         with running(1, self.verbose) as run:
             self._learn(state, options, core_rows(features), codes, run)
-        validate_data(self, X, skip_check_array=True)
-        self._keys = tuple(X.columns) if hasattr(X, "columns") else None
+        validate_data(self, header_of(X), skip_check_array=True)
+        self._keys = column_names(X)
         self._fixed = {name: getattr(self, name) for name in self._FIXED_PARAMETERS}
         self._checked = self._parameters(), options
         self._keep(state, labels)

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_consistent_length
 
+from fewlabel._frames import column_names, in_row_order
 from fewlabel._typing import Array, Table
 from fewlabel._validation import check_features
-from fewlabel.labels import read_labels
+from fewlabel.labels import UNLABELED, as_column, read_more_labels
 from fewlabel.prototypes._base import StreamClassifier
 
 
@@ -35,12 +36,13 @@ def evaluate_stream(model: StreamClassifier, X: Table, y: Any, truth: Any = None
     rows that have a label there. A row that gets no prediction counts as wrong.
     """
     features = check_features(X)
-    truth = y if truth is None else truth
+    y = as_column(in_row_order(X, y))
+    truth = y if truth is None else as_column(in_row_order(X, truth, "truth"))
     check_consistent_length(features, y, truth)
     labels, codes = model._labels_so_far().read(y)
     if labels.doubt:
         raise ValueError(labels.doubt)
-    answers = read_labels(truth, labels.marker)
+    answers = read_more_labels(truth, labels.classes, labels.marker, labels.automatic)
     if not answers.known.any():
         raise ValueError("There is no labelled row to score the predictions against.")
     answer = answers.classes.tolist()[0]
@@ -49,10 +51,10 @@ def evaluate_stream(model: StreamClassifier, X: Table, y: Any, truth: Any = None
             f"truth holds labels like {answer!r}, but the classes are {labels.classes.tolist()}."
         )
     # A stream that began without names takes a frame's columns by position, as `partial_fit` does.
-    named = hasattr(X, "columns") and getattr(model, "_keys", ()) is not None
-    names = list(X.columns) if named else None
-    # Rows that held the marker are shown it, so that the stream remembers having skipped it.
-    given = np.array([*labels.seen, labels.marker if labels.skipped else None], dtype=object)[codes]
+    names = column_names(X) if model._keys is not None or not hasattr(model, "_state") else None
+    # Rows that held a marker are shown it, so that the stream remembers having skipped it.
+    markers = np.where(pd.isna(y), np.array(None), np.array(y, dtype=object))
+    given = np.where(codes == UNLABELED, markers, np.array([*labels.seen, None], dtype=object)[codes])
     predictions = np.full(features.shape[0], None)
     for position, label in enumerate(given):
         row = features[position : position + 1] if hasattr(features, "tocsr") else features[position]

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from fewlabel._frames import as_pandas
 from fewlabel._typing import Features
 from fewlabel._validation import check_features
 
 
 def keys_of(x: Any) -> tuple[Any, ...] | None:
     """The column names that a single row carries, if any."""
+    x = as_pandas(x, "x")
     return tuple(x.keys()) if isinstance(x, Mapping | pd.Series | pd.DataFrame) else None
 
 
@@ -23,6 +25,7 @@ def read_row(x: Any, keys: tuple[Any, ...] | None) -> Features:
         return x[None].astype(np.float64)
     if isinstance(x, dict | Mapping):
         return _read_mapping(x if type(x) is dict else dict(x), keys)  # a defaultdict would hide a gap
+    x = as_pandas(x, "x")
     if isinstance(x, pd.DataFrame) and len(x) == 1:
         x = x.iloc[0]
     if isinstance(x, pd.Series):

@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._files import check_writable, replacing
+from fewlabel._frames import as_pandas, in_row_order
 from fewlabel._typing import Table
-from fewlabel.labels import read_labels
 from fewlabel.report import _map, _text
 from fewlabel.report._excerpt import Excerpt
 from fewlabel.report._findings import Findings
@@ -51,10 +51,12 @@ def write_report(
     check_is_fitted(model)
     if not hasattr(model, "estimated_accuracy_"):
         raise ValueError(f"A report needs an AutoClassifier, not {type(model).__name__}.")
+    y, row_names = in_row_order(frame, y), in_row_order(frame, row_names, "row_names")
+    frame, row_names = as_pandas(frame, "frame"), as_pandas(row_names, "row_names")
     if not isinstance(frame, pd.DataFrame):
         bare = sp.issparse(frame)
         frame = pd.DataFrame(index=range(frame.shape[0])) if bare else pd.DataFrame(frame, copy=False)
-    labels = read_labels(y, model.unlabeled_)
+    labels = model._read_more_labels(y)
     names = frame.index if row_names is None else pd.Index(row_names, dtype=object, tupleize_cols=False)
     rows = len(model.transduction_)
     for what, length in [("frame", len(frame)), ("y", len(labels.codes)), ("row_names", len(names))]:

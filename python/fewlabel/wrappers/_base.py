@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier
 from fewlabel._blocks import in_blocks
+from fewlabel._frames import in_row_order
 from fewlabel._limits import require_memory
 from fewlabel._runtime import Run, draw_seed, running
 from fewlabel._typing import Array, Seed, Table
@@ -50,7 +51,7 @@ class Wrapper(FewLabelClassifier):
         """Label every row of `X` from the rows that `y` labels."""
         self._check_parameters()
         table = as_table(X)
-        labels = self._check_training_labels(y, table.shape[0])
+        labels = self._check_training_labels(in_row_order(X, y), table.shape[0])
         if table.ndim == 2:
             require_memory(
                 _TABLES_OF_WEIGHTS * 8 * table.shape[1] * len(labels.classes),
@@ -108,6 +109,7 @@ class Wrapper(FewLabelClassifier):
             if table.shape[1] != 1:
                 raise ValueError(f"X has {table.shape[1]} columns, but the model was fitted on a single one.")
             return take_view(table, 0)
+        table = self._match_columns(table)
         validate_data(self, table, reset=False, skip_check_array=True)
         return table
 

@@ -7,6 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from fewlabel._core import core
+from fewlabel._frames import as_pandas
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Table
 from fewlabel._validation import check_features, check_shape, sparse_parts
@@ -17,6 +18,7 @@ View: TypeAlias = Array | int | None
 
 def as_table(X: Table) -> Table:
     """X in a container that can be indexed by position."""
+    X = as_pandas(X)
     if sp.issparse(X):
         checked = check_features(X)
         return sp.csr_matrix(checked) if sp.isspmatrix(X) else checked
