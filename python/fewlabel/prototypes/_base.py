@@ -169,7 +169,7 @@ class StreamClassifier(FewLabelClassifier):
         features, names = self._check_new_rows(X), column_names(X)
         if names and len(names) > features.shape[1]:
             new = [name for name in names if name not in (self._keys or ())]
-            raise ValueError(f"X must have the stream's columns. New columns: {new[:5]}.")
+            raise ValueError(f"X must have the stream's feature names. New columns: {new[:5]}.")
         return features
 
     def _read_row(self, x: Any) -> Features:
