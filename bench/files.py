@@ -1,8 +1,10 @@
-"""Where `fewlabel label` spends its time on a large CSV file."""
+"""Where `fewlabel label` spends its time on a large CSV file, and what a workbook adds."""
 
 import contextlib
 import io
 import resource
+import subprocess
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,14 +14,15 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 import fewlabel
-from common import draw_labels, run_parts, show
+from common import draw_labels, run_parts, show, timed
 from fewlabel.cli import main
-from fewlabel.cli._output import Output
-from fewlabel.columns import Columns
+from fewlabel.columns import Schema
+from fewlabel.workflows import Output
 
 ROWS, WIDTH, CLASSES, LABELS = 1_000_000, 20, 5, 100
 
@@ -58,8 +61,8 @@ def million(_: Path | None) -> None:
         source, output = Path(folder, "in.csv"), Path(folder, "out.csv")
         truth = write_table(source)
         with (
-            clocked(Columns, "fit", "encode"),
-            clocked(Columns, "blocks", "encode"),
+            clocked(Schema, "fit", "encode"),
+            clocked(Schema, "blocks", "encode"),
             clocked(fewlabel.AutoClassifier, "fit", "fit"),
             clocked(fewlabel.AutoClassifier, "suggest", "advise"),
             clocked(fewlabel.AutoClassifier, "label_issues", "advise"),
@@ -88,5 +91,42 @@ def million(_: Path | None) -> None:
     print(f"{megabytes:.0f} MB file; peak memory {peak:.1f} GB; {np.mean(predicted == truth):.1%} right")
 
 
+def census(folder: Path | None) -> pd.DataFrame:
+    """The folder's adult.csv.gz, or else a generated table of its shape."""
+    if folder:
+        return pd.read_csv(folder / "adult.csv.gz", keep_default_na=False)
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=48_842)
+    numbers = {f"n{i}": rng.poisson(40 + 5 * truth) for i in range(6)}
+    words = {f"w{i}": np.char.add("category-", rng.poisson(3 + truth).astype(str)) for i in range(8)}
+    return pd.DataFrame(numbers | words | {"income": np.array(["low", "high"])[truth]})
+
+
+def workbook(folder: Path | None) -> None:
+    """seconds of `fewlabel label` on 48,842 x 15 cells with 100 labels, as CSV and .xlsx; best of 3"""
+    frame = census(folder)
+    frame["income"] = frame["income"].where(draw_labels(pd.factorize(frame["income"])[0], 100, seed=0) >= 0)
+
+    def label(source: Path, output: Path) -> None:
+        command = ["label", source, "--target", "income", "--output", output, "--overwrite"]
+        subprocess.run([sys.executable, "-m", "fewlabel", *command], check=True, stdout=subprocess.DEVNULL)
+
+    with TemporaryDirectory() as scratch:
+        frame.to_csv(Path(scratch, "0.csv"), index=False)
+        frame.to_excel(Path(scratch, "0.xlsx"), index=False)
+        results = []
+        for turn in 1, 2:  # the second round replaces the results of the first
+            runs = [
+                [
+                    timed(label, *(Path(scratch, f"{n}.{kind}") for n in (turn - 1, turn)))[0]
+                    for kind in ("csv", "xlsx")
+                ]
+                for _ in range(3)
+            ]
+            text, book = np.min(runs, axis=0)
+            results.append({"round": turn, "CSV": text, "workbook": book, "ratio": book / text})
+    show(results)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, [million], ["pyarrow"])
+    run_parts(__doc__, [million, workbook], ["pyarrow", "python-calamine"])

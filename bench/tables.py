@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import fewlabel
 from common import draw_labels, run_parts, show, timed
-from fewlabel.columns import Columns
+from fewlabel.columns import Schema
 
 LABELS, DRAWS = 100, 5
 TABLES = {  # the file, its label column, and how to read it
@@ -105,7 +105,7 @@ def speed(folder: Path | None) -> None:
         frames["adult, resampled"] = adult.sample(rows, replace=True, random_state=0)
     results = []
     for name, frame in frames.items():
-        reading, columns = timed(Columns.fit, frame)
+        reading, columns = timed(Schema.fit, frame)
         results.append({"table": name, "read": reading, "encode": timed(columns.blocks, frame)[0]})
     show(results)
 

@@ -41,8 +41,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 import fewlabel
 import samples
-from fewlabel.columns import ColumnEncoder
-from fewlabel.columns._stream import StreamEncoder
+from fewlabel.columns import ColumnEncoder, StreamEncoder
 from fewlabel.storage._migrations import current_version
 
 FOLDER = Path(__file__).parent / "models"

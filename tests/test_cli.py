@@ -14,7 +14,6 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from openpyxl.chart import BarChart
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 
@@ -148,12 +147,12 @@ def test_the_labelling_loop_from_no_label_at_all(run):
 
 def test_repeating_the_first_command_keeps_labels_that_were_filled_in_since(run):
     command = f"{LABEL} --method llgc"
-    run(command, rows())
     run(command, rows(("ash", "elm", "", "")))
+    run(command, rows())
     ranked = column("kind_next").index("1") + 1
     save("out.csv", edited(ranked, 5, "oak", cells()))
     assert "would be lost" in run(command, fails=True)
-    run("label out.csv --target kind --output in.csv --method llgc")
+    run("label out.csv --target kind --output in.csv --method llgc --overwrite")
     run(command)  # the input has that label now
     save("out.csv", edited(column("kind_next").index("1") + 1, 5, "oak", cells()))
     run(f"{command} --overwrite")
@@ -254,7 +253,7 @@ def test_predict_reads_columns_as_the_model_did(run):
     grades = ["007", "7", "x"]
     table = [[f"{i:04}", grades[i % 3], i % 2, NAMES[i % 3] * (i < 30)] for i in range(90)]
     run(f"{LABEL} --model m", [["id", "grade", "even", "kind"], *table])
-    run("predict m in.csv --output out.csv", "Title\nEven;extra;GRADE\n1;a;7\n;b;7\n")
+    run("predict m in.csv --output out.csv --overwrite", "Title\nEven;extra;GRADE\n1;a;7\n;b;7\n")
     assert [row[3] for row in cells(delimiter=";")[2:]] == ["elm", "elm"]
     assert "Did you mean 'grades'" in run("predict m in.csv --output x.csv", "even,grades\n1,7\n", fails=True)
     assert "takes numbers" in run("predict m in.csv --output x.csv", "even,grade\na,7\nb,7\n", fails=True)
@@ -267,9 +266,9 @@ def test_without_a_header_predict_takes_rows_with_or_without_their_labels(run):
     command = "predict m in.csv --output new.csv"
     assert "Add --no-header" in run(command, fails=True)
     for content in table, [row[1:] for row in table], cells():
-        run(f"{command} --no-header", content)
+        run(f"{command} --no-header --overwrite", content)
         assert column("column1_predicted", "new.csv") == EXPECTED
-    assert "It has 6" in run(f"{command} --no-header", [[1, *row] for row in table], fails=True)
+    assert "It has 6" in run(f"{command} --no-header --overwrite", [[1, *row] for row in table], fails=True)
 
 
 def test_predict_with_models_from_python(run):
@@ -338,16 +337,28 @@ def test_a_long_list_in_the_summary_is_cut_short(run):
     assert len(json.loads(run(f"{LABEL} --method llgc --json"))["classes"]) == 35
 
 
-def test_a_workbook_is_its_own_output_only_if_nothing_could_be_lost(run):
-    command = "label in.xlsx --target kind --output in.xlsx --overwrite --method llgc"
-    trees().to_excel("in.xlsx", index=False)
-    run(command)
-    assert pd.read_excel("in.xlsx")["kind_predicted"].tolist() == EXPECTED
-    book = openpyxl.load_workbook("in.xlsx")
-    book.create_sheet().add_chart(BarChart())
-    book.active["B2"] = "=B3"
-    book.save("in.xlsx")
-    assert "formulas and drawings" in run(command, fails=True)
+def test_a_table_without_a_label_column_gets_one(run):
+    table = [row[:5] for row in rows()]
+    assert "no column 'kind', so the output has a new one" in run(LABEL, table)
+    assert cells()[0] == [*rows()[0], *RESULTS]
+    assert (set(column("kind")), sum(map(bool, column("kind_next")))) == ({""}, 20)
+    run(LABEL)
+    save("out.csv", edited(1, 5, "ash", cells()))
+    assert "would be lost" in run(LABEL, fails=True)
+
+
+def test_the_output_obeys_the_encoding_and_the_decimal_mark(run):
+    trees().to_parquet("in.parquet")
+    run("label in.parquet --target kind --output out.csv --encoding cp1252 --decimal , --method llgc")
+    written = pd.read_csv("out.csv", encoding="cp1252", decimal=",")
+    assert written["kind_predicted"].tolist() == EXPECTED
+    assert (written["height"].tolist(), written["kind_confidence"].dtype) == (
+        trees()["height"].tolist(),
+        float,
+    )
+    assert "ascii text cannot" in run(
+        "label in.parquet --target kind --output o.csv --encoding ascii", fails=True
+    )
 
 
 def test_a_label_cannot_upset_the_terminal(tmp_path):

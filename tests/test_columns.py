@@ -14,8 +14,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 
-from fewlabel import LLGC
-from fewlabel.columns import ColumnEncoder, Columns
+from fewlabel import LLGC, AutoClassifier
+from fewlabel.columns import KINDS, TEXT, Column, ColumnEncoder, Schema, _schema
+from fewlabel.columns._times import DAY_FIRST, read_dates
+from fewlabel.columns.kinds import _base
 
 ROWS = 60
 RANDOM = np.random.default_rng(0)
@@ -26,12 +28,12 @@ DAYS = pd.Series(pd.Timestamp("2021-03-01") + pd.to_timedelta(RANDOM.integers(0,
 
 def encode(values, name="x"):
     frame = pd.DataFrame({name: values})
-    columns = Columns.fit(frame)
+    columns = Schema.fit(frame)
     return columns.readings[name], columns.blocks(frame)
 
 
 def reading(values, name="x"):
-    return Columns.fit(pd.DataFrame({name: values, "other": np.sin(np.arange(len(values)))})).readings[name]
+    return Schema.fit(pd.DataFrame({name: values, "other": np.sin(np.arange(len(values)))})).readings[name]
 
 
 def mixed():
@@ -57,7 +59,7 @@ def dense(blocks):
 def test_plain_floats_are_passed_on_without_a_copy(dtype):
     array = RANDOM.normal(size=(ROWS, 4)).astype(dtype)
     frame = pd.DataFrame(array, copy=False)
-    columns = Columns.fit(frame)
+    columns = Schema.fit(frame)
     numbers, flags, words = columns.blocks(frame)
     assert columns.readings == dict.fromkeys(range(4), "number")
     assert_array_equal(numbers, array, strict=True)
@@ -66,7 +68,7 @@ def test_plain_floats_are_passed_on_without_a_copy(dtype):
 
 
 def test_a_mixed_table_says_how_each_column_was_read():
-    assert Columns.fit(mixed()).readings == {
+    assert Schema.fit(mixed()).readings == {
         "id": "set aside: identifier (it numbers the rows)",
         "size": "number, 9 missing",
         "colour": "category, 3 values",
@@ -78,7 +80,7 @@ def test_a_mixed_table_says_how_each_column_was_read():
 
 
 def test_the_fitted_state_is_plain_data():
-    state = dataclasses.asdict(Columns.fit(mixed()))
+    state = dataclasses.asdict(Schema.fit(mixed()))
     leaves = [
         leaf
         for column in state["columns"]
@@ -111,9 +113,9 @@ def test_the_fitted_state_is_plain_data():
 )
 def test_how_values_are_stored_changes_nothing(convert):
     frame, other = mixed(), convert(mixed())
-    expected = dense(Columns.fit(frame).blocks(frame))
+    expected = dense(Schema.fit(frame).blocks(frame))
     for fitted, new in [(frame, other), (other, frame), (other, other)]:
-        assert_array_equal(dense(Columns.fit(fitted).blocks(new)), expected)
+        assert_array_equal(dense(Schema.fit(fitted).blocks(new)), expected)
 
 
 def test_a_missing_number_becomes_the_median_and_a_flag():
@@ -129,7 +131,7 @@ def test_a_missing_number_becomes_the_median_and_a_flag():
         "{:,.2f}".format,
         "${:,.2f}".format,
         "{} kg".format,
-        "{}%".format,
+        lambda value: f"{value * 100}%",
         lambda value: f"{value} day{'s' * (value > 0)}",
         lambda value: f"{value:,.2f} €".replace(",", " ").replace(".", ","),
         lambda value: f"{value:,.2f}".translate(str.maketrans(",.", ".,")),
@@ -165,7 +167,7 @@ def test_one_late_day_settles_the_order_of_day_and_month():
         for month in range(1, 13)
         for day in range(1, 13)
     ]
-    assert reading(early).startswith("date (month/day/year)")
+    assert reading(early).startswith("date (month/day/year, assumed)")
     assert reading([*early, "13/1/2020"]).startswith("date (day/month/year)")
 
 
@@ -185,28 +187,103 @@ def test_durations_and_times_are_seconds(convert):
 
 
 def test_categories_are_one_flag_each_and_an_unseen_one_is_none():
-    columns = Columns.fit(pd.DataFrame({"x": ["b", "a", None, "b", "NA"]}))
+    columns = Schema.fit(pd.DataFrame({"x": ["b", "a", None, "b", "NA"]}))
     flags = columns.blocks(pd.DataFrame({"x": ["a", "new", "", "NA", "b"]})).flags
     assert flags.dtype == np.float32
-    assert flags.toarray().tolist() == [[0, 0, 1, 0], [0, 0, 0, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]]
+    assert flags.toarray().tolist() == [[0, 1, 0, 0], [0, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1], [0, 0, 1, 0]]
 
 
 def test_codes_are_categories_even_when_they_come_back_as_numbers():
-    columns = Columns.fit(pd.DataFrame({"zip": ["00123", "04500", "90210"] * 3}))
+    columns = Schema.fit(pd.DataFrame({"zip": ["00123", "04500", "90210"] * 3}))
     assert_array_equal(columns.blocks(pd.DataFrame({"zip": [123.0, 4500, 90210]})).flags.toarray(), np.eye(3))
-    columns = Columns.fit(pd.DataFrame({"x": [False, True]}))
+    columns = Schema.fit(pd.DataFrame({"x": [False, True]}))
     assert_array_equal(columns.blocks(pd.DataFrame({"x": [0, 1]})).flags.toarray(), np.eye(2))
     assert reading(pd.Categorical(WHOLE % 4)) == reading(WHOLE % 4, "store_id") == "category, 4 values"
 
 
 def test_many_categories_keep_the_commonest():
     phrase, blocks = encode([f"c{i}" for i in range(400) for _ in range(5 if i >= 300 else 2)])
-    assert phrase == "category, 400 values (the 100 commonest are used)"
+    assert phrase == "category, 400 values (100 are used)"
     assert blocks.flags.sum(axis=1).tolist() == [0] * 600 + [1] * 500
 
 
+def test_a_category_keeps_every_value_that_has_a_label():
+    random = np.random.default_rng(0)
+    shops = random.integers(0, 400, 4000)
+    frame, truth = pd.DataFrame({"shop": [f"s{shop}" for shop in shops]}), random.integers(0, 4, 400)[shops]
+    y = np.where(np.arange(4000) < 1500, truth, -1)
+    taught = np.isin(shops, shops[:1500])
+    assert np.mean(AutoClassifier().fit(frame, y).transduction_[taught] == truth[taught]) > 0.99
+    assert {f"shop = s{shop}" for shop in shops[:1500] if np.sum(shops == shop) > 1} <= set(
+        ColumnEncoder().fit(frame, y).get_feature_names_out()
+    )
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new"),
+    [
+        (["Rosé", "red"], ["ROSE\u0301", "\uff52\uff45\uff44"]),
+        (["1", "x"], [1.0, "X"]),
+        ([1.0, "x"], ["1.0", "x "]),
+        (["NA", "EU"], [None, "eu"]),
+        (["AA", "aa"], ["AA", "aa"]),
+        ([["a"], ["b"]], ["['a']", '["b"]']),
+    ],
+)
+def test_a_value_is_known_again_in_another_form(fitted, new):
+    schema = Schema.fit(pd.DataFrame({"x": fitted * 3}))
+    flags = [schema.blocks(pd.DataFrame({"x": values})).flags.toarray() for values in (fitted, new)]
+    assert_array_equal(*flags)
+    assert flags[0].sum(axis=0).tolist() == [1, 1]
+
+
+def test_spellings_of_one_value_share_a_flag():
+    assert reading(["Red", "red", "RED ", "blue", "ｂｌｕｅ", "1", "1.0"] * 3) == "category, 3 values"  # noqa: RUF001
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("Sat Nov 23 2024 22:34:55 GMT+0100 (Central European Time)", "2024-11-23 21:34:55"),
+        ("Sat, 23 Nov 2024 22:34:55 -0530", "2024-11-24 04:04:55"),
+        ("November 3rd, 2024 at 12:05\u202fam", "2024-11-03 00:05"),
+        ("23 Sept. 1999", "1999-09-23"),
+        ("23-NOV-68", "2068-11-23"),
+        ("2024/2/29 7:05:01.25", "2024-02-29 07:05:01.25"),
+        ("2024년 11월 23일", "2024-11-23"),
+        ("2024年3月", "2024-03-01"),
+        ("2024-03", "2024-03-01"),
+        ("March 2024", "2024-03-01"),
+        ("31.12.2024", "2024-12-31"),
+        *(
+            (text, None)
+            for text in ["2023-02-29", "2024-13-01", "32 May 2024", "Mayor 2024", "2024-01-01 25:00"]
+        ),
+    ],
+)
+def test_spellings_of_dates(text, moment):
+    expected = pd.Timestamp(moment).timestamp() if moment else np.nan
+    assert_array_equal(read_dates(pa.array([text], TEXT), DAY_FIRST), [expected])
+
+
+def test_a_new_kind_of_column_is_one_class(monkeypatch):
+    monkeypatch.setattr(_base, "KINDS", kinds := dict(KINDS))
+    monkeypatch.setattr(_schema, "KINDS", kinds)
+
+    @dataclasses.dataclass(frozen=True)
+    class Colour(Column, kind="colour", rank=5):
+        @classmethod
+        def fit(cls, cells, frame):
+            return cls(cells.name, "colour") if all(text[0] == "#" for text in cells.distinct[0]) else None
+
+        def encode(self, cells, frame):
+            return {"numbers": np.array([list(bytes.fromhex(text[1:])) for text in cells.text.to_pylist()])}
+
+    assert encode(["#ff0001", "#000200"])[1].numbers.tolist() == [[255, 0, 1], [0, 2, 0]]
+
+
 def test_words_are_counted():
-    columns = Columns.fit(pd.DataFrame({"x": ["The cat, the hat", "a cat!", None, "call 5551234"]}))
+    columns = Schema.fit(pd.DataFrame({"x": ["The cat, the hat", "a cat!", None, "call 5551234"]}))
     words = columns.blocks(pd.DataFrame({"x": ["THE dog the cat", None, "on 7770000"]})).words.toarray()
     found = [{word: n for word, n in zip(columns.used[0].vocabulary, row, strict=True) if n} for row in words]
     assert found == [{"the": 2, "cat": 1}, {}, {"7digits": 1}]
@@ -217,11 +294,12 @@ def test_words_are_counted():
     [
         (["我喜欢猫", "我喜欢狗", "他讨厌猫"], "猫"),
         (["मुझे बिल्ली पसंद", "मुझे कुत्ता पसंद", "वह बिल्ली"], "बिल्ली"),
+        (["ទន្លេទូក", "ទន្លេត្រី", "បាយនំ"], "ទ"),
         ([["red", "big"], ["red", "small"], ["blue", "big"]], "big"),
     ],
 )
 def test_other_scripts_and_lists_of_tags_are_words(texts, word):
-    assert word in Columns.fit(pd.DataFrame({"x": texts})).used[0].vocabulary
+    assert word in Schema.fit(pd.DataFrame({"x": texts})).used[0].vocabulary
 
 
 @pytest.mark.parametrize(
@@ -231,6 +309,8 @@ def test_other_scripts_and_lists_of_tags_are_words(texts, word):
         ("x", np.arange(ROWS, 0.0, -1)),
         ("x", np.delete(np.arange(ROWS), [3, 9, 10, 40])),
         ("x", [str(i) for i in range(ROWS)]),
+        ("x", np.r_[1:20, 200, 21:30, 29, 32, 31, 33:61]),
+        ("x", [*map(str, range(30)), "3O", "31.5", *map(str, range(32, 60))]),
         ("customerId", WHOLE * 77),
         ("Unnamed: 0", RANDOM.permutation(ROWS)),
         ("customerid", RANDOM.permutation(ROWS)),
@@ -276,7 +356,7 @@ def test_a_column_that_is_only_present_or_absent_is_kept():
 
 def test_new_rows_need_only_the_used_columns_in_any_order():
     frame = mixed()
-    columns = Columns.fit(frame)
+    columns = Schema.fit(frame)
     expected = dense(columns.blocks(frame))
     new = frame.drop(columns=["id", "site"]).iloc[:, ::-1].assign(extra=np.inf)
     for rows in [slice(None), slice(7, 8), slice(0)]:
@@ -290,7 +370,7 @@ def test_new_rows_need_only_the_used_columns_in_any_order():
     [
         (
             lambda frame: frame.rename(columns={"colour": "color"}),
-            "lacks a column.*'color' meant as 'colour'",
+            "lacks a column.*mean 'color'",
         ),
         (lambda frame: frame.assign(size=-np.inf), "'size' holds infinity"),
         (lambda frame: frame.assign(size="big"), "'size' held numbers.*'big'"),
@@ -301,7 +381,7 @@ def test_new_rows_need_only_the_used_columns_in_any_order():
 )
 def test_bad_new_rows_name_the_cause(change, message):
     with pytest.raises(ValueError, match=message):
-        Columns.fit(mixed()).blocks(change(mixed()))
+        Schema.fit(mixed()).blocks(change(mixed()))
 
 
 @pytest.mark.parametrize(
@@ -318,7 +398,7 @@ def test_bad_new_rows_name_the_cause(change, message):
 )
 def test_bad_tables_name_the_cause(frame, message):
     with pytest.raises(ValueError, match=message):
-        Columns.fit(frame)
+        Schema.fit(frame)
 
 
 CELLS = [
@@ -340,7 +420,7 @@ CELLS = [
 )
 def test_any_column_gives_finite_features_that_depend_on_the_row_alone(values):
     frame = pd.DataFrame({"x": pd.Series(values, dtype=object), "y": NOISE[: len(values)]})
-    columns = Columns.fit(frame)
+    columns = Schema.fit(frame)
     features = dense(columns.blocks(frame))
     assert np.isfinite(features).all()
     assert_array_equal(dense(columns.blocks(frame[-1:])), features[-1:])
@@ -358,7 +438,7 @@ def test_the_encoder_ignores_units_and_names_its_features():
 
 
 def test_the_encoder_weighs_words_by_tf_idf():
-    counts = Columns.fit(mixed()).blocks(mixed()).words.toarray()
+    counts = Schema.fit(mixed()).blocks(mixed()).words.toarray()
     weights = (np.log(np.maximum(counts, 1)) + (counts > 0)) * (
         1 + np.log(61 / (1 + (counts > 0).sum(axis=0)))
     )

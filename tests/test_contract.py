@@ -18,7 +18,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import BaseEstimator
+from sklearn.base import ClassifierMixin
 from sklearn.datasets import load_digits, load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -38,7 +38,7 @@ def discover():
     packages = [info.name for info in pkgutil.iter_modules(fewlabel.__path__, "fewlabel.") if info.ispkg]
     modules = [importlib.import_module(name) for name in packages]
     members = [getattr(module, name) for module in modules for name in getattr(module, "__all__", [])]
-    return [member for member in members if inspect.isclass(member) and issubclass(member, BaseEstimator)]
+    return [member for member in members if inspect.isclass(member) and issubclass(member, ClassifierMixin)]
 
 
 class LabelsAsBags:

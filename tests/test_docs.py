@@ -12,7 +12,12 @@ import pytest
 import fewlabel
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 SOURCE = ROOT / "python" / "fewlabel"
 LEVELS = {
     "graph": 1,
@@ -21,9 +26,10 @@ LEVELS = {
     "distributed": 4,
     "report": 4,
     "storage": 4,
-    "cli": 5,
-    "__init__": 6,
-    "__main__": 6,
+    "workflows": 5,
+    "cli": 6,
+    "__init__": 7,
+    "__main__": 7,
 }
 
 

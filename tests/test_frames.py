@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from fewlabel import AutoClassifier
@@ -57,6 +59,20 @@ def test_new_rows_may_be_reordered_and_hold_unseen_values(model):
         model.predict_proba(frame.iloc[:, ::-1].assign(extra=1)), model.predict_proba(frame)
     )
     assert model.score(frame.assign(category="unseen", text=frame["text"] + " zebra"), TRUTH) >= 0.99
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
+def test_polars_and_arrow_frames_give_the_same_model(model, convert):
+    other = AutoClassifier().fit(convert(table(TRUTH)), Y)
+    assert other.columns_ == model.columns_
+    assert np.array_equal(other.label_distributions_, model.label_distributions_)
+    new = table(TRUTH, seed=1)
+    assert np.array_equal(model.predict_proba(convert(new.iloc[:, ::-1])), model.predict_proba(new))
+
+
+def test_one_text_in_place_of_a_frame_gets_advice(model):
+    with pytest.raises(ValueError, match="must be a data frame, not one value"):
+        model.predict("refund my card")
 
 
 @pytest.mark.parametrize("convert", [pd.Series, list, np.array, lambda text: np.array(text, object)[:, None]])

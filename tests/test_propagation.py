@@ -264,7 +264,7 @@ def test_an_unfinished_solve_warns():
         {"class_prior": [0.5, 0.6, -0.1]},
         {"class_prior": {0: 1, 1: 1, 5: 1}},
         {"class_prior": "balanced"},
-        {"unlabeled": [-1, 0]},
+        {"unlabeled": [[-1, 0]]},
     ],
     ids=str,
 )

@@ -9,12 +9,15 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import fewlabel
 import stored_models
+from fewlabel.cli import main
 from fewlabel.storage import _migrations, _sklearn, read_about
 from fewlabel.storage._file import read_archive, write_archive
 from fewlabel.storage._registry import CLASSES
@@ -151,6 +154,26 @@ def test_a_migration_brings_an_older_file_up_to_date(tmp_path, monkeypatch):
     for name in ("old", "new"):
         actual = outcome(fewlabel.load(tmp_path / name), unpack(about["rows"]), about["labels"])
         assert_same_outcome(actual, about["expected"], 1e-4)
+
+
+def test_a_first_version_encoder_keeps_its_readings():
+    """Its percentages kept their digits, and its categories and words told letter cases and forms apart."""
+    path = FOLDER / "readings-v1-python.fewlabel"
+    about = read_about(path)
+    for rows in pd.DataFrame(about["rows"]), pa.table(about["rows"]):
+        assert_allclose(fewlabel.load(path).transform(rows).toarray(), about["features"], atol=2e-6)
+
+
+def test_a_first_version_model_from_the_command_keeps_its_readings_in_python_too(tmp_path):
+    """Its percentages were fractions, and a word among its numbers was missing."""
+    path, table, output = FOLDER / "readings-v1-command.fewlabel", tmp_path / "in.csv", tmp_path / "out.csv"
+    about = read_about(path)
+    rows = pd.DataFrame(about["rows"])
+    rows.to_csv(table, index=False)
+    assert main(["predict", str(path), str(table), "--output", str(output)]) == 0
+    assert pd.read_csv(output)["kind_confidence"].tolist() == about["confidence"]
+    rows["words"] = pd.to_numeric(rows["words"], errors="coerce")
+    assert_allclose(fewlabel.load(path).predict_proba(rows).max(axis=1), about["confidence"], atol=6e-4)
 
 
 def test_fuzzing_the_loader_finds_nothing():

@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ import stored_models
 from fewlabel.cli import _stream, _stream_learner, main
 from fewlabel.cli._stream_learner import READINGS
 from fewlabel.storage import read_about
-from fewlabel.tables._stream import RowReader
+from fewlabel.tables import RowReader
 
 STREAM = "stream --target kind --model m --method lvq"
 NAMES = np.array(["ash", "elm", "oak"])
@@ -236,6 +237,32 @@ def test_categories_gaps_and_values_that_the_first_rows_lack_are_learned(run, va
     assert (frame(out).kind_predicted == table.truth)[200:].mean() > 0.95
     assert list(read_about("m")["columns"]) == ["noise", "telling"]
     assert "0 bad" in err
+
+
+@pytest.mark.parametrize("stops", [[20], [3, 20, 25]])
+def test_a_checkpoint_holds_no_cell_of_a_column_that_was_set_aside(run, monkeypatch, stops):
+    monkeypatch.setattr(_stream_learner, "READINGS", READINGS)
+    table = TABLE.assign(email=[f"user{row}@example.org" for row in range(len(TABLE))])
+    for start, stop in pairwise([0, *stops, len(TABLE)]):
+        run(table[start:stop])
+        assert b"@example" not in Path("m").read_bytes()
+    run(table, f"{STREAM} --model unbroken")
+    assert_array_equal(beliefs("m"), beliefs("unbroken"))
+
+
+def test_a_column_that_was_set_aside_too_early_is_taken_up_after_a_restart(run, monkeypatch):
+    monkeypatch.setattr(_stream_learner, "READINGS", READINGS)
+    table = TABLE.assign(shop=[f"s{row % 12}x" for row in range(len(TABLE))])
+    assert "shop: set aside" in run(table[:8])[1]
+    assert "shop: category, 12 values" in run(table[8:])[1]
+
+
+def test_a_named_file_in_a_code_page_is_read_and_written_in_it(run):
+    Path("in.csv").write_bytes("".join(LINES).replace("oak", "chêne").encode("cp1252"))
+    command = [sys.executable, "-m", "fewlabel", *shlex.split(STREAM), "in.csv"]
+    result = subprocess.run(command, capture_output=True, check=True)
+    assert set(frame(result.stdout.decode("cp1252")).kind_predicted) == {"", "ash", "elm", "chêne"}
+    assert b"cp1252" in result.stderr
 
 
 def test_a_decimal_mark_that_had_to_be_assumed_is_reported(run):

@@ -1,8 +1,12 @@
 """Reading files as people save them."""
 
+import bz2
 import csv
 import gzip
+import io
+import lzma
 import math
+import zipfile
 from collections import Counter
 
 import numpy as np
@@ -12,11 +16,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewlabel.columns._arrow import TEXT
-from fewlabel.tables import Reading, Records, _csv, _table, read_features, read_table, read_target
-from fewlabel.tables._names import unique_names
-from fewlabel.tables._numbers import read_number, read_numbers
-from fewlabel.tables._target import read_classes
+from fewlabel.columns import TEXT, Number, plain, read_column, read_numbers
+from fewlabel.columns._numbers import read_amount
+from fewlabel.tables import Reading, Records, _csv, _table, read_table, unique_names
+from fewlabel.tables._splitter import Splitter
+from fewlabel.workflows import Features, read_classes, read_target
 from trees import ELM, NAMES, Y, as_text, edited, european, rows
 
 
@@ -30,8 +34,20 @@ def read(tmp_path):
         records = Records.of(read_table(tmp_path / name, [target], Reading(**reading)))
         column = records.table.find(target)
         labels = read_target(records, column, unlabeled)
-        features = read_features(records, [column], reading.get("decimal_mark"))
-        return features.frame, labels.y.tolist(), " ".join(records.notes + features.notes + labels.notes)
+        features = Features.to_learn(records, [column], reading.get("decimal_mark"))
+        frame, values = features.frame, {}
+        for cells in frame.columns:
+            found = read_column(cells, frame)
+            if isinstance(found, Number):
+                values[cells.name] = found.read(cells, frame)[0]
+                found.encode(cells, frame)
+            else:
+                values[cells.name] = [plain(text) for text in cells.text.to_pylist()]
+        return (
+            pd.DataFrame(values),
+            labels.y.tolist(),
+            " ".join(records.notes + features.notes() + labels.notes),
+        )
 
     return run
 
@@ -41,6 +57,13 @@ def assert_is_the_trees(frame, labels):
     expected = pd.DataFrame(body, columns=header).astype(dict.fromkeys(header[1:4], float))
     assert frame.to_numpy().tolist() == expected.drop(columns="kind").to_numpy().tolist()
     assert labels == [[*NAMES, None][code] for code in Y]
+
+
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
 
 
 SAVINGS = {
@@ -54,6 +77,16 @@ SAVINGS = {
     "details": lambda table: "sep=;\nTarget;kind\n" + european(table),
     "two headers": lambda table: as_text([["tree", "size", "", "", "", ""], *table]),
     "units": lambda table: as_text([table[0], ["", "m", "kg/m3", "-", "", ""], *table[1:]]),
+    "survey": lambda table: as_text([table[0], ["", *["Response"] * 5], *table[1:]]),
+    "question and id": lambda table: as_text(
+        [table[0], [f"Your {name}?" for name in table[0]], ["{}"] * 6, *table[1:]]
+    ),
+    "excel csv": lambda table: as_text(table, lineterminator="\r\n").encode("cp1252"),
+    "unicode text": lambda table: as_text(table, delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "gzip under a plain name": lambda table: gzip.compress(as_text(table).encode()),
+    "bzip2": lambda table: bz2.compress(as_text(table).encode()),
+    "xz": lambda table: lzma.compress(as_text(table).encode()),
+    "zip": lambda table: zipped({"a/in.csv": as_text(table), "__MACOSX/a/._in.csv": "x"}),
     "totals": lambda table: as_text([*table, ["Total", "3.5", "9", "", "", ""]]),
     "fence": lambda table: f"```csv\n{as_text(table)}```\n",
     "gaps": lambda table: as_text([*table[:9], [], [""] * 6, ["  "], table[0], *table[9:], []]),
@@ -87,19 +120,70 @@ def test_stray_quotation_marks_between_tabs_lose_no_row(read, texts):
 
 
 LINES = st.tuples(
-    st.sampled_from(["", "1,a", "NA, ", "\ufeff\0,\u2028", ",", '"",""', '"1,5","é ""b"""', '""', '1,a"b']),
+    st.sampled_from(
+        [
+            "",
+            "1,a",
+            "NA, ",
+            "\ufeff\0,\u2028",
+            ",",
+            '"",""',
+            '"1,5","é ""b"""',
+            '""',
+            '1,a"b',
+            '"a\r\nb",c',
+            '"a\\","b"',
+        ]
+    ),
     st.sampled_from(["\n", "\r\n", "\r"]),
 )
 
 
-@given(st.lists(LINES.map("".join), min_size=1, max_size=5))
-def test_both_splitters_agree(tmp_path_factory, lines):
-    path, tables = tmp_path_factory.mktemp("split") / "in.csv", []
-    for last in "2,b", "2,b,":  # Arrow refuses the second
-        path.write_bytes("".join(["x,kind\n", *lines, last]).encode())
-        table = read_table(path, ["kind"], Reading())
-        tables.append((table.columns, table.lines.tolist()))
-    assert tables[0] == tables[1]
+@given(st.lists(LINES.map("".join), min_size=1, max_size=8), st.integers(1, 30))
+def test_rows_are_those_of_the_standard_library_however_the_bytes_are_cut(lines, size):
+    text, splitter, found = "x,kind\n" + "".join(lines), Splitter("utf-8"), []
+    for at in range(0, len(data := text.encode()) + size, size):
+        splitter.add(data[at : at + size], final=at >= len(data))
+        rows = splitter.take(patient=at < len(data))
+        found += zip(rows.cells.to_pylist(), rows.lines[1:].tolist(), strict=True)
+    reader = csv.reader(io.StringIO(text, newline=""))
+    assert found == [(row or [""], reader.line_num + 1) for row in reader]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        *(("cp1252", word) for word in ["chêne", "España", "£12", "25°C", "København"]),
+        *(("utf-8", word) for word in ["Ã©", "ÄÖÜäöü éèêë", "€;£", "🙂☃"]),
+        ("cp1250", "Łódź Kraków zażółć"),
+        ("cp1251", "Москва, платеж не прошел"),
+        ("cp932", "東京の支払いに失敗しました"),
+    ],
+)
+def test_the_encoding_is_detected_and_named(read, encoding, word):
+    frame, _, notes = read(as_text([["x", "kind"], *[[word, "a"], ["other", "b"]] * 9]).encode(encoding))
+    assert frame["x"][0] == word
+    assert (f"Read as {encoding} text" in notes) == (encoding != "utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_an_accent_far_into_a_file_and_across_blocks(read, monkeypatch, encoding):
+    monkeypatch.setattr(_csv, "_BLOCK", 1000)
+    table = [["x", "kind"], *[["plain", "a"]] * 400, *[["déjà vu\nété", "b"]] * 400]
+    assert read(as_text(table).encode(encoding))[0]["x"].tolist() == [row[0] for row in table[1:]]
+
+
+def test_a_survey_has_a_second_header_above_its_answers(read):
+    answers = [[10**9 + 7 * i, ["often", "never"][i % 2], ["Yes", "No", ""][i % 3]] for i in range(60)]
+    _, labels, notes = read([["id", "cycles", "kind"], ["", "Response", "Response"], *answers])
+    assert (set(labels), "line 2" in notes) == ({"Yes", "No", None}, True)
+    assert read([["id", "cycles", "kind"], ["", "often", "Maybe"], *answers])[1][0] == "Maybe"
+
+
+def test_quotation_marks_may_be_escaped_with_a_backslash_where_the_whole_file_does_so(read):
+    cells = read('x,kind\n"5\\", wide",a\n"say \\"no\\"",b\n"C:\\\\a\\b",b\n')[0]["x"]
+    assert cells.tolist() == ['5", wide', 'say "no"', "C:\\a\\b"]
+    assert read('x,kind\n"C:\\",a\n"\\\\a, b",b\n')[0]["x"].tolist() == ["C:\\", "\\\\a, b"]
 
 
 def test_a_valid_cell_that_looks_like_two_rows_is_kept_and_noted(read):
@@ -128,7 +212,7 @@ def test_a_short_row_is_unlabelled_and_its_shifted_numbers_are_not_believed(read
         ("1,250|2,5", [1.25, 2.5]),
         ("1,250|1,000,000", [1250, 1e6]),
         ("1.250|2.000,5", [1250, 2000.5]),
-        ("TRUE|False|?", ["true", "false", None]),
+        ("TRUE|False|?", ["True", "False", "?"]),
         ("é|e\u0301", ["é", "é"]),
         ("a b|a\u00a0b", ["a b", "a b"]),
         ("1.2.3|2024-01-31", ["1.2.3", "2024-01-31"]),
@@ -176,7 +260,11 @@ def test_numbers(cell, with_point, with_comma):
 
 @given(st.lists(st.text("0123456789.,-+e %$()", max_size=7), max_size=30), st.sampled_from(".,"))
 def test_a_column_of_numbers_reads_as_its_cells_do(cells, mark):
-    expected = [read_number(cell, mark) for cell in cells]
+    amounts = [read_amount(cell, mark) for cell in cells]
+    expected = [
+        value / {"": 1, "%": 100}.get(unit, np.nan) if math.isfinite(value) else np.nan
+        for value, unit in amounts
+    ]
     np.testing.assert_array_equal(read_numbers(pa.array(cells, TEXT), mark), expected)
 
 
@@ -184,7 +272,7 @@ def test_a_column_of_numbers_reads_as_its_cells_do(cells, mark):
 def test_any_float_is_read_exactly(number):
     assert read_numbers(pa.array([repr(number).replace(".", ",")], TEXT), ",")[0] == number
     grouped = f"{number:,.2f}"
-    assert math.isclose(read_number(grouped, ","), number, abs_tol=0.00501)
+    assert math.isclose(read_amount(grouped, ",")[0], number, abs_tol=0.00501)
 
 
 @given(st.lists(st.sampled_from(["a", " a", "a (2)", "", "column1", "column2"]), max_size=8))
@@ -208,6 +296,13 @@ def test_every_column_gets_a_name_of_its_own(header):
         ({"cat": 90, "Cat": 3, "CAT.": 2, "dog": 5}, None, "cat dog", "'CAT.' was read as 'cat'"),
         ({"AA": 5, "Aa": 5, "aa": 5}, None, "AA Aa aa", "separate classes"),
         ({"AA": 20, "Aa": 9, "aa": 1, "b": 4}, None, "AA Aa aa b", "separate classes"),
+        (
+            {"Transfer": 20, "Tranfer": 1, "Card": 9},
+            None,
+            "Card Tranfer Transfer",
+            "Is 'Tranfer' (rows: 1) meant as 'Transfer'?",
+        ),
+        ({"a": 5, "b": 5, "a;b": 1}, None, "a a;b b", "takes one label"),
         ({"A": 20, "a": 1}, None, "A a", "separate classes"),
         ({"A": 2, "a": 1, "b": 1}, None, "A a b", "separate classes"),
     ],
@@ -218,7 +313,18 @@ def test_which_values_are_classes(counts, unlabeled, classes, said):
     assert said in " ".join(notes)
 
 
+def test_classes_that_only_look_like_slips_or_lists_get_no_note():
+    for counts in {"level 1": 20, "level 2": 1}, dict.fromkeys(["a|x", "a|y", "b|x", "b|y", "a", "b"], 5):
+        assert read_classes("kind", Counter(counts), None)[2] == []
+
+
 REFUSALS = [
+    (
+        [["x", "kind"], *([1, label] for label in ["card", "card; lost", "lost; card; pin", "pin; lost"])],
+        "takes one label",
+    ),
+    (zipped({"a.csv": "x", "b.csv": "y"}), "holds 2 files"),
+    ("<html><table><tr><td>kind", "web page"),
     (edited(0, 5, "kinds"), "Did you mean 'kinds'"),
     (edited(0, 5, "species"), "The columns are 'id', 'height'"),
     (edited(9, 5, "kind", edited(0, 5, "species")), "no column named 'kind'"),
@@ -228,14 +334,14 @@ REFUSALS = [
     ([["x", "kind"], *([1, i] for i in range(300))], "measurement or an identifier"),
     (as_text(rows()) + "1,2,3,4,5,6,7\n", "line 122: 7 fields"),
     (as_text(rows()).replace("note 5,", '"note 5,'), "line 7"),
-    ('x,note,kind\n1,",a\n2,,b\n3,",b\n', "3 rows"),
+    ('x,note,kind\n1,",a\n2,,b\n3,",b\n', "line 2: its quotation marks"),
     ("x;kind\n1,250;a\n3,500;b\n", "--decimal"),
     ("x;kind\n949;a\n1.250;b\n", "line 3"),
     ("kind\na\nb\n", "no column left"),
     ("x,kind\n", "no rows"),
     ("\ufeff\n", "empty"),
     ("", "empty"),
-    (as_text(rows()).encode("cp1252"), "--encoding"),
+    (as_text(rows()).encode() * 600 + b"\xff,,,,,\n", "line 72601 is not utf-8 text.*--encoding"),
     ("x,kind\n1,a\n".encode("utf-16-le"), "--encoding"),
 ]
 
@@ -248,7 +354,7 @@ def test_a_refusal_names_its_cause(read, content, message):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("a.gz", "gzip"), ("a.xlsx", "damaged"), ("a.parquet", "as Parquet"), ("a.xls", "not supported")],
+    [("a.gz", "gzip"), ("a.xlsx", "damaged"), ("a.parquet", "as Parquet"), ("a.numbers", "not supported")],
 )
 def test_a_damaged_or_foreign_file(read, name, message):
     with pytest.raises(ValueError, match=message):

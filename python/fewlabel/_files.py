@@ -1,11 +1,18 @@
 """Writing files so that a failure leaves the old one, or none, never half of the new."""
 
+import hashlib
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+_SEAL_TICK, _SEAL_SPAN = (
+    100,
+    10**7,
+)  # nanoseconds: the finest time that NTFS keeps, and the most that is added
 
 
 def check_writable(path: Path) -> None:
@@ -17,8 +24,11 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path to write to, which takes the place of `path` if the block succeeds."""
+def replacing(path: Path, sources: Sequence[os.stat_result] = ()) -> Iterator[Path]:
+    """A scratch path to write to, which takes the place of `path` if the block succeeds.
+
+    It keeps the permissions of the file that it replaces, but for those that one of its `sources` lacks.
+    """
     check_writable(path)
     path = path.resolve()
     with TemporaryDirectory(dir=path.parent, prefix=".fewlabel-") as folder:
@@ -28,4 +38,34 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, scratch)
+        restrict(scratch, sources)
         scratch.replace(path)
+
+
+def restrict(path: Path, sources: Sequence[os.stat_result]) -> None:
+    """Let nobody but its owner into a file or folder who is kept out of one of the `sources`."""
+    for source in sources:
+        if path.stat().st_gid != source.st_gid:
+            with suppress(OSError):  # the user is not in that group
+                os.chown(path, -1, source.st_gid)
+        own, others = path.stat(), source.st_mode & 0o007
+        group = source.st_mode & 0o070 if own.st_gid == source.st_gid else others << 3
+        path.chmod(stat.S_IMODE(own.st_mode) & (0o7700 | group | others))
+
+
+def seal(path: Path) -> None:
+    """Put a checksum of the content in the last digits of the file's time, so that any later save shows.
+
+    No format has room for one, and this needs no second file. A copy, or a coarse clock, merely loses it.
+    """
+    now = path.stat().st_mtime_ns
+    os.utime(path, ns=(now, now + (_checksum(path) - now) % _SEAL_SPAN))
+
+
+def is_sealed(path: Path) -> bool:
+    return path.stat().st_mtime_ns % _SEAL_SPAN == _checksum(path)
+
+
+def _checksum(path: Path) -> int:
+    with path.open("rb") as file:
+        return int.from_bytes(hashlib.file_digest(file, "sha256").digest()) * _SEAL_TICK % _SEAL_SPAN

@@ -16,22 +16,29 @@ _PLAIN = (np.ndarray, pd.DataFrame, pd.Series, list, tuple, sp.sparray, sp.spmat
 _SAVED_INDEX = re.compile(r"__index_level_\d+__")  # pandas' row numbers, which Arrow keeps as a column
 
 
-def as_pandas(values: Any, name: str = "X") -> Any:
-    """Another library's frame as pandas', and its series as an array. Anything else is left as it is."""
+def as_arrow(values: Any, name: str = "X") -> Any:
+    """Another library's frame as an Arrow table, and its series as an array. Anything else is left as it
+    is."""
     if isinstance(values, _PLAIN):
         return values
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        return _as_array(values)
-    if isinstance(values, pa.Table | pa.RecordBatch):
-        kept = [i for i, column in enumerate(values.column_names) if not _SAVED_INDEX.fullmatch(column)]
-        return values.select(kept).to_pandas(ignore_metadata=True)
     wrapped = nw.from_native(values, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.LazyFrame):
         raise ValueError(
             f"{name} is a lazy frame, so it holds no rows yet. Call its collect() or compute() first, or for "
             "Dask use fewlabel.distributed."
         )
-    return as_pandas(wrapped.to_arrow()) if isinstance(wrapped, nw.DataFrame | nw.Series) else values
+    values = wrapped.to_arrow() if isinstance(wrapped, nw.DataFrame | nw.Series) else values
+    if not isinstance(values, pa.Table | pa.RecordBatch):
+        return values
+    return pa.table(values).drop_columns([*filter(_SAVED_INDEX.fullmatch, values.column_names)])
+
+
+def as_pandas(values: Any, name: str = "X") -> Any:
+    """Another library's frame as pandas', and its series as an array. Anything else is left as it is."""
+    values = as_arrow(values, name)
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return _as_array(values)
+    return values.to_pandas(ignore_metadata=True) if isinstance(values, pa.Table) else values
 
 
 def header_of(X: Table) -> Table:

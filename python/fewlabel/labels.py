@@ -86,6 +86,17 @@ def read_more_labels(y: Any, classes: Iterable[Any], marker: Any, automatic: boo
     return column.labels(marker, known)
 
 
+def may_be_labeled(y: Any, rows: int) -> Array:
+    """For a pipeline's step, which is not told the marker: the rows that hold neither a blank nor a usual
+    one."""
+    y = as_pandas(y, "y")
+    if np.shape(y)[:1] != (rows,) or np.size(y) != rows:
+        return np.zeros(rows, bool)
+    column = _Column.of(np.ravel(y) if np.ndim(y) > 1 else y)
+    kept = [not is_blank(value) and not MARKER.fullmatch(str(value)) for value in column.values]
+    return np.array([*kept, False])[column.positions]
+
+
 def count_labels(y: Any) -> tuple[Array, Array]:
     """The first row of each distinct entry of `y`, in order, and how many rows hold it."""
     positions = pd.factorize(_Column.of(y).positions)[0]  # blanks take their turn too
@@ -334,6 +345,11 @@ def _infer_marker(column: _Column, counts: Array | None) -> Any:
     negatives = [value for value in others if _is_marker(value, -1)]
     if blanks or (len(others) == len(negatives) + 1 and any(_is_marker(value, 1) for value in others)):
         negatives = []  # beside blanks, or beside +1 alone, -1 does not stand with the other markers
+    if sum(size_of[value] for value in negatives) > sum(size_of[value] for value in suspects):
+        raise ValueError(
+            f"y holds {suspects[0]!r} beside -1, so that could be a class or could mean unlabelled too. Pass "
+            f"unlabeled=-1 if it is a class, or else unlabeled={[-1, *suspects]!r}."
+        )
     if markers_are_unlabeled({value: size_of[value] for value in suspects + negatives}, blanks, sum(sizes)):
         return _as_marker([*suspects, -1] if negatives else suspects)
     return _infer_minus_one(present, has_blanks=True)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier
 from fewlabel._class_prior import resolve_prior
+from fewlabel._frames import in_row_order
 from fewlabel._limits import require_room_for_scores
 from fewlabel._runtime import draw_seed, running
 from fewlabel._typing import Array, Seed, Table
@@ -22,6 +23,7 @@ from fewlabel.auto._panel import in_blocks
 from fewlabel.auto._suggest import choose_rows
 from fewlabel.auto._threads import each, single_threaded_blas
 from fewlabel.auto._views import Views
+from fewlabel.columns import Blocks, Frame
 from fewlabel.graph._weights import check_graph
 from fewlabel.labels import Labels, read_labels, require_entry_per_row
 
@@ -97,9 +99,7 @@ class AutoClassifier(FewLabelClassifier):
 
         `adjacency` is an optional square matrix of non-negative weights that link rows, as citations do.
         """
-        reader = Reader.of(X)
-        blocks = reader.blocks(X)
-        labels = self._read_labels(y, blocks.numbers.shape[0])
+        reader, blocks, labels = self._read(X, y)
         try:
             labels.require_two_classes()
         except ValueError as error:
@@ -115,8 +115,11 @@ class AutoClassifier(FewLabelClassifier):
                 given = Graph(_check_adjacency(adjacency, len(distinct)), nodes.rows)
             outcome = fit_all(blocks, labels, nodes, given, prior, seed, run)
 
-        if isinstance(X, pd.DataFrame) and not all(isinstance(name, str) for name in X.columns):
-            X = X.set_axis(range(X.shape[1]), axis=1)  # scikit-learn refuses names of mixed types
+        if reader.columns is not None:  # scikit-learn refuses names of mixed types
+            names = list(reader.columns.readings)
+            X = pd.DataFrame(
+                np.empty((0, len(names))), columns=names if {*map(type, names)} == {str} else None
+            )
         self._record_input(X, labels)
         self._reader, self._predictor, self._codes, self._seed = reader, outcome.predictor, labels.codes, seed
         self.label_distributions_ = outcome.distributions
@@ -132,6 +135,7 @@ class AutoClassifier(FewLabelClassifier):
     def predict_proba(self, X: Table) -> Array:
         """Each row's probabilities. A data frame's columns are found by name, in any order."""
         check_is_fitted(self)
+        X = self._match_columns(X) if self._reader.columns is None else X
         blocks = self._reader.blocks(X)
         if self._reader.columns is None:
             validate_data(self, X, reset=False, skip_check_array=True)
@@ -160,22 +164,24 @@ class AutoClassifier(FewLabelClassifier):
             }
         )
 
-    def suggest(self, n: int, X: Table = None, y: Any = None) -> Array:
+    def suggest(self, n: int, X: Table = None, y: Any = None, *, among: Any = None) -> Array:
         """The positions of the `n` unlabelled rows that are best labelled next, best first; all, if fewer.
 
         Before there are labels to fit on, pass `X`, and `y` if there are any at all. No fit is then used, and
-        the rows are chosen to cover `X`.
+        the rows are chosen to cover `X`. `among` has a truth value for each row: whether it may be chosen.
         """
-        n = check_integer("n", n, 0)
+        n, among = check_integer("n", n, 0), None if among is None else np.asarray(among, bool)
         with single_threaded_blas():
             if X is not None:
-                return self._suggest_first(n, X, y)
+                return self._suggest_first(n, X, y, among)
             check_is_fitted(
                 self, msg="Fit this %(name)s first, or before there are labels use suggest(n, X)."
             )
             top = np.partition(self.label_distributions_, -2, axis=1)
             doubt, rng = 1 - (top[:, -1] - top[:, -2]), np.random.default_rng(self._seed)
-            return choose_rows(self.embedding_, doubt, self._codes >= 0, self.unreached_, n, rng)
+            known = self._codes >= 0
+            free = ~known if among is None else ~known & among
+            return choose_rows(self.embedding_, doubt, known, free, self.unreached_, n, rng)
 
     def summary(self) -> str:
         """What the fit found, in a few lines."""
@@ -197,15 +203,17 @@ class AutoClassifier(FewLabelClassifier):
             lines += ["Columns:", *(f"  {name}: {reading}" for name, reading in self.columns_.items())]
         return "\n".join(lines)
 
-    def _read_labels(self, y: Any, rows: int) -> Labels:
-        labels = read_labels(y, self.unlabeled)
-        require_entry_per_row(labels.codes, rows)
-        return labels
+    def _read(self, X: Table, y: Any) -> tuple[Reader, Blocks, Labels]:
+        labels, frame = read_labels(in_row_order(X, y), self.unlabeled), Frame.of(X)
+        if frame is not None:
+            require_entry_per_row(labels.codes, frame.rows)
+        reader, blocks = Reader.fit(X, labels.known)
+        require_entry_per_row(labels.codes, blocks.numbers.shape[0])
+        return reader, blocks, labels
 
-    def _suggest_first(self, count: int, X: Table, y: Any) -> Array:
-        blocks = Reader.of(X).blocks(X)
-        rows = blocks.numbers.shape[0]
-        labels = self._read_labels(np.full(rows, np.nan) if y is None else y, rows)
+    def _suggest_first(self, count: int, X: Table, y: Any, among: Array | None) -> Array:
+        _, blocks, labels = self._read(X, np.full(_count_rows(X), np.nan) if y is None else y)
+        rows, taken = len(labels.codes), labels.known if among is None else labels.known | ~among
         rng = np.random.default_rng(draw_seed(self.random_state))
         with running(self.n_jobs, self.verbose) as run:
             nodes = Nodes.choose(distinct_rows(blocks, run), labels, rng)
@@ -215,16 +223,21 @@ class AutoClassifier(FewLabelClassifier):
                 each(lambda part: views.apply(take(blocks, part)).fine, parts, "Reading rows", run)
             )
         known = np.isin(np.arange(len(points)), nodes.labeled)
+        free = ~known & ~taken[nodes.rows]
         chosen = nodes.rows[
-            choose_rows(points, np.ones(len(points)), known, np.zeros_like(known), count, rng)
+            choose_rows(points, np.ones(len(points)), known, free, np.zeros_like(known), count, rng)
         ]
-        copies = np.flatnonzero(~labels.known & ~np.isin(np.arange(rows), chosen))
+        copies = np.flatnonzero(~taken & ~np.isin(np.arange(rows), chosen))
         return np.r_[chosen, copies][:count]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _count_rows(X: Table) -> int:
+    return frame.rows if (frame := Frame.of(X)) else X.shape[0] if hasattr(X, "shape") else len(X)
 
 
 def _check_adjacency(adjacency: Table, rows: int) -> sp.csr_array:

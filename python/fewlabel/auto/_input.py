@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from fewlabel._frames import as_pandas, header_of
 from fewlabel._runtime import Run
 from fewlabel._typing import Array, Features, Table
 from fewlabel._validation import check_features
-from fewlabel.columns import Blocks, Columns
+from fewlabel.columns import Blocks, Frame, Schema
 from fewlabel.graph._points import Points, Space
 
 # A matrix that is wider and emptier than this is read as words, in whatever container it comes.
@@ -20,15 +21,20 @@ _MOST_COLUMNS, _LEAST_FILL = 256, 0.1
 class Reader:
     """Settled by the training rows, so that new rows are read the same way."""
 
-    columns: Columns | None  # of a data frame
+    columns: Schema | None  # of a data frame
     as_words: bool = False
 
     @classmethod
-    def of(cls, X: Table) -> "Reader":
-        if isinstance(X, pd.DataFrame) and not (_holds_numbers(X) and _looks_like_words(X.to_numpy())):
-            return cls(Columns.fit(X))
+    def fit(cls, X: Table, labeled: Array) -> tuple["Reader", Blocks]:
+        frame = Frame.of(X)
+        if frame is not None and not (
+            _holds_numbers(X, frame) and _looks_like_words(as_pandas(X).to_numpy())
+        ):
+            reader = cls(Schema.fit(frame, labeled))
+            return reader, reader.blocks(frame)
         try:
-            return cls(None, _looks_like_words(check_features(X)))
+            reader = cls(None, _looks_like_words(features := check_features(X)))
+            return reader, reader.blocks(features)
         except ValueError as error:
             if _holds_text(X):
                 raise ValueError(
@@ -40,7 +46,7 @@ class Reader:
     def blocks(self, X: Table) -> Blocks:
         """`numbers` is left sparse if X is, and is made dense a few rows at a time."""
         if self.columns is not None:
-            return self.columns.blocks(X if isinstance(X, pd.DataFrame) else self._named(X, self.columns))
+            return self.columns.blocks(Frame.of(X) or self._named(X, self.columns))
         features = check_features(X)
         nothing = sp.csr_array((features.shape[0], 0), dtype=np.float32)
         if self.as_words:
@@ -48,9 +54,14 @@ class Reader:
         return Blocks(features, nothing, nothing)
 
     @staticmethod
-    def _named(X: Table, columns: Columns) -> pd.DataFrame:
+    def _named(X: Table, columns: Schema) -> pd.DataFrame:
         names = list(columns.readings)
-        frame = pd.DataFrame(sp.csr_array(X).toarray() if sp.issparse(X) else X)
+        if np.isscalar(X) or X is None:
+            example = {columns.used[0].name: [X]}
+            raise ValueError(
+                f"X must be a data frame, not one value. For one row, pass pandas.DataFrame({example!r:.80})."
+            )
+        frame = pd.DataFrame(sp.csr_array(X).toarray() if sp.issparse(X) else as_pandas(X))
         if frame.shape[1] != len(names):
             raise ValueError(f"X has {frame.shape[1]} columns, but the model was fitted on {len(names)}.")
         return frame.set_axis(names, axis=1)
@@ -78,10 +89,10 @@ def _points(X: Features, run: Run) -> Points:
     return space.points(X, run)
 
 
-def _holds_numbers(frame: pd.DataFrame) -> bool:
-    return frame.shape[1] > _MOST_COLUMNS and all(
-        pd.api.types.is_any_real_numeric_dtype(dtype) for dtype in set(frame.dtypes)
-    )
+def _holds_numbers(X: Table, frame: Frame) -> bool:
+    if X is frame or len(frame.names) <= _MOST_COLUMNS:
+        return False
+    return all(pd.api.types.is_any_real_numeric_dtype(dtype) for dtype in set(header_of(X).dtypes))
 
 
 def _holds_text(X: Table) -> bool:

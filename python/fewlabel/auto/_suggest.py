@@ -10,14 +10,20 @@ _MOST_LABELS = 5000  # whose cover is counted
 
 
 def choose_rows(
-    embedding: Array, doubt: Array, known: Array, urgent: Array, count: int, rng: np.random.Generator
+    embedding: Array,
+    doubt: Array,
+    known: Array,
+    allowed: Array,
+    urgent: Array,
+    count: int,
+    rng: np.random.Generator,
 ) -> Array:
     """Greedy cover, after Bae et al. (2025): each choice most raises sum_i doubt_i max_j k(i, j), with j
     running over the labelled and the chosen rows. A row's copies add nothing, so a batch is diverse.
 
     The first choice is one of the `urgent` rows, if there are enough of them to be more than outliers.
     """
-    free = np.flatnonzero(~known)
+    free = np.flatnonzero(allowed)
     chosen: list[Array] = []
     covering = rng.permutation(np.flatnonzero(known))[:_MOST_LABELS]
     while (wanted := min(count - sum(map(len, chosen)), len(free), _CANDIDATES // 4)) > 0:

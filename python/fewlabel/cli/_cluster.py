@@ -14,7 +14,6 @@ import numpy as np
 import pyarrow as pa
 from dask.distributed import Client, KilledWorker
 
-from fewlabel._files import check_writable
 from fewlabel._runtime import count_threads
 from fewlabel._typing import Array
 from fewlabel.auto import AutoClassifier
@@ -22,18 +21,22 @@ from fewlabel.cli._copier import Copier
 from fewlabel.cli._folder import Folder, Piece, check_new_folder, publish, scratch_beside
 from fewlabel.cli._folder_fit import Source, fit_every_row, fit_sample
 from fewlabel.cli._options import make_model
-from fewlabel.cli._output import class_column, column_readings, save_model
 from fewlabel.cli._summary import Summary
-from fewlabel.columns._arrow import Column, distinct, some, stripped
+from fewlabel.columns import Arrow, distinct, some, stripped
 from fewlabel.distributed._tasks import each, gather, total
 from fewlabel.prototypes import BatchCodebook
-from fewlabel.tables import (
+from fewlabel.tables import find_column, split_lists, unique_names
+from fewlabel.workflows import (
+    MAX_CLASSES,
     RESULTS,
     Target,
+    check_paths,
+    class_column,
+    column_readings,
     name_results,
+    read_classes,
+    save_model,
 )
-from fewlabel.tables._names import find_column, split_lists, unique_names
-from fewlabel.tables._target import MAX_CLASSES, read_classes
 
 
 def run(options: argparse.Namespace) -> None:
@@ -60,14 +63,16 @@ def run(options: argparse.Namespace) -> None:
             copies = gather(each(copier.copy, folder.files, folder.firsts.tolist()))
         written, counts, confidences = zip(*copies, strict=True)
         if options.model:
-            save_model(model, options.model, name, classes, features)
+            save_model(
+                model, options.model, [path.stat() for path in (folder.root, *folder.files)], name, classes
+            )
         publish(folder, written, scratch, options.output)
 
     size, known = sum(folder.sizes), len(labelling.given)
     line = f"Read {size:,} rows, {known:,} of them labelled (files: {len(folder.files):,})."
     summary.add(line, rows=size, labeled=known, files=len(folder.files))
-    if sampled and len(features.frame) < size:
-        summary.add(f"Learned from a sample of {len(features.frame):,} rows.", sample=len(features.frame))
+    if sampled and features.frame.rows < size:
+        summary.add(f"Learned from a sample of {features.frame.rows:,} rows.", sample=features.frame.rows)
     summary.note(*notes)
     if keys := [key for key in folder.keys if key != heading]:
         summary.note(f"Only in the names of folders, so not learned from: {some(keys)}.")
@@ -89,7 +94,7 @@ def _check_paths(options: argparse.Namespace) -> None:
         raise ValueError(f"--scheduler labels a folder of Parquet files, and {options.table} is no folder.")
     check_new_folder(options.output, options.table)
     if options.model:
-        check_writable(options.model)
+        check_paths({}, {"model": options.model}, options.overwrite)
         folders = options.table.resolve(), options.output.resolve()
         if any(map(options.model.resolve().is_relative_to, folders)):
             raise ValueError("--model must lie outside the table's folder and --output.")
@@ -126,7 +131,7 @@ def _read_target(
     return da.concatenate(arrays), classes, notes
 
 
-def _typed(classes: list[str], folder: Folder, heading: str) -> Column:
+def _typed(classes: list[str], folder: Folder, heading: str) -> Arrow:
     """The classes in the label column's own type, if the files agree on one."""
     kinds = {getattr(kind, "value_type", kind) for kind in folder.kinds(heading)}
     if len(kinds) == 1:

@@ -13,9 +13,9 @@ import pyarrow as pa
 from fewlabel._typing import Array
 from fewlabel.cli._folder import plain_table
 from fewlabel.cli._folder_fit import Labelling
-from fewlabel.cli._output import confidence_column
-from fewlabel.columns._arrow import Column
-from fewlabel.tables._parquet import open_parquet, read_exactly, with_columns, write_batches
+from fewlabel.columns import Arrow
+from fewlabel.tables import open_parquet, read_exactly, with_columns, write_batches
+from fewlabel.workflows import confidence_column
 
 _BATCH_CELLS = 2**22
 
@@ -23,7 +23,7 @@ _BATCH_CELLS = 2**22
 @dataclass(frozen=True)
 class Copier:
     labelling: Labelling
-    classes: Column
+    classes: Arrow
     names: list[str]  # of the results
     scratch: Path
 

@@ -12,10 +12,10 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from fewlabel._files import restrict
 from fewlabel._typing import Array
-from fewlabel.columns._arrow import TEXT, Column, readable, some
-from fewlabel.tables._parquet import check_groups, open_parquet, read_batches
-from fewlabel.tables._table import check_size
+from fewlabel.columns import TEXT, Arrow, readable, some
+from fewlabel.tables import check_groups, check_size, open_parquet, read_batches
 
 _PIECE_CELLS = 2**22
 # Formats in which a log says which files and rows count.
@@ -41,7 +41,7 @@ class Piece:
                 pa.concat_tables(read_batches(file, self.groups, columns=columns)).select(columns)
             )
 
-    def labels(self, heading: str) -> Column:
+    def labels(self, heading: str) -> Arrow:
         """Partitioning a table by its labels moves them from the files to the folders' names."""
         with open_parquet(self.path) as file:
             is_stored = heading in file.schema_arrow.names
@@ -139,7 +139,9 @@ def publish(folder: Folder, written: Sequence[Path], scratch: Path, output: Path
     for source, path in zip(folder.files, written, strict=True):
         place = copy / source.relative_to(folder.root)
         place.parent.mkdir(parents=True, exist_ok=True)
-        path.rename(place)
+        restrict(path.rename(place), [source.stat()])
+    for place in [copy, *filter(Path.is_dir, copy.rglob("*"))]:
+        restrict(place, [(folder.root / place.relative_to(copy)).stat()])
     copy.rename(output.resolve())
 
 

@@ -17,15 +17,15 @@ from fewlabel._typing import Array
 from fewlabel.auto import AutoClassifier
 from fewlabel.auto._nodes import MOST_NODES
 from fewlabel.cli._folder import Folder, Piece
-from fewlabel.columns import ColumnEncoder
+from fewlabel.columns import ColumnEncoder, Frame
 from fewlabel.distributed._codebook import fit_codebook
 from fewlabel.distributed._labels import read_labeled
 from fewlabel.distributed._partitions import Extent, Partitions, finite_features
 from fewlabel.distributed._predict import for_workers
 from fewlabel.distributed._tasks import each, gather, total
 from fewlabel.prototypes import BatchCodebook
-from fewlabel.tables import Records, TypedColumns, read_features, read_features_as
-from fewlabel.tables._parquet import from_arrow
+from fewlabel.tables import Records, from_arrow
+from fewlabel.workflows import Features, frame_of
 
 _SAMPLE_BYTES = 256_000_000
 _ENCODER_ROWS = 20_000
@@ -54,16 +54,16 @@ class Source:
         """How many rows of the mean size a sample may hold."""
         return min(most, len(self.rows), _SAMPLE_BYTES * len(self.rows) // total(self.rows.each(_bytes)))
 
-    def features(self, positions: Array) -> TypedColumns:
+    def features(self, positions: Array) -> Features:
         try:
             sample = self.rows.take(positions)
         except pa.ArrowTypeError as error:
             raise ValueError(f"The files in {self.root} differ in a column's type. {error}") from error
-        return read_features(Records.of(from_arrow(self.root, sample)), self.skipped, self.decimal_mark)
+        return Features.to_learn(Records.of(from_arrow(self.root, sample)), self.skipped, self.decimal_mark)
 
-    def reader(self, features: TypedColumns) -> Callable[[pa.Table], pd.DataFrame]:
-        """Reads any rows as these were read."""
-        return partial(_frame, path=self.root, kinds=features.kinds, mark=self.decimal_mark)
+    @property
+    def reader(self) -> Callable[[pa.Table], Frame]:
+        return partial(_frame, path=self.root, mark=self.decimal_mark)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Labelling:
     """What a worker needs to label any row. Rows are positions in the whole table."""
 
     model: Any
-    frame_of: Callable[[pa.Table], pd.DataFrame]
+    frame_of: Callable[[pa.Table], Frame]
     labeled: Array
     given: Array
     settled: Array  # the rows whose probabilities the fit gave, the labelled among them; rising
@@ -82,7 +82,7 @@ class Labelling:
 
 def fit_sample(
     learner: AutoClassifier, source: Source, y: Any, count: int
-) -> tuple[Any, TypedColumns, Labelling]:
+) -> tuple[Any, Features, Labelling]:
     """The model, how its columns were read, and the labelling, which names `count` rows to label next."""
     size, rng = len(source.rows), np.random.default_rng(learner.random_state)
     labeled, labels = read_labeled(y, learner.unlabeled, size)
@@ -93,36 +93,37 @@ def fit_sample(
     learner.fit(features.frame, targets)
     upcoming, shares = settled[learner.suggest(count)], learner.label_distributions_
 
-    light, frame_of = copy(learner), source.reader(features)
+    light = copy(learner)
     del light.embedding_, light.label_distributions_, light.transduction_
     light = for_workers(light)
     if len(others := labeled[~inside]):
-        parts = source.rows.through(frame_of, light.predict_proba).read(source.rows.split(others))
+        parts = source.rows.through(source.reader, light.predict_proba).read(source.rows.split(others))
         judged = _with_labels(np.vstack(gather(parts)), labels.codes[~inside], learner.noise_rate_)
         settled, order = np.unique(np.r_[settled, others], return_index=True)
         shares = np.vstack([shares, judged])[order]
     right = shares[np.searchsorted(settled, labeled), labels.codes]
     suspects = labeled[np.argsort(right, kind="stable")[: np.count_nonzero(right < 0.5)]]
-    labelling = Labelling(light, frame_of, labeled, labels.codes, settled, shares, suspects, upcoming)
+    labelling = Labelling(light, source.reader, labeled, labels.codes, settled, shares, suspects, upcoming)
     return learner, features, labelling
 
 
 def fit_every_row(
     learner: BatchCodebook, source: Source, y: Any, count: int
-) -> tuple[Any, TypedColumns, Labelling]:
+) -> tuple[Any, Features, Labelling]:
     """As `fit_sample`. Here a sample settles only the encoding and the anchors."""
     rng = np.random.default_rng(learner.random_state)
     room = max(source.room(_ENCODER_ROWS), 1)
     features = source.features(np.sort(rng.choice(len(source.rows), room, replace=False)))
-    encoder, frame_of = ColumnEncoder().fit(features.frame), source.reader(features)
-    encoded = source.rows.through(frame_of, encoder.transform, finite_features)
+    encoder = ColumnEncoder()
+    first_row = encoder.fit_transform(features.frame)[:1]
+    encoded = source.rows.through(source.reader, encoder.transform, finite_features)
     learner.set_params(scaling="none")  # the encoder scales
     with running(learner.n_jobs, learner.verbose) as progress:
-        fit_codebook(learner, encoded, encoder.transform(features.frame[:1]), progress, y)
+        fit_codebook(learner, encoded, first_row, progress, y)
     model, labeled = make_pipeline(encoder, learner), learner._labeled
     advice = learner.label_issues()["row"].to_numpy(), learner.suggest(count)
     found = labeled, learner._given, labeled, learner._posteriors
-    return model, features, Labelling(for_workers(model), frame_of, *found, *advice)
+    return model, features, Labelling(for_workers(model), source.reader, *found, *advice)
 
 
 def choose_sample(labeled: Array, given: Array, size: int, room: int, rng: np.random.Generator) -> Array:
@@ -170,5 +171,6 @@ def _bytes(table: pa.Table) -> int:
     return sum(max(column.nbytes, 8 * len(table)) for column in plain)
 
 
-def _frame(table: pa.Table, path: Path, kinds: dict[str, str], mark: str | None) -> pd.DataFrame:
-    return read_features_as(Records.of(from_arrow(path, table)), kinds, mark).frame
+def _frame(table: pa.Table, path: Path, mark: str | None) -> Frame:
+    records = Records.of(from_arrow(path, table))
+    return frame_of(records, {name: name for name in records.table.names}, mark)

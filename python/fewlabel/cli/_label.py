@@ -1,7 +1,6 @@
 """`fewlabel label`: fill in a table's partly blank label column."""
 
 import argparse
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 from sklearn.pipeline import make_pipeline
 
 import fewlabel
+from fewlabel._files import replacing
 from fewlabel._typing import Array
 from fewlabel.cli._options import (
     AddParser,
@@ -23,22 +23,24 @@ from fewlabel.cli._options import (
     path,
     reading,
 )
-from fewlabel.cli._output import (
+from fewlabel.cli._summary import Summary
+from fewlabel.columns import TEXT, Arrow, ColumnEncoder, Frame, as_text, some
+from fewlabel.report import write_report
+from fewlabel.tables import Records, read_table, split_lists
+from fewlabel.workflows import (
+    RESULTS,
+    Features,
     Output,
+    Target,
     check_paths,
     class_column,
     column_readings,
     confidence_column,
+    headless_width,
+    read_target,
     save_model,
+    with_target,
 )
-from fewlabel.cli._summary import Summary
-from fewlabel.columns import ColumnEncoder
-from fewlabel.columns._arrow import TEXT, Column, among, as_text, some, to_numpy
-from fewlabel.report import write_report
-from fewlabel.tables import RESULTS, Reading, Records, Target, read_features, read_table, read_target
-from fewlabel.tables._names import split_lists
-from fewlabel.tables._results import headless_width
-from fewlabel.tables._target import plain
 
 METHODS = {
     "auto": fewlabel.AutoClassifier,
@@ -101,35 +103,50 @@ def run(options: argparse.Namespace) -> None:
     if options.scheduler is not None or options.table.is_dir():
         _run_on_folder(options)
         return
-    check_paths(options, written=["report", "model"])
+    written = {"output": options.output, "report": options.report, "model": options.model}
+    check_paths({"table": options.table}, written, options.overwrite)
     if options.report and options.method != "auto":
         raise ValueError("--report needs the estimates of --method auto. Leave out one of the two.")
     learner = make_model(METHODS[options.method], options)
-    table = read_table(options.table, [options.target], reading(options))
-    name = table.find(options.target)
+    table, name = with_target(read_table(options.table, [options.target], reading(options)), options.target)
     records = Records.of(table)
-    output = Output.plan(records, options.output, name, RESULTS)
     target = read_target(records, name, options.unlabeled)
     ignored = map(table.find, split_lists(options.ignore, table.names))
-    features = read_features(records, {name, *ignored}, options.decimal)
+    features = Features.to_learn(records, {name, *ignored}, options.decimal)
+    output = Output.plan(
+        records,
+        options.output,
+        name,
+        RESULTS,
+        reading(options),
+        overwrite=options.overwrite,
+        unlabeled=options.unlabeled,
+    )
 
-    summary, known = Summary(), int(np.sum(target.codes >= 0))
-    if not options.overwrite and _labels_if_edited(output, name, options) - _count(target):
-        raise ValueError(
-            f"Labels were edited since {output.path} was written, and would be lost. Run the command on "
-            "that file, name another --output, or add --overwrite."
-        )
+    summary, known, visible = Summary(), int(np.sum(target.codes >= 0)), ~records.hidden
     summary.add(f"Read {len(records):,} rows, {known:,} of them labelled.", rows=len(records), labeled=known)
-    summary.note(*records.notes, *features.notes, *target.notes)
+    summary.note(*records.notes, *target.notes)
+    if not visible.all():
+        summary.note(f"Hidden rows are labelled too, but not named to label next: {np.sum(~visible):,}.")
+
+    def write(*results: Arrow) -> None:
+        summary.note(
+            *features.notes(), *output.write(features, *results, target=name, classes=target.classes)
+        )
+
     if len(target.classes) < 2:
-        y = target.y if known else None
-        upcoming = make_model(fewlabel.AutoClassifier, options).suggest(options.next, features.frame, y)
-        if not len(upcoming):
+        if known == len(records):
             raise ValueError(
                 f"Every row of column {name!r} is {target.classes[0]!r}. Blank the unknown ones."
             )
-        nothing = [pa.nulls(len(records), kind) for kind in (pa.string(), pa.float64(), pa.bool_())]
-        output.write(features, *nothing, _ranks(upcoming, len(records)))
+        y = target.y if known else None
+        upcoming = make_model(fewlabel.AutoClassifier, options).suggest(
+            options.next, features.frame, y, among=visible
+        )
+        write(
+            *(pa.nulls(len(records), kind) for kind in (TEXT, pa.float64(), pa.bool_())),
+            _ranks(upcoming, len(records)),
+        )
         found = f"only one class, {target.classes[0]!r}" if known else "no label yet"
         summary.note(f"Column {name!r} has {found}, so nothing was predicted: that takes two classes.")
         if options.report or options.model:
@@ -137,9 +154,8 @@ def run(options: argparse.Namespace) -> None:
         _add_upcoming(summary, output, upcoming)
         summary.add_files(output=options.output)
     else:
-        result = _fit(learner, features.frame, target, options.next)
-        output.write(
-            features,
+        result = _fit(learner, features.frame, target, options.next, visible)
+        write(
             _predicted(output, name, target, result.codes),
             confidence_column(learner.label_distributions_, result.codes),
             pa.array(np.isin(np.arange(len(records)), result.suspects)),
@@ -147,14 +163,13 @@ def run(options: argparse.Namespace) -> None:
         )
         if options.model:
             save_model(
-                result.model, options.model, name, target.classes, features, headless_width(table.names)
+                result.model, options.model, output.sources, name, target.classes, headless_width(table.names)
             )
         if options.report:
             places = [f"row {row}" for row in output.rows(np.arange(len(records))).tolist()]
-            title = options.table.name
-            write_report(
-                options.report, learner, features.frame, target.y, target=name, title=title, row_names=places
-            )
+            shown, title = features.frame.to_pandas(), options.table.name
+            with replacing(options.report, output.sources) as scratch:
+                write_report(scratch, learner, shown, target.y, target=name, title=title, row_names=places)
         summary.add_columns(column_readings(result.model) | features.set_aside)
         _add_outcome(summary, output, target, result)
         summary.add_files(output=options.output, report=options.report, model=options.model)
@@ -173,35 +188,15 @@ def _run_on_folder(options: argparse.Namespace) -> None:
     _cluster.run(options)
 
 
-def _labels_if_edited(output: Output, name: str, options: argparse.Namespace) -> Counter[str]:
-    """The labels in an earlier output at that path, if someone has followed its advice; else none."""
-    try:
-        earlier = Records.of(read_table(output.path, output.names, Reading(encoding=options.encoding)))
-        given, predicted, _, suspect, rank = (
-            earlier.cells(earlier.table.find(each)) for each in (name, *output.names)
-        )
-        target = read_target(earlier, earlier.table.find(name), options.unlabeled)
-    except (OSError, ValueError):  # there is no file, or it is no such output
-        return Counter()
-    filled = (target.codes >= 0) & ~among(rank, [""])
-    corrected = among(suspect, ["true", "TRUE", "True"]) & to_numpy(pc.equal(given, predicted))
-    return _count(target) if (filled | corrected).any() else Counter()
-
-
-def _count(target: Target) -> Counter[str]:
-    sizes = np.bincount(target.codes[target.codes >= 0]).tolist()
-    return Counter(dict(zip(map(plain, target.classes), sizes, strict=True)))
-
-
-def _fit(learner: Any, frame: pd.DataFrame, target: Target, count: int) -> _Labelling:
+def _fit(learner: Any, frame: Frame, target: Target, count: int, visible: Array) -> _Labelling:
     if isinstance(learner, fewlabel.AutoClassifier):
         learner.fit(frame, target.y)
         suspects = learner.label_issues()["row"].to_numpy()
-        return _Labelling(learner, learner, _codes(learner), suspects, learner.suggest(count))
+        return _Labelling(learner, learner, _codes(learner), suspects, learner.suggest(count, among=visible))
 
     # A single method gives no advice, so its probabilities stand in: against the given label, and closest.
     encoder = ColumnEncoder()
-    features = encoder.fit_transform(frame)
+    features = encoder.fit_transform(frame, target.codes)
     try:
         learner.fit(features, target.y)
     except ValueError as error:  # its advice is for Python
@@ -209,7 +204,7 @@ def _fit(learner: Any, frame: pd.DataFrame, target: Target, count: int) -> _Labe
     codes, shares = _codes(learner), learner.label_distributions_
     suspects = np.flatnonzero((target.codes >= 0) & (codes != target.codes))
     suspects = suspects[np.argsort(shares[suspects, target.codes[suspects]], kind="stable")]
-    unknown = np.flatnonzero(target.codes < 0)
+    unknown = np.flatnonzero((target.codes < 0) & visible)
     margins = np.diff(np.sort(shares[unknown], axis=1)[:, -2:], axis=1)[:, 0]
     upcoming = unknown[np.argsort(margins, kind="stable")[:count]]
     return _Labelling(make_pipeline(encoder, learner), learner, codes, suspects, upcoming)
@@ -219,7 +214,7 @@ def _codes(learner: Any) -> Array:
     return pd.Index(learner.classes_).get_indexer(learner.transduction_)
 
 
-def _predicted(output: Output, name: str, target: Target, codes: Array) -> Column:
+def _predicted(output: Output, name: str, target: Target, codes: Array) -> Arrow:
     """In the label column's own type, if the file has types."""
     records = output.records
     if records.table.dialect:
@@ -229,7 +224,7 @@ def _predicted(output: Output, name: str, target: Target, codes: Array) -> Colum
     return (classes if examples.null_count else column.take(examples)).take(codes)
 
 
-def _ranks(positions: Array, rows: int) -> Column:
+def _ranks(positions: Array, rows: int) -> Arrow:
     ranks = np.zeros(rows, dtype=np.int64)
     ranks[positions] = np.arange(len(positions)) + 1
     return pa.array(ranks, mask=ranks == 0)

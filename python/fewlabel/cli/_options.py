@@ -14,7 +14,10 @@ AddParser: TypeAlias = Callable[..., argparse.ArgumentParser]
 def add_table_options(parser: argparse.ArgumentParser) -> None:
     """The table, how to read it, and where its copy goes."""
     parser.add_argument(
-        "table", metavar="TABLE", type=path, help="a CSV or TSV file (may be gzipped), .xlsx or .parquet"
+        "table",
+        metavar="TABLE",
+        type=path,
+        help="CSV, TSV or JSON Lines (may be packed), a workbook, or Parquet",
     )
     parser.add_argument(
         "--output",
@@ -24,7 +27,7 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
         help="the file to write: .csv, .tsv, .csv.gz, .xlsx or .parquet",
     )
     parser.add_argument(
-        "--overwrite", action="store_true", help="allow --output to replace TABLE, or labels edited since"
+        "--overwrite", action="store_true", help="replace files that hold more than fewlabel wrote, or TABLE"
     )
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
     reading = parser.add_argument_group("reading")
@@ -46,7 +49,7 @@ def add_text_options(parser: argparse._ActionsContainer) -> None:
         "--decimal", metavar="MARK", choices=[".", ","], help="'.' or ',', where the numbers do not show it"
     )
     parser.add_argument(
-        "--encoding", metavar="NAME", default="utf-8", type=encoding, help="of text files (default: utf-8)"
+        "--encoding", metavar="NAME", type=encoding, help="of text files (default: detected; else utf-8)"
     )
 
 

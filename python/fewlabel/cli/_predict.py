@@ -7,13 +7,23 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.cli._options import AddParser, add_table_options, path, reading
-from fewlabel.cli._output import Output, check_paths, class_column, column_readings, confidence_column
 from fewlabel.cli._summary import Summary
+from fewlabel.columns import Frame, Number, Schema
 from fewlabel.storage import load, read_about
-from fewlabel.tables import RESULTS, Records, read_features_as, read_table
-from fewlabel.tables._features import NUMBER, SET_ASIDE, WORDS
-from fewlabel.tables._names import numbered
-from fewlabel.tables._results import headless_width, own_columns
+from fewlabel.tables import Records, numbered, read_table
+from fewlabel.workflows import (
+    RESULTS,
+    Features,
+    Output,
+    check_paths,
+    class_column,
+    column_readings,
+    confidence_column,
+    frame_of,
+    headless_width,
+    own_columns,
+    used_columns,
+)
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -31,44 +41,36 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    check_paths(options, read=["model"])
+    check_paths(
+        {"table": options.table, "model": options.model}, {"output": options.output}, options.overwrite
+    )
     model, about = load(options.model), read_about(options.model)
     if not (hasattr(model, "predict_proba") and ("stream" in about or hasattr(model, "classes_"))):
         raise ValueError(f"{options.model} holds no fitted classifier that gives probabilities.")
-    kinds = about.get("columns") or _kinds(model)
-    table = read_table(options.table, list(kinds), reading(options))
-    records = Records.of(table)
-    output = Output.plan(records, options.output, about.get("target", "class"), RESULTS[:2])
-    kinds = kinds or _by_position(model, table.names)
-    moved = _moved_columns(about, table.names)
-    features = read_features_as(
-        records, {moved.get(name, name): kinds[name] for name in kinds}, options.decimal
+    needed = list(used_columns(model) or getattr(model, "feature_names_in_", []))
+    table = read_table(options.table, needed, reading(options))
+    records, subject = Records.of(table), about.get("target", "class")
+    output = Output.plan(
+        records, options.output, subject, RESULTS[:2], reading(options), overwrite=options.overwrite
     )
+    names = _moved_columns(about, table.names) or {name: name for name in table.names}
+    features = Features(records, frame_of(records, names, options.decimal), {})
 
-    frame = features.frame.set_axis(list(kinds), axis="columns")
-    distributions = model.predict_proba(_as_fitted(model, frame, records))
+    rows = features.frame if column_readings(model) else _as_numbers(model, features.frame, needed, records)
+    distributions, notes = model.predict_proba(rows), features.notes()
     codes = distributions.argmax(axis=1)
     classes = [about.get("spellings", {}).get(str(label), str(label)) for label in model.classes_]
-    output.write(features, class_column(classes, codes, output.path), confidence_column(distributions, codes))
+    notes += output.write(
+        features, class_column(classes, codes, output.path), confidence_column(distributions, codes)
+    )
 
     summary, confidence = Summary(), float(distributions.max(axis=1).mean())
     summary.add(f"Read {len(records):,} rows.", rows=len(records))
-    summary.note(*records.notes, *features.notes)
+    summary.note(*records.notes, *notes)
     summary.add_classes(classes, np.full(len(codes), -1), codes)
     summary.add(f"Mean confidence: {confidence:.0%}.", mean_confidence=confidence)
     summary.add_files(output=options.output)
     summary.show(options.json)
-
-
-def _kinds(model: Any) -> dict[str, str]:
-    """The columns of a model that was saved from Python, if it knows their names."""
-    if readings := column_readings(model):
-        return {
-            str(name): NUMBER if reading.startswith("number") else WORDS
-            for name, reading in readings.items()
-            if not reading.startswith(SET_ASIDE)
-        }
-    return dict.fromkeys(getattr(model, "feature_names_in_", []), NUMBER)
 
 
 def _moved_columns(about: dict[str, Any], names: list[str]) -> dict[str, str]:
@@ -89,19 +91,24 @@ def _moved_columns(about: dict[str, Any], names: list[str]) -> dict[str, str]:
     return dict(zip(others, numbered(found), strict=True))
 
 
-def _as_fitted(model: Any, frame: pd.DataFrame, records: Records) -> Any:
-    if column_readings(model):
-        return frame
-    if len(gaps := np.argwhere(frame.isna().to_numpy())):
+def _as_numbers(model: Any, frame: Frame, names: list[str], records: Records) -> Any:
+    """For a model that reads no cells itself. A gap is filled with NaN, and then refused."""
+    wanted = names or _by_position(model, frame.names)
+    numbers = (
+        Schema(tuple(Number(name, "", parts=("number",), fills=(np.nan,)) for name in wanted))
+        .blocks(frame)
+        .numbers
+    )
+    if len(gaps := np.argwhere(np.isnan(numbers))):
         row, column = gaps[0]
         raise ValueError(
             f"This model needs a number in every cell, and {records.place(row)} has none in column "
-            f"{frame.columns[column]!r}."
+            f"{wanted[column]!r}."
         )
-    return frame if hasattr(model, "feature_names_in_") else frame.to_numpy()
+    return pd.DataFrame(numbers, columns=names) if names else numbers
 
 
-def _by_position(model: Any, names: list[str]) -> dict[str, str]:
+def _by_position(model: Any, names: list[str]) -> list[str]:
     if not hasattr(model, "n_features_in_"):
         raise ValueError("The model was not fitted on a table, so use it from Python, with fewlabel.load.")
     own = own_columns(names)
@@ -110,4 +117,4 @@ def _by_position(model: Any, names: list[str]) -> dict[str, str]:
             f"The model was fitted on {model.n_features_in_} columns without names, so the table needs just "
             f"those, in order. It has {len(own)}."
         )
-    return dict.fromkeys(own, NUMBER)
+    return own

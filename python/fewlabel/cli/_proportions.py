@@ -17,14 +17,23 @@ from fewlabel.cli._options import (
     path,
     reading,
 )
-from fewlabel.cli._output import Output, check_paths, class_column, confidence_column, save_model
 from fewlabel.cli._summary import Summary
 from fewlabel.columns import ColumnEncoder
 from fewlabel.proportions._reading import NO_BAG, read_bags
-from fewlabel.tables import RESULTS, Records, read_features, read_shares, read_table, read_target_among
-from fewlabel.tables._names import columns_like, split_lists
-from fewlabel.tables._results import headless_width
-from fewlabel.tables._target import model_labels
+from fewlabel.tables import Records, columns_like, read_table, split_lists
+from fewlabel.workflows import (
+    RESULTS,
+    Features,
+    Output,
+    check_paths,
+    class_column,
+    confidence_column,
+    headless_width,
+    model_labels,
+    read_shares,
+    read_target_among,
+    save_model,
+)
 
 _METHODS = {
     "auto": fewlabel.ProportionClassifier,
@@ -63,19 +72,29 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    check_paths(options, read=["proportions"], written=["model"])
+    read = {"table": options.table, "proportions": options.proportions}
+    check_paths(read, {"output": options.output, "model": options.model}, options.overwrite)
     learner = make_model(_METHODS[options.method], options)
     table = read_table(options.table, [options.bag], reading(options))
     bag = table.find(options.bag)
     name = None if options.target is None else table.find(options.target)
     records = Records.of(table)
-    output = Output.plan(records, options.output, name or "class", RESULTS[:2])
+    output = Output.plan(
+        records,
+        options.output,
+        name or "class",
+        RESULTS[:2],
+        reading(options),
+        overwrite=options.overwrite,
+        unlabeled=options.unlabeled,
+        sources=[options.proportions],
+    )
     plainly = replace(reading(options), has_header=True, sheet=None)
     key = None if options.no_header else bag
     listed = split_lists(options.ignore, table.names)
     shares = read_shares(options.proportions, key, options.sample_size, listed, plainly)
     ignored = [each for each in listed if columns_like(each, table.names) or each not in shares.ignored]
-    features = read_features(records, {bag, name or bag, *map(table.find, ignored)}, options.decimal)
+    features = Features.to_learn(records, {bag, name or bag, *map(table.find, ignored)}, options.decimal)
     bags = shares.find_bags(records, bag)
     classes = shares.values.columns.tolist()
     given = read_target_among(records, name, classes, options.unlabeled) if name else np.full(len(bags), -1)
@@ -83,7 +102,7 @@ def run(options: argparse.Namespace) -> None:
 
     encoder, labels = ColumnEncoder(), model_labels(classes)
     learner.fit(
-        encoder.fit_transform(features.frame),
+        encoder.fit_transform(features.frame, np.where(known.of_row == NO_BAG, given, 0)),
         np.array([*labels, None], dtype=object)[given],
         bags=bags,
         proportions=shares.values.set_axis(labels, axis="columns"),
@@ -91,10 +110,14 @@ def run(options: argparse.Namespace) -> None:
     )
     codes = pd.Index(labels).get_indexer(learner.transduction_)
     distributions = learner.label_distributions_[:, pd.Index(learner.classes_).get_indexer(labels)]
-    output.write(features, class_column(classes, codes, output.path), confidence_column(distributions, codes))
+    notes = output.write(
+        features, class_column(classes, codes, output.path), confidence_column(distributions, codes)
+    )
     if options.model:
         model = make_pipeline(encoder, learner)
-        save_model(model, options.model, name or "class", classes, features, headless_width(table.names))
+        save_model(
+            model, options.model, output.sources, name or "class", classes, headless_width(table.names)
+        )
 
     summary = Summary()
     inside, labeled = int(np.sum(known.of_row != NO_BAG)), int(np.sum(given >= 0))
@@ -104,7 +127,7 @@ def run(options: argparse.Namespace) -> None:
         bags=len(known.counts),
         labeled=labeled,
     )
-    summary.note(*records.notes, *features.notes, f"The proportions were read as {known.reading}.")
+    summary.note(*records.notes, *features.notes(), *notes, f"The proportions were read as {known.reading}.")
     if known.sampled.any():
         summary.note(
             f"Those of {known.sampled.sum():,} bags come from samples, so labels need not match them."

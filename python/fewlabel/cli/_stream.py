@@ -2,18 +2,15 @@
 
 import argparse
 import gc
-import gzip
 import io
+import os
+import stat
 import sys
 import threading
 import time
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
-from pathlib import Path
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from queue import Empty, Queue
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from fewlabel._files import check_writable
@@ -21,10 +18,7 @@ from fewlabel.cli._messages import tell
 from fewlabel.cli._options import AddParser, add_learning_options, add_text_options, integer, path
 from fewlabel.cli._signals import handled_by
 from fewlabel.cli._stream_session import METHODS, Session
-from fewlabel.tables import Reading, format_of, read_table
-from fewlabel.tables._csv import write_csv
-from fewlabel.tables._stream import RowReader
-from fewlabel.tables._table import Dialect
+from fewlabel.tables import Reading, RowReader, open_text
 
 _CHUNK = 2**19  # bytes read at a time, and about the most in a batch
 _GLANCE = 0.1  # seconds between looks at the clock while no input comes
@@ -51,7 +45,7 @@ def add_to(add_parser: AddParser) -> None:
         metavar="TABLE",
         nargs="?",
         type=lambda text: None if text == "-" else path(text),
-        help="read this in place of standard input: CSV or TSV (may be gzipped), .xlsx or .parquet",
+        help="read this in place of standard input: any table that fewlabel label reads",
     )
     parser.add_argument("--target", metavar="COLUMN", required=True, help="the labels; blank where unknown")
     parser.add_argument("--model", metavar="FILE", required=True, type=path, help="where the model is kept")
@@ -72,12 +66,14 @@ def add_to(add_parser: AddParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     check_writable(options.model)
-    reader = RowReader(options.target, not options.no_header, options.encoding)
-    session = Session(options, reader)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # so that every cell leaves as it came
-        sys.stdout.reconfigure(encoding=options.encoding, errors="surrogateescape")
     gc.freeze()  # or each batch's many small lists make the collector walk all that was imported
-    with _opened(options) as source, _noting_signals() as signals:
+    with _opened(options) as (source, encoding), _noting_signals() as signals:
+        if encoding != "utf-8" and not options.encoding:
+            tell(f"Read as {encoding} text; --encoding names another.")
+        reader = RowReader(options.target, not options.no_header, encoding)
+        session = Session(options, reader, _origin(options))
+        if isinstance(sys.stdout, io.TextIOWrapper):  # so that every cell leaves as it came
+            sys.stdout.reconfigure(encoding=encoding, errors="surrogateescape")
         due, settled = time.monotonic() + min(options.checkpoint, 1), time.monotonic()
         for data in _arrivals(source):
             if signals:
@@ -99,24 +95,24 @@ def run(options: argparse.Namespace) -> None:
         raise SystemExit(128 + signals[0])
 
 
-@contextmanager
-def _opened(options: argparse.Namespace) -> Iterator[Any]:
-    """The rows as delimited text. Unbuffered, so that a waiting thread holds no lock at the end."""
-    table = options.table
-    if table is None:
-        if sys.stdin.isatty():
-            tell("Reading rows from the keyboard, the header first. Ctrl-D ends them.")
-        yield getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
-    elif format_of(table) == "text":
-        with gzip.open(table) if table.suffix.lower() == ".gz" else table.open("rb", buffering=0) as file:
-            yield file
-    else:
-        with TemporaryDirectory() as folder:
-            text = Path(folder, "rows.csv")
-            cells = read_table(table, [options.target], Reading(not options.no_header))
-            write_csv(replace(cells, dialect=Dialect(encoding=options.encoding)), text, ".")
-            with text.open("rb", buffering=0) as file:
-                yield file
+def _opened(options: argparse.Namespace) -> AbstractContextManager[tuple[Any, str]]:
+    """The rows as delimited text, and its encoding. Unbuffered, so that a waiting thread holds no lock at the
+    end."""
+    if options.table is not None:
+        return open_text(options.table, [options.target], Reading(not options.no_header, options.encoding))
+    if sys.stdin.isatty():
+        tell("Reading rows from the keyboard, the header first. Ctrl-D ends them.")
+    return nullcontext((getattr(sys.stdin.buffer, "raw", sys.stdin.buffer), options.encoding or "utf-8"))
+
+
+def _origin(options: argparse.Namespace) -> list[os.stat_result]:
+    """Whose permissions the model takes. A pipe is private; but a model that exists has been given its
+    own."""
+    with suppress(io.UnsupportedOperation):  # standard input is no file of the system's
+        origin = os.stat(options.table or sys.stdin.fileno())
+        if stat.S_ISREG(origin.st_mode) or not options.model.exists():
+            return [origin]
+    return []
 
 
 def _arrivals(source: Any) -> Iterator[bytes]:
@@ -128,7 +124,7 @@ def _arrivals(source: Any) -> Iterator[bytes]:
             while data := source.read(_CHUNK):
                 chunks.put(data)
             chunks.put(b"")
-        except (OSError, EOFError, ValueError, zlib.error) as error:  # the last three from gzip
+        except Exception as error:  # each way of packing has errors of its own
             chunks.put(ValueError(f"The input cannot be read to its end: {error}."))
 
     threading.Thread(target=read, daemon=True).start()

@@ -1,21 +1,35 @@
 """Test, then train, on rows of text. The results depend on the rows alone, not on how they were batched."""
 
 import copy
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from fewlabel._typing import Features
-from fewlabel.columns._stream import StreamEncoder
-from fewlabel.tables._numbers import evident_mark
-from fewlabel.tables._stream import Cells
+from fewlabel.columns import (
+    SET_ASIDE,
+    STREAM,
+    TEXT,
+    Arrow,
+    Column,
+    Source,
+    StreamEncoder,
+    Unused,
+    read_column,
+    rows_as_frame,
+    shown_mark,
+)
 
 # At these counts of rows, the columns are read afresh from all rows so far, which are then learned again.
 READINGS = (1, 2, 4, 8, 16, 32, 128, 512, 2048)
+_FEWEST_TO_JUDGE = 32  # rows
 _SLICE = 8192  # rows encoded at a time
 # Rows are learned in blocks, so that most are predicted many at a time. A block ends with a new class, or
 # when it exceeds this share of the labels so far or of the half-life, or at this many rows.
@@ -39,9 +53,11 @@ class StreamLearner:
     given_mark: str | None  # of decimals, by the user
     usual_mark: str  # where the cells do not show one
     encoder: Any = None
-    kinds: dict[str, str] = field(default_factory=dict)
     mark: str = "."
     gaps: list[str] = field(default_factory=list)  # words that stand for a missing number
+    erased: dict[str, int] = field(
+        default_factory=dict
+    )  # how many first rows have lost their cell of a column
     rows: int = 0
     labels: int = 0
     first: list[Example] = field(default_factory=list)  # until the last reading
@@ -78,17 +94,50 @@ class StreamLearner:
             learner.partial_fit(_stack(self._waiting), np.array(self._waiting_labels, object))
         return make_pipeline(self.encoder, learner)
 
+    def for_checkpoint(self) -> tuple[list[list[Any]], dict[str, int]]:
+        """The first rows without their cells in columns that are set aside, which may name people; and
+        `erased`."""
+        aside = [name for name in self.names if self.encoder.columns_[name].startswith(SET_ASIDE)]
+        rows = [
+            [
+                ["" if name in aside else cell for name, cell in zip(self.names, example.cells, strict=True)],
+                example.label,
+            ]
+            for example in self.first
+        ]
+        return rows, self.erased | dict.fromkeys(aside, len(rows)) if rows else {}
+
+    @property
+    def _source(self) -> Source:
+        return replace(STREAM, mark=self.given_mark, usual_mark=self.mark)
+
+    def _read_erased(self, flat: Arrow) -> dict[str, Column]:
+        """Such a column is judged by the later rows alone, once there are enough."""
+        settled: dict[str, Column] = {}
+        for name, count in self.erased.items():
+            later = rows_as_frame(flat[count * len(self.names) :], self.names, self._source)
+            if later.rows < _FEWEST_TO_JUDGE:
+                settled[name] = Unused(name, f"{SET_ASIDE}: as before the stream was resumed")
+            else:
+                settled[name] = read_column(later[self.names.index(name)], later)
+        return settled
+
     def _read_afresh(self, sample: list[Example]) -> None:
-        cells = Cells.of([example.cells for example in sample], self.names)
-        evident = self.given_mark or evident_mark(cells.flat)
-        self.mark = evident or self.usual_mark
-        self.kinds = cells.kinds(self.mark)
-        self.gaps = cells.gaps(self.kinds, self.mark)
-        for word in self.gaps:
-            self.notes[f"word {word}"] = f"{word[:40]!r} recurs among numbers, so it is read as missing."
-        if not evident and cells.are_ambiguous(self.kinds, self.mark):
+        flat = _flatten(sample)
+        self.mark = (
+            self.given_mark or rows_as_frame(flat, self.names, STREAM).agreed(shown_mark) or self.usual_mark
+        )
+        frame = rows_as_frame(flat, self.names, self._source)
+        self.encoder = StreamEncoder().fit(frame, settled=self._read_erased(flat))
+        numeric = [cells for cells in frame.columns if cells.mark]
+        strays = Counter(word for cells in numeric for word in cells.text.take(cells.unreadable).to_pylist())
+        self.gaps = sorted(word for word, count in strays.items() if count > 1)
+        if any(cells.assumed for cells in numeric):
             self.notes["mark"] = f"{self.mark!r} is taken for the decimal mark. If it is not, pass --decimal."
-        self.encoder = StreamEncoder().fit(cells.frame(self.kinds, self.mark, self.gaps)[0])
+        for word in [*self.gaps, *self.encoder.flagged_words]:
+            self.notes[f"word {word}"] = (
+                f"{word[:40]!r} recurs among numbers, so it is no slip, and stands for a missing one."
+            )
         self.learner, self._waiting, self._waiting_labels = clone(self.learner), [], []
         self._classes = set()
         sound = [example for example in self.first if example.fault is None]
@@ -103,20 +152,24 @@ class StreamLearner:
         """Those without a fault, and their features."""
         if not examples:
             return [], None
-        cells = Cells.of([example.cells for example in examples], self.names)
-        frame, faults = cells.frame(self.kinds, self.mark, self.gaps)
-        for place, fault in faults.items():
-            examples[place].fault = fault
-        kept = [example for place, example in enumerate(examples) if place not in faults]
-        frame = frame.drop(index=list(faults))
-        for name, unreadable in self.encoder.unreadable(frame).items():
-            place = unreadable.argmax()
-            self.notes.setdefault(
-                f"column {name}",
-                f"line {kept[place].line}: {frame[name].iloc[place][:40]!r} is unlike the rest of column "
-                f"{name!r}. It is read as missing, as any more will be.",
-            )
-        return kept, self.encoder.transform(frame) if kept else None
+        frame = self.encoder.frame_of(_flatten(examples), self.names, self._source)
+        features, sound = self.encoder.transform(frame), np.ones(len(examples), bool)
+        for cells in frame.visited:
+            for place in cells.unreadable.tolist():
+                example, word = examples[place], cells.text[place].as_py()
+                if not cells.mark:
+                    self.notes.setdefault(
+                        f"column {cells.name}",
+                        f"line {example.line}: {word[:40]!r} is unlike the rest of column {cells.name!r}. "
+                        "It is read "
+                        "as missing, as any more will be.",
+                    )
+                elif sound[place] and word not in self.gaps:
+                    example.fault, sound[place] = (
+                        f"{word[:40]!r} in column {cells.name!r} is no number",
+                        False,
+                    )
+        return list(compress(examples, sound)), features if sound.all() else features[sound]
 
     def _test_then_train(self, examples: list[Example], features: Features) -> None:
         start, rows = 0, len(self._waiting_labels)
@@ -148,6 +201,10 @@ class StreamLearner:
         self.learner.partial_fit(_stack(self._waiting), np.array(self._waiting_labels, object))
         self.labels += len(self._waiting_labels) - self._waiting_labels.count(None)
         self._waiting, self._waiting_labels, self._classes = [], [], set(self.learner.classes_)
+
+
+def _flatten(examples: list[Example]) -> Arrow:
+    return pa.array(list(chain.from_iterable(example.cells for example in examples)), TEXT)
 
 
 def _stack(blocks: list[Features]) -> Features:

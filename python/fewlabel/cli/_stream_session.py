@@ -10,34 +10,50 @@ from collections import Counter
 from contextlib import redirect_stdout
 from typing import Any
 
+import pyarrow as pa
+
+from fewlabel._files import replacing
 from fewlabel.cli._messages import tell
 from fewlabel.cli._options import make_model
 from fewlabel.cli._stream_learner import READINGS, Example, StreamLearner
 from fewlabel.cli._summary import Summary
-from fewlabel.columns._arrow import PADDING
-from fewlabel.labels import is_blank
+from fewlabel.columns import PADDING, TEXT, fold, plain
+from fewlabel.labels import MARKER, is_blank
 from fewlabel.prototypes import OnlineCodebook, OnlineLVQ
 from fewlabel.storage import load, read_about, save
-from fewlabel.tables import RESULTS, name_results
-from fewlabel.tables._features import SET_ASIDE
-from fewlabel.tables._names import find_column, find_heading, fold, is_nameless, split_lists, unique_names
-from fewlabel.tables._results import headless_width, result_columns
-from fewlabel.tables._stream import Row, RowReader
-from fewlabel.tables._target import MARKER, MAX_CLASSES, plain
+from fewlabel.tables import (
+    Row,
+    RowReader,
+    find_column,
+    find_heading,
+    inert,
+    is_nameless,
+    split_lists,
+    unique_names,
+)
+from fewlabel.workflows import (
+    MAX_CLASSES,
+    RESULTS,
+    headless_width,
+    name_results,
+    result_columns,
+    used_columns,
+)
 
 METHODS = {"codebook": OnlineCodebook, "lvq": OnlineLVQ}
-_KEPT = ("kinds", "mark", "gaps", "rows", "labels")  # of a `StreamLearner`, in a checkpoint
+_KEPT = ("mark", "gaps", "rows", "labels")  # of a `StreamLearner`, in a checkpoint
 
 
 class Session:
-    def __init__(self, options: argparse.Namespace, reader: RowReader) -> None:
-        self._options, self._reader = options, reader
+    def __init__(self, options: argparse.Namespace, reader: RowReader, sources: list[os.stat_result]) -> None:
+        self._options, self._reader, self._sources = options, reader, sources
         self._counts = Counter[str]()
         self._saved = True
         self._told: set[str] = set()  # the subjects of the learner's notes
         self._names: list[str] = []  # of the input's columns, once its header has come
         self._labels: dict[str, str | None] = {}  # what each cell seen in the target means to the model
         self._spellings: dict[str, str] = {}  # of the model's classes
+        self._cells: dict[str, str] = {}  # the same, as they are written
         self._unlabeled: list[str] | None = options.unlabeled
         self._earlier_rows, self._skipped_minus_one = 0, False
         self._earlier_width: int | None = None
@@ -61,7 +77,7 @@ class Session:
         tell(f"Resuming from {options.model}, after {self._earlier_rows:,} rows.")
         return StreamLearner(
             learner, list(kept["kinds"]), options.decimal or kept["given_mark"], kept["mark"], encoder,
-            first=first, **{key: kept[key] for key in _KEPT},
+            first=first, erased=kept.get("erased", {}), **{key: kept[key] for key in _KEPT},
         )  # fmt: skip
 
     def _begin(self) -> StreamLearner:
@@ -98,7 +114,7 @@ class Session:
             [""] * len(added),
         )
         if not (options.json or options.no_header):
-            self._write_csv([header + added])
+            self._write_csv([header + _inert(added)])
         return learner
 
     def take(self, rows: list[Row]) -> None:
@@ -175,19 +191,21 @@ class Session:
 
     def _print(self, rows: list[Row], examples: list[Example]) -> None:
         assert self._learner is not None
-        spell, mark = self._spellings.get, "," if self._learner.mark == "," != self._reader.delimiter else "."
+        mark = "," if self._learner.mark == "," != self._reader.delimiter else "."
         if self._options.json:
             self._write(
                 "".join(json.dumps(_as_json(example, self._spellings)) + "\n" for example in examples)
             )
             return
         first, second = self._result_places
+        if len(self._cells) < len(self._spellings):
+            self._cells = dict(zip(self._spellings, _inert(list(self._spellings.values())), strict=True))
         for row, example in zip(rows, examples, strict=True):
             row.cells += self._padding
             if example.predicted is None:
                 row.cells[first] = row.cells[second] = ""
             else:
-                row.cells[first] = spell(example.predicted, "")
+                row.cells[first] = self._cells[example.predicted]
                 row.cells[second] = f"{example.confidence:.3f}".replace(".", mark)
         self._write_csv([row.cells for row in rows])
 
@@ -212,12 +230,10 @@ class Session:
         learner = self._learner
         if self._saved or learner is None or learner.encoder is None:
             return False
-        readings = learner.encoder.columns_
+        model, (first_rows, erased) = learner.model(), learner.for_checkpoint()
         about = {
             "target": self._target,
-            "columns": {
-                name: kind for name, kind in learner.kinds.items() if not readings[name].startswith(SET_ASIDE)
-            },
+            "columns": used_columns(model),
             "spellings": self._spellings,
             "width": headless_width(self._names),
             "stream": {
@@ -225,11 +241,14 @@ class Session:
                 "unlabeled": self._unlabeled,
                 "skipped_minus_one": self._skipped_minus_one,
                 "given_mark": learner.given_mark,
-                "first_rows": [[example.cells, example.label] for example in learner.first],
+                "first_rows": first_rows,
+                "erased": erased,
+                "kinds": dict(learner.encoder.columns_),
                 **{key: getattr(learner, key) for key in _KEPT},
             },
         }
-        save(learner.model(), self._options.model, about=about)
+        with replacing(self._options.model, self._sources) as scratch:
+            save(model, scratch, about=about)
         self._saved = True
         return True
 
@@ -266,6 +285,10 @@ class Session:
             summary.add_files(model=self._options.model)
         with redirect_stdout(sys.stderr):
             summary.show(self._options.json)
+
+
+def _inert(texts: list[str]) -> list[str]:
+    return inert(pa.array(texts, TEXT)).to_pylist()
 
 
 def _as_json(example: Example, spellings: dict[str, str]) -> dict[str, Any]:

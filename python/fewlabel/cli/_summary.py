@@ -9,7 +9,7 @@ import numpy as np
 from fewlabel._typing import Array
 from fewlabel.auto import AutoClassifier
 from fewlabel.cli._messages import printable
-from fewlabel.columns._arrow import some
+from fewlabel.columns import some
 
 _LONGEST_LIST = 30
 

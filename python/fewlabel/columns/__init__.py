@@ -1,7 +1,72 @@
-"""A raw data frame as features."""
+"""The one place where cells become typed columns, and then blocks of features.
 
-from fewlabel.columns._column import Column
-from fewlabel.columns._encoder import ColumnEncoder as ColumnEncoder  # no classifier, so not in __all__
-from fewlabel.columns._frame import Blocks, Columns
+Of these names only `ColumnEncoder` is for users; the others serve the rest of fewlabel.
+"""
 
-__all__ = ["Blocks", "Column", "Columns"]
+from fewlabel.columns._arrow import (
+    MIXED,
+    PADDING,
+    TEXT,
+    Arrow,
+    among,
+    as_text,
+    distinct,
+    is_number,
+    is_opaque,
+    matching,
+    readable,
+    some,
+    stripped,
+    to_numpy,
+)
+from fewlabel.columns._cells import MISSING, fold, plain
+from fewlabel.columns._encoder import ColumnEncoder
+from fewlabel.columns._frame import Frame, Source
+from fewlabel.columns._names import closest, fold_name
+from fewlabel.columns._numbers import AMBIGUOUS, evident_mark, read_numbers, read_plain, without_loss
+from fewlabel.columns._schema import Blocks, Schema, read_column
+from fewlabel.columns._stream import STREAM, StreamEncoder, rows_as_frame
+from fewlabel.columns.kinds import KINDS, SET_ASIDE, Column, Number, Unused
+from fewlabel.columns.kinds._number import shown_mark
+
+__all__ = [
+    "AMBIGUOUS",
+    "KINDS",
+    "MISSING",
+    "MIXED",
+    "PADDING",
+    "SET_ASIDE",
+    "STREAM",
+    "TEXT",
+    "Arrow",
+    "Blocks",
+    "Column",
+    "ColumnEncoder",
+    "Frame",
+    "Number",
+    "Schema",
+    "Source",
+    "StreamEncoder",
+    "Unused",
+    "among",
+    "as_text",
+    "closest",
+    "distinct",
+    "evident_mark",
+    "fold",
+    "fold_name",
+    "is_number",
+    "is_opaque",
+    "matching",
+    "plain",
+    "read_column",
+    "read_numbers",
+    "read_plain",
+    "readable",
+    "rows_as_frame",
+    "shown_mark",
+    "some",
+    "stripped",
+    "to_numpy",
+    "without_loss",
+]

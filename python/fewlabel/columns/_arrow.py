@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import timedelta
@@ -16,31 +15,26 @@ import pyarrow.compute as pc
 
 from fewlabel._typing import Array
 
-Column: TypeAlias = Any  # a pyarrow.Array
+Arrow: TypeAlias = Any  # a pyarrow.Array
 
 TEXT, _BYTES = pa.large_string(), pa.large_binary()
 _CONTROL = r"[\x00-\x08\x0e-\x1f]"  # bytes that hold one of these are not text
 # A spreadsheet column with numbers among other cells: each cell's text, and its value if it is a number.
 MIXED = pa.struct([("cell_text", TEXT), ("cell_number", pa.float64())])
-# What programs write for a missing value, and spreadsheets for a failed formula.
-MISSING = [
-    *["", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"],
-    *["#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"],
-]
 PADDING = " \t\r\n\v\f\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 
-def is_number(column: Column) -> bool:
+def is_number(column: Arrow) -> bool:
     kind = column.type
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
-def is_opaque(column: Column) -> bool:
+def is_opaque(column: Arrow) -> bool:
     """Whether the cells of a `readable` column are lists, records or bytes."""
     return column.type != MIXED and (column.type == _BYTES or pa.types.is_nested(column.type))
 
 
-def readable(column: Column) -> Column:
+def readable(column: Arrow) -> Arrow:
     """Any array or chunked array as one array, of a type that Arrow's kernels take.
 
     Strings, and bytes that spell text, become `TEXT`; lists and maps, large lists. A dictionary stays one.
@@ -48,9 +42,11 @@ def readable(column: Column) -> Column:
     kind, is_a = column.type, pa.types
     chunks = getattr(column, "chunks", [column])
 
-    def joined(part: Callable[[Column], Column]) -> Column:
+    def joined(part: Callable[[Arrow], Arrow]) -> Arrow:
         return readable(pa.chunked_array([part(chunk) for chunk in chunks]))
 
+    if kind == TEXT and len(chunks) == 1:
+        return chunks[0]
     if not chunks:
         return readable(pa.nulls(0, kind))
     if isinstance(kind, pa.BaseExtensionType):
@@ -101,11 +97,11 @@ def readable(column: Column) -> Column:
     return column.cast(pa.float32()) if kind == pa.float16() else column
 
 
-def _union_text(union: Column) -> Column:
+def _union_text(union: Arrow) -> Arrow:
     return pa.array([as_text(pa.repeat(cell.value, 1))[0] if cell.is_valid else None for cell in union], TEXT)
 
 
-def as_text(column: Column) -> Column:
+def as_text(column: Arrow) -> Arrow:
     """Every cell as text, with nothing for a null."""
     if column.type == MIXED:
         column = pc.struct_field(column, "cell_text")
@@ -123,10 +119,10 @@ def as_text(column: Column) -> Column:
         column = pc.replace_substring_regex(column, " 00:00:00$", "")
     elif pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
-    return column.cast(TEXT).fill_null("")
+    return column.cast(TEXT).fill_null("") if column.null_count else column.cast(TEXT)
 
 
-def _times(column: Column) -> Column:
+def _times(column: Arrow) -> Arrow:
     if offset := re.fullmatch(r"([+-])(\d\d):?(\d\d)", column.type.tz or ""):  # Arrow 18 knows only names
         shift = int(offset[1] + "1") * timedelta(hours=int(offset[2]), minutes=int(offset[3]))
         local = pc.add(
@@ -138,7 +134,7 @@ def _times(column: Column) -> Column:
     return _times(column.view(pa.timestamp(column.type.unit, "+00:00")))
 
 
-def _for_json(column: Column) -> list[Any]:
+def _for_json(column: Arrow) -> list[Any]:
     """Dates and the like as text, since Python's own types hold fewer of them than Arrow's."""
     kind = column.type
     if pa.types.is_struct(kind):
@@ -155,7 +151,7 @@ def _for_json(column: Column) -> list[Any]:
     ]
 
 
-def _spelled(column: Column) -> Column:
+def _spelled(column: Arrow) -> Arrow:
     """As Python prints each cell; bytes that spell no text, in hexadecimal."""
 
     def spell(cell: Any) -> str:
@@ -171,29 +167,24 @@ def _spelled(column: Column) -> Column:
     return pa.array([spell(cell) if cell.is_valid else None for cell in column], TEXT)
 
 
-def stripped(column: Column) -> Column:
+def stripped(column: Arrow) -> Arrow:
     return pc.utf8_trim(as_text(column), PADDING)
 
 
-def composed(text: str) -> str:
-    """With accents in their usual encoding, and plain spaces for no-break ones."""
-    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
-
-
-def to_numpy(column: Column) -> Array:
+def to_numpy(column: Arrow) -> Array:
     return column.to_numpy(zero_copy_only=False)
 
 
-def among(cells: Column, values: Sequence[str]) -> Array:
+def among(cells: Arrow, values: Sequence[str]) -> Array:
     return to_numpy(pc.is_in(cells, pa.array(values, TEXT)))
 
 
-def matching(cells: Column, pattern: str) -> Array:
+def matching(cells: Arrow, pattern: str) -> Array:
     """Whether each whole cell matches."""
     return to_numpy(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
 
 
-def distinct(cells: Column) -> tuple[list[str], Array]:
+def distinct(cells: Arrow) -> tuple[list[str], Array]:
     """The different cells in order of appearance, and each cell's position among them."""
     encoded = cells.dictionary_encode()
     return encoded.dictionary.to_pylist(), to_numpy(encoded.indices)

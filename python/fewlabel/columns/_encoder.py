@@ -9,10 +9,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.utils.validation import check_is_fitted
 
+from fewlabel._frames import require_row_order
 from fewlabel._scaling import Scaling
 from fewlabel._typing import Array, Features, Table
 from fewlabel.columns._cells import spread
-from fewlabel.columns._frame import Blocks, Columns
+from fewlabel.columns._frame import Frame
+from fewlabel.columns._schema import Blocks, Schema
+from fewlabel.labels import may_be_labeled
 
 _SAMPLE_ROWS = 20_000
 _MOST_DENSE_FLAGS = 500
@@ -31,11 +34,11 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: Table, y: Any = None) -> Self:
-        self._fit(X)
+        self._fit(X, y)
         return self
 
     def fit_transform(self, X: Table, y: Any = None) -> Features:
-        return self._join(self._fit(X))
+        return self._join(self._fit(X, y))
 
     def transform(self, X: Table) -> Features:
         check_is_fitted(self)
@@ -48,27 +51,25 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Such as "age", "joined: weekday", "colour = red" and "note has refund"."""
         check_is_fitted(self)
-        used = self.reader_.used
-        names = [f"{c.name}: {part}" if i else str(c.name) for c in used for i, part in enumerate(c.parts)]
-        names += [
-            f"{c.name} = {level}" if level else f"{c.name} is missing" for c in used for level in c.levels
-        ]
-        names += [f"{c.name} has {word}" for c in used for word in c.vocabulary]
-        return np.array(names, dtype=object)
+        return np.array(self.reader_.feature_names(), dtype=object)
 
-    def _fit(self, X: Table) -> Blocks:
+    def _fit(self, X: Table, y: Any) -> Blocks:
         frame = _as_frame(X)
-        reader = Columns.fit(frame)
+        require_row_order(X, y)
+        return self.fit_schema(Schema.fit(frame, None if y is None else may_be_labeled(y, frame.rows)), frame)
+
+    def fit_schema(self, reader: Schema, frame: Frame) -> Blocks:
+        """Settle the scales of columns whose reading is known."""
         numbers, _, words = blocks = reader.blocks(frame)
         scaling = None
         if numbers.shape[1]:
             # With each column's extremes, so that one that varies in few rows is not taken for a constant.
             rows = np.union1d(
-                spread(np.arange(len(frame)), _SAMPLE_ROWS), [numbers.argmin(0), numbers.argmax(0)]
+                spread(np.arange(frame.rows), _SAMPLE_ROWS), [numbers.argmin(0), numbers.argmax(0)]
             )
             scaling = Scaling.fit(numbers[rows].astype(np.float64))
         self.idf_ = TfidfTransformer().fit(words).idf_ if words.shape[1] else None
-        self.reader_, self.scaling_, self.n_features_in_ = reader, scaling, frame.shape[1]
+        self.reader_, self.scaling_, self.n_features_in_ = reader, scaling, len(reader.columns)
         return blocks
 
     def _join(self, blocks: Blocks) -> Features:
@@ -85,7 +86,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         return sp.hstack([sp.csr_array(numbers), flags, words], format="csr", dtype=np.float32)
 
 
-def _as_frame(X: Table) -> pd.DataFrame:
+def _as_frame(X: Table) -> Frame:
     if sp.issparse(X):
         raise ValueError("ColumnEncoder reads data frames. A sparse matrix can go to the estimator as it is.")
-    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+    return Frame.of(X) or Frame.of_pandas(pd.DataFrame(X))

@@ -1,110 +1,133 @@
-"""A whole data frame as blocks of numbers, flags and words."""
+"""A table from any source as named columns of cells."""
 
-from collections import Counter
-from dataclasses import dataclass
-from difflib import get_close_matches
-from numbers import Integral
-from typing import NamedTuple
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
+import pyarrow as pa
 
-from fewlabel._typing import Array, Sparse
-from fewlabel.columns._column import Column
-from fewlabel.columns._reading import read_column
-
-
-class Blocks(NamedTuple):
-    """Each has a row for each row of the frame, and no columns if the frame has nothing of its kind."""
-
-    numbers: Array  # unscaled, with missing values filled in; may be a read-only view of the frame
-    flags: Sparse  # float32, 0 or 1: categories, booleans and missing values
-    words: Sparse  # float32 counts, the free-text columns side by side
+from fewlabel._frames import as_arrow
+from fewlabel._typing import Array, Table
+from fewlabel.columns._arrow import some
+from fewlabel.columns._cells import Cells
+from fewlabel.columns._names import closest, fold_name
 
 
 @dataclass(frozen=True)
-class Columns:
-    """How each column of a data frame is read. It holds only text and numbers, so it can be stored."""
+class Source:
+    """What is known of where the cells come from. It never changes the value of a cell that can be read."""
 
-    columns: tuple[Column, ...]
+    strict: bool = True  # whether a cell that cannot be read is an error, or else missing
+    mark: str | None = None  # the decimal mark, if the user named it
+    usual_mark: str = "."  # where nothing shows one
+    doubtful_marks: str = ""  # those for which `usual_mark` must not be assumed
+    piecemeal: bool = False  # whether this is a batch of a stream, which must not sway how a row is read
+    largest: float = math.inf  # numbers from this size on count as infinite
+    place: Callable[[int], str] = "position {}".format  # of a row, for a message
+
+
+@dataclass
+class Frame:
+    names: list[Any]
+    rows: int
+    fetch: Callable[[int], Cells]  # by position; a wide table of floats never needs it
+    source: Source = Source()
+    native: pd.DataFrame | None = None
+    labeled: Array | None = None  # whether each row has a label
+    shown: dict[int, str] = field(default_factory=dict)  # the notation that a column showed in training
+    _cells: dict[int, Cells] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame) -> "Columns":
-        if 0 in frame.shape:
-            raise ValueError(
-                f"The table has {frame.shape[0]} rows and {frame.shape[1]} columns to learn from."
-            )
-        _refuse_repeats(frame, set(map(str, frame.columns)))
-        fitted = cls(
-            tuple(
-                read_column(int(name) if isinstance(name, Integral) else str(name), column)
-                for name, column in frame.items()
-            )
-        )
-        if not fitted.used:
-            reasons = _some([f"{column.name!r} was {column.reading}" for column in fitted.columns], "; ")
-            raise ValueError(f"The table has no column to learn from. {reasons}.")
-        return fitted
+    def of(cls, X: Table, source: Source | None = None) -> "Frame | None":
+        """None if `X` is no data frame."""
+        if isinstance(X, Frame):
+            return X
+        if isinstance(X, pd.DataFrame):  # whose names may repeat, and whose cells may be of any type
+            return cls.of_pandas(X, source)
+        if not isinstance(table := as_arrow(X), pa.Table):
+            return None
+        return cls.of_columns(dict(zip(table.column_names, table.columns, strict=True)), len(table), source)
+
+    @classmethod
+    def of_pandas(cls, X: pd.DataFrame, source: Source | None = None) -> "Frame":
+        names = [int(name) if isinstance(name, int | np.integer) else str(name) for name in X.columns]
+        return cls(names, len(X), lambda at: Cells(names[at], X.iloc[:, at]), source or Source(), X)
+
+    @classmethod
+    def of_columns(cls, columns: dict[str, Any], rows: int, source: Source | None = None) -> "Frame":
+        cells = [Cells(name, column) for name, column in columns.items()]
+        return cls(list(columns), rows, cells.__getitem__, source or Source())
+
+    def __getitem__(self, place: int) -> Cells:
+        if place not in self._cells:
+            self._cells[place] = self.fetch(place)
+        return self._cells[place]
 
     @property
-    def readings(self) -> dict[str | int, str]:
-        """For each column, a short phrase on how it is read or why it was set aside."""
-        return {column.name: column.reading for column in self.columns}
+    def columns(self) -> list[Cells]:
+        return [self[place] for place in range(len(self.names))]
 
     @property
-    def used(self) -> list[Column]:
-        """The columns that were not set aside, which are all that new rows need."""
-        return [column for column in self.columns if column.kind != "unused"]
+    def visited(self) -> list[Cells]:
+        """The columns that have been looked at one by one."""
+        return [self._cells[place] for place in sorted(self._cells)]
 
-    def blocks(self, frame: pd.DataFrame) -> Blocks:
-        """The features of these rows. Columns are found by name, and any others are ignored."""
-        used, frame = self.used, self._select(frame)
-        nothing = sp.csr_array((len(frame), 0), dtype=np.float32)
-        plain = all(column.kind == "number" and not column.levels for column in used)
-        if plain and set(frame.dtypes) <= {np.dtype(np.float32), np.dtype(np.float64)}:
-            array = frame.to_numpy()
-            if array.size == 0 or np.isfinite([array.min(), array.max()]).all():
-                return Blocks(array, nothing, nothing)
+    def find(self, wanted: Sequence[Any], known: Sequence[Any] = ()) -> list[int]:
+        """The positions of these columns. Letter case and spacing matter only where they tell two apart.
 
-        encoded = [column.encode(cells) for column, (_, cells) in zip(used, frame.items(), strict=True)]
-        numbers = [part for parts, _, _ in encoded for part in parts]
-        flags = [part for _, part, _ in encoded if part is not None]
-        words = [part for _, _, part in encoded if part is not None]
-        return Blocks(
-            np.stack(numbers).T if numbers else np.empty((len(frame), 0)),
-            sp.hstack(flags, format="csr") if flags else nothing,
-            sp.hstack(words, format="csr") if words else nothing,
-        )
-
-    def _select(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if not isinstance(frame, pd.DataFrame):
-            raise ValueError(
-                f"The model was fitted on a data frame, so it needs one with the same column names, "
-                f"not {type(frame).__name__}."
-            )
-        wanted = [str(column.name) for column in self.used]
-        names = list(map(str, frame.columns))
-        if names == wanted:
-            return frame
-        _refuse_repeats(frame, set(wanted))
-        place = {name: position for position, name in enumerate(names)}
-        if absent := [name for name in wanted if name not in place]:
-            others = place.keys() - {str(column.name) for column in self.columns}
-            near = get_close_matches(absent[0], others, n=1)
+        `known` names other columns, which are no mistypings of these.
+        """
+        if list(wanted) == self.names and len(set(map(str, wanted))) == len(wanted):
+            return list(range(len(wanted)))
+        exact, alike, others = defaultdict(list), defaultdict(list), set(map(str, [*known, *wanted]))
+        for place, name in enumerate(map(str, self.names)):
+            exact[name].append(place)
+            if name not in others:
+                alike[fold_name(name)].append(place)
+        places = {name: exact.get(name) or alike[fold_name(name)] for name in map(str, wanted)}
+        if repeated := [repr(name) for name, found in places.items() if found[1:]]:
+            raise ValueError(f"Several columns share a name: {some(repeated)}. Give each a name of its own.")
+        if absent := [name for name, found in places.items() if not found]:
+            near = closest(absent[0], [name for name in exact if name not in others])
             raise ValueError(
                 f"The table lacks {'columns' if absent[1:] else 'a column'} that the model was fitted on: "
-                f"{_some(list(map(repr, absent)))}."
-                + (f" Is {near[0]!r} meant as {absent[0]!r}?" if near else "")
+                f"{some([*map(repr, absent)])}."
+                + (f" Did you mean {near!r}? Then rename it {absent[0]!r}." if near else "")
             )
-        return frame.iloc[:, [place[name] for name in wanted]]
+        return [found[0] for found in places.values()]
 
+    def floats(self, places: list[int]) -> Array | None:
+        """These columns as one array, without a copy if possible, if they are all finite numbers."""
+        if self.native is None:
+            return None
+        chosen = self.native if places == [*range(len(self.names))] else self.native.iloc[:, places]
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(chosen.dtypes)):
+            return None
+        array = chosen.to_numpy(np.float32 if set(chosen.dtypes) == {np.dtype(np.float32)} else np.float64)
+        return (
+            array
+            if not array.size or max(-float(array.min()), float(array.max())) < self.source.largest
+            else None
+        )
 
-def _refuse_repeats(frame: pd.DataFrame, wanted: set[str]) -> None:
-    counts = Counter(map(str, frame.columns))
-    if repeated := [repr(name) for name, count in counts.items() if count > 1 and name in wanted]:
-        raise ValueError(f"Several columns share a name: {_some(repeated)}. Give each a name of its own.")
+    def agreed(self, evidence: Callable[[Cells], str], news: bool = False) -> str:
+        """The notation on which the columns that show one agree, or else nothing.
 
+        With `news`, only if none of them showed it in training: then the whole table is written another way.
+        """
+        places = self.shown or range(len(self.names))
+        shown = {place: found for place in places if (found := self[place].once(evidence))}
+        if len(set(shown.values())) != 1 or (news and any(self.shown.get(at) == shown[at] for at in shown)):
+            return ""
+        return shown.popitem()[1]
 
-def _some(items: list[str], separator: str = ", ") -> str:
-    return separator.join(items[:8]) + (f" and {len(items) - 8:,} more" if items[8:] else "")
+    def to_pandas(self) -> pd.DataFrame:
+        """To show the cells."""
+        columns = [cells.typed[1] if cells.mark and cells.typed else cells.text for cells in self.columns]
+        return pd.DataFrame(
+            {name: pd.Series(column) for name, column in zip(self.names, columns, strict=True)}
+        )

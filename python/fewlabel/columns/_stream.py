@@ -1,6 +1,7 @@
 """Encoding a stream's rows from its first few, with room for what those did not show."""
 
 import zlib
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -8,86 +9,113 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from fewlabel._typing import Array, Features
-from fewlabel.columns._cells import BLANK, Cells, says_missing
-from fewlabel.columns._column import Column
+from fewlabel._typing import Array, Features, Table
+from fewlabel.columns._arrow import Arrow
+from fewlabel.columns._cells import MISSING, Cells
 from fewlabel.columns._encoder import ColumnEncoder
-from fewlabel.columns._quantities import parse
-from fewlabel.columns._reading import read_column
+from fewlabel.columns._frame import Frame, Source
+from fewlabel.columns._numbers import read_numbers, read_plain
+from fewlabel.columns._schema import Schema, read_column
+from fewlabel.columns.kinds import Category, Column, Number, Unused
 
+STREAM = Source(strict=False, piecemeal=True, largest=1e100)  # beyond that, sums of squares overflow
 _CODE_BITS = 16
-_LARGEST = 1e100
 
 
 class StreamEncoder(TransformerMixin, BaseEstimator):
-    """`ColumnEncoder`'s features of a frame of floats and text, and some more.
+    """`ColumnEncoder`'s features, and some more. No cell stops it: one that cannot be read is missing.
 
     A column that was constant or empty gets a number: how far it has since moved. A category that has no flag
     gets a pattern of signs of length 1, which is nearly at right angles to any other's.
     """
 
-    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        columns = [_read(name, cells) for name, cells in X.items()]
-        idle = [one.name for one in columns if one.kind == "unused" and X[one.name].nunique() <= 1]
-        used = [one.name for one in columns if one.kind != "unused"]
-        self.encoder_ = ColumnEncoder().fit(X[used]) if used else None
-        self.origins_ = dict(zip(idle, np.nan_to_num(_numbers(X[idle][:1])[0]).tolist(), strict=True))
-        self.levels_ = {one.name: one.levels for one in columns if one.kind == "category"}
-        self.levels_ |= {name: tuple(Cells.of(X[name]).texts) for name in idle if X[name].dtype.kind != "f"}
-        self.columns_ = {one.name: one.reading for one in columns} | dict.fromkeys(idle, "constant at first")
+    def fit(self, X: Table, y: Any = None, settled: Mapping[str, Column] | None = None) -> Self:
+        """`settled` holds the columns whose reading is known already."""
+        frame, settled = _as_frame(X), settled or {}
+        columns = [settled.get(str(cells.name)) or read_column(cells, frame) for cells in frame.columns]
+        schema = Schema(tuple(columns))
+        self.encoder_ = ColumnEncoder() if schema.used else None
+        if self.encoder_:
+            self.encoder_.fit_schema(schema, frame)
+        idle = [
+            cells
+            for cells, column in zip(frame.columns, columns, strict=True)
+            if isinstance(column, Unused) and column.reading.endswith(("constant", "empty"))
+        ]
+        firsts = {cells.name: _numbers(cells, frame)[0] for cells in idle}
+        self.origins_ = {name: float(np.nan_to_num(first)) for name, first in firsts.items()}
+        self.categories_ = [column for column in columns if isinstance(column, Category)]
+        self.categories_ += [
+            Category(c.name, "", tuple(c.distinct[0])) for c in idle if np.isnan(firsts[c.name])
+        ]
+        self.columns_ = schema.readings | dict.fromkeys(firsts, "constant at first")
         return self
 
-    def transform(self, X: pd.DataFrame) -> Features:
-        moves = _numbers(X[list(self.origins_)]) - list(self.origins_.values())
-        extras = [np.arcsinh(np.nan_to_num(moves))]
-        if self.levels_ or not (self.encoder_ or self.origins_):
-            codes = [self._codes(name, X[name]) for name in self.levels_]
-            extras.append(sum(codes, np.zeros((len(X), _CODE_BITS))))
+    def transform(self, X: Table) -> Features:
+        frame = _as_frame(X)
+        usual = self.encoder_.transform(frame) if self.encoder_ else np.empty((frame.rows, 0), np.float32)
+        places = frame.find(list(self.origins_), list(self.columns_))
+        moves = [
+            _numbers(frame[at], frame) - origin
+            for at, origin in zip(places, self.origins_.values(), strict=True)
+        ]
+        extras = [np.arcsinh(np.nan_to_num(moves)).reshape(len(moves), frame.rows).T]
+        if self.categories_ or not (self.encoder_ or self.origins_):
+            places = frame.find([column.name for column in self.categories_], list(self.columns_))
+            codes = map(self._codes, self.categories_, map(frame.__getitem__, places))
+            extras.append(sum(codes, np.zeros((frame.rows, _CODE_BITS))))
         extra = np.hstack(extras, dtype=np.float32)
-        if self.encoder_ is None:
-            return extra
-        readable = X.copy(deep=False)
-        for name, rows in self.unreadable(X).items():
-            readable[name] = X[name].mask(rows)
-        usual = self.encoder_.transform(readable)
         return (
             sp.hstack([usual, sp.csr_array(extra)], "csr")
             if sp.issparse(usual)
             else np.hstack([usual, extra])
         )
 
-    def unreadable(self, X: pd.DataFrame) -> dict[str | int, Array]:
-        """By column, the texts that should be dates or amounts but are not. They count as missing."""
-        found = {}
-        for one in self.encoder_.reader_.used if self.encoder_ else []:
-            if one.kind in ("number", "date", "duration") and X[one.name].dtype.kind != "f":
-                texts, codes = Cells.of(X[one.name])
-                known = np.isfinite(parse(texts, one.kind, one.notation)) | says_missing(texts)
-                if (rows := ~(known | pd.Index(texts).isin(one.levels))[codes]).any():
-                    found[one.name] = rows
-        return found
+    @property
+    def flagged_words(self) -> list[str]:
+        """Those that recurred in place of a number."""
+        used = self.encoder_.reader_.used if self.encoder_ else []
+        return [word for column in used if isinstance(column, Number) for word in column.levels if word]
 
-    def _codes(self, name: str | int, column: pd.Series) -> Array:
-        cells = Cells.of(column)
-        new = ~pd.Index(cells.texts).isin([BLANK, *self.levels_[name]])
-        if name in self.origins_:
-            new &= pd.isna(pd.to_numeric(cells.texts, errors="coerce"))
-        hashes = np.array([zlib.crc32(f"{name}={text}".encode()) for text in cells.texts], np.int64)
+    def frame_of(self, flat: Arrow, names: list[str], source: Source) -> Frame:
+        """`rows_as_frame`, but bare numbers in every column are read at once, so that width costs few
+        calls."""
+        used = self.encoder_.reader_.used if self.encoder_ else []
+        mark = source.mark or source.usual_mark
+        if not self.categories_ and all(
+            isinstance(one, Number) and one.notation in ("", mark) for one in used
+        ):
+            numbers = read_plain(flat, mark).reshape(-1, len(names))
+            if (np.abs(numbers) < source.largest).all():
+                return Frame.of_pandas(pd.DataFrame(numbers, columns=names), source)
+        return rows_as_frame(flat, names, source)
+
+    def _codes(self, column: Category, cells: Cells) -> Array:
+        texts, codes = cells.distinct
+        new = (column.positions(texts) < 0) & ~np.isin(texts, MISSING)
+        if column.name in self.origins_:
+            new &= np.isnan(read_numbers(cells.text.unique()))
+        hashes = np.array(
+            [zlib.crc32(f"{column.name}={column.key(text)}".encode()) for text in texts], np.int64
+        )
         bits = hashes[:, None] >> np.arange(_CODE_BITS) & 1
-        return (new[:, None] * (2 * bits - 1) / np.sqrt(_CODE_BITS))[cells.codes]
+        return (new[:, None] * (2 * bits - 1) / np.sqrt(_CODE_BITS))[codes]
 
 
-def _read(name: str, cells: pd.Series) -> Column:
-    try:
-        return read_column(name, cells)
-    except ValueError:  # as for the text "inf". One cell must not stop a stream
-        return Column(name, "unused", "set aside: unreadable")
+def rows_as_frame(flat: Arrow, names: list[str], source: Source) -> Frame:
+    """From the cells of whole rows, one row after another."""
+    starts = np.arange(0, len(flat), len(names))
+    return Frame.of_columns(
+        {name: flat.take(starts + at) for at, name in enumerate(names)}, len(starts), source
+    )
 
 
-def _numbers(frame: pd.DataFrame) -> Array:
+def _as_frame(X: Table) -> Frame:
+    return Frame.of(X, STREAM) or Frame.of_pandas(pd.DataFrame(X), STREAM)
+
+
+def _numbers(cells: Cells, frame: Frame) -> Array:
     """NaN for a word."""
-    numbers = frame.copy(deep=False)
-    for name in frame.columns[[dtype.kind != "f" for dtype in frame.dtypes]]:
-        numbers[name] = pd.to_numeric(frame[name], errors="coerce")
-    values = numbers.to_numpy(np.float64, na_value=np.nan)
-    return np.where(np.abs(values) < _LARGEST, values, np.nan)
+    source = frame.source
+    values = cells.typed[1] if cells.typed else read_numbers(cells.text, source.mark or source.usual_mark)
+    return np.where(np.abs(values) < np.float64(STREAM.largest), values, np.nan)

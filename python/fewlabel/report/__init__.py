@@ -1,5 +1,5 @@
 """One self-contained page on a fitted AutoClassifier."""
 
-from fewlabel.report._page import write_report
+from fewlabel.report._page import is_report, write_report
 
-__all__ = ["write_report"]
+__all__ = ["is_report", "write_report"]

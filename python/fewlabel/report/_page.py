@@ -84,6 +84,12 @@ def write_report(
         scratch.write_text(page, encoding="utf-8")
 
 
+def is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return start.lstrip().startswith(b"<!doctype html>") and " · fewlabel report</title>".encode() in start
+
+
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fewlabel.report"),

@@ -4,9 +4,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from fewlabel._typing import Array
+from fewlabel.storage import _version1
+
+
+def _from_version_1(tree: Any, arrays: list[Array]) -> None:
+    for node in objects(tree):
+        _version1.upgrade(node)
+
 
 # The first turns version 1 into version 2, and so on. Each edits the model's tree and arrays in place.
-MIGRATIONS: list[Callable[[Any, list[Array]], None]] = []
+MIGRATIONS: list[Callable[[Any, list[Array]], None]] = [_from_version_1]
 
 
 def current_version() -> int:

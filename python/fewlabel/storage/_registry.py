@@ -32,10 +32,7 @@ from fewlabel.auto import (
     _predictor,
     _views,
 )
-from fewlabel.columns import ColumnEncoder
-from fewlabel.columns._column import Column
-from fewlabel.columns._frame import Columns
-from fewlabel.columns._stream import StreamEncoder
+from fewlabel.columns import KINDS, ColumnEncoder, Schema, StreamEncoder
 from fewlabel.graph._embedding import Embedding
 from fewlabel.graph._index import PointIndex
 from fewlabel.graph._points import Points, Space
@@ -56,9 +53,9 @@ CLASSES: dict[str, type] = {
     "Scaling": Scaling,
     "StreamLabels": labels.StreamLabels,
     # Data frames
-    "Column": Column,
+    **KINDS,
     "ColumnEncoder": ColumnEncoder,
-    "Columns": Columns,
+    "Columns": Schema,
     "StreamEncoder": StreamEncoder,
     # The default
     "AutoClassifier": AutoClassifier,

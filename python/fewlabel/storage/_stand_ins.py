@@ -18,6 +18,7 @@ from sklearn.utils import Tags, gen_batches, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
+from fewlabel._frames import as_pandas
 from fewlabel._typing import Array, Features, Table
 
 _BLOCK = 2**22  # kernel values held at a time
@@ -237,6 +238,7 @@ class StoredColumns(StandIn):
     sparse_output_: bool
 
     def transform(self, X: Table) -> Features:
+        X = as_pandas(X)
         named = isinstance(X, pd.DataFrame) and self.feature_names_in_ is not None
         if not named:
             if not (isinstance(X, pd.DataFrame) or sp.issparse(X)):

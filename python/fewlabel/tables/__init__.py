@@ -1,32 +1,70 @@
-"""From a user's file to a data frame and labels, and back.
+"""File formats: cells in, cells out. What a cell means is for `fewlabel.columns` to say.
 
-`read_table` holds a file's cells, `Records` picks the rows with data, `read_features` and `read_target` type
-them, and `write_table` writes the cells again beside the results.
+`read_table` holds a file's cells, `Records` picks the rows with data, and `write_table` writes the cells
+again
+beside the results.
 """
 
-from fewlabel.tables._features import TypedColumns, read_features, read_features_as
-from fewlabel.tables._formats import check_fits, format_of, read_table, write_table
+from fewlabel.tables._csv import inert
+from fewlabel.tables._formats import check_fits, open_text, output_format, read_table, write_table
+from fewlabel.tables._names import (
+    TOP_ROWS,
+    columns_like,
+    find_column,
+    find_heading,
+    is_nameless,
+    numbered,
+    split_lists,
+    unique_names,
+)
+from fewlabel.tables._parquet import (
+    check_groups,
+    from_arrow,
+    open_parquet,
+    read_batches,
+    read_exactly,
+    with_columns,
+    write_batches,
+)
 from fewlabel.tables._records import Records
-from fewlabel.tables._results import RESULTS, name_results
-from fewlabel.tables._shares import read_shares
-from fewlabel.tables._table import Reading, Table
-from fewlabel.tables._target import Target, read_target, read_target_among
+from fewlabel.tables._results import RESULTS, headless_width, name_results, own_columns, result_columns
+from fewlabel.tables._stream import Row, RowReader
+from fewlabel.tables._table import Reading, Table, check_size
+from fewlabel.tables.workbooks import Aids, other_cells
 
 __all__ = [
     "RESULTS",
+    "TOP_ROWS",
+    "Aids",
     "Reading",
     "Records",
+    "Row",
+    "RowReader",
     "Table",
-    "Target",
-    "TypedColumns",
     "check_fits",
-    "format_of",
+    "check_groups",
+    "check_size",
+    "columns_like",
+    "find_column",
+    "find_heading",
+    "from_arrow",
+    "headless_width",
+    "inert",
+    "is_nameless",
     "name_results",
-    "read_features",
-    "read_features_as",
-    "read_shares",
+    "numbered",
+    "open_parquet",
+    "open_text",
+    "other_cells",
+    "output_format",
+    "own_columns",
+    "read_batches",
+    "read_exactly",
     "read_table",
-    "read_target",
-    "read_target_among",
+    "result_columns",
+    "split_lists",
+    "unique_names",
+    "with_columns",
+    "write_batches",
     "write_table",
 ]

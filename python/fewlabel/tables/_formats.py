@@ -1,71 +1,178 @@
-"""Reading and writing a table in the format that its file's name says."""
+"""Which format a file has: by its content when it is read, and by its name when it is written."""
 
-from collections.abc import Sequence
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
 
-from fewlabel._files import replacing
-from fewlabel.tables._csv import read_csv, write_csv
-from fewlabel.tables._excel import check_fits_excel, read_excel, write_excel
+from fewlabel.tables import workbooks
+from fewlabel.tables._csv import Opener, blocks, detect_encoding, read_csv, write_csv
 from fewlabel.tables._json import read_json_lines
 from fewlabel.tables._names import is_given_header
 from fewlabel.tables._parquet import read_parquet, write_parquet
-from fewlabel.tables._table import Reading, Table
+from fewlabel.tables._table import MAX_BYTES, Reading, Table
 
-_FORMATS = {".xlsx": "excel", ".xlsm": "excel", ".parquet": "parquet", ".pq": "parquet", ".jsonl": "json"}
-_UNSUPPORTED = {
-    *[".xls", ".xlsb", ".ods", ".numbers", ".feather", ".arrow", ".orc", ".npy", ".npz", ".pkl"],
-    *[".json", ".xml", ".html", ".pdf", ".zip", ".bz2", ".xz", ".zst", ".tar"],
+_TYPED = {".xlsx": "excel", ".xlsm": "excel", ".parquet": "parquet", ".pq": "parquet"}
+_PACKINGS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
 }
+_FOREIGN = {
+    ".numbers",
+    ".feather",
+    ".arrow",
+    ".orc",
+    ".npy",
+    ".npz",
+    ".pkl",
+    ".xml",
+    ".html",
+    ".pdf",
+    ".zst",
+    ".tar",
+}
+_READ_ONLY = {".xls", ".xlsb", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".bz2", ".xz", ".gzip"}
 
 
-def format_of(path: Path, writing: bool = False) -> str:
-    """One of "excel", "parquet", "json" and "text"; the last for a name that promises nothing else."""
+def output_format(path: Path) -> str:
+    """One of "excel", "parquet" and "text"; the last for a name that promises nothing else."""
     name = path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
-    if (
-        suffix in _UNSUPPORTED
-        or (suffix in _FORMATS and name.endswith(".gz"))
-        or (writing and suffix in (".xlsm", ".jsonl"))
-    ):
+    if suffix in _FOREIGN | _READ_ONLY or (suffix in _TYPED and name.endswith(".gz")):
         raise ValueError(
-            f"{path}: this kind of file is not supported. Use .csv, .tsv, .csv.gz, .xlsx or .parquet."
+            f"{path}: writing this kind of file is not supported. Use .csv, .tsv, .csv.gz, .xlsx or .parquet."
         )
-    return _FORMATS.get(suffix, "text")
+    return _TYPED.get(suffix, "text")
+
+
+def _recognise(path: Path) -> tuple[str, Opener]:
+    """One of "excel", "parquet", "json" and "text", and for the last two how to get the unpacked bytes."""
+    opener: Opener = partial(open, path, "rb")
+    if not path.is_file():  # a pipe can be read only once
+        with opener() as file:
+            opener = partial(io.BytesIO, file.read(MAX_BYTES + 1))
+    with opener() as file:
+        start, suffix = file.read(8), path.suffix.lower()
+    if not start:
+        raise ValueError(f"{path} is empty.")
+    if suffix in _FOREIGN:
+        raise ValueError(
+            f"{path}: this kind of file is not supported. Save the table as CSV, .xlsx or Parquet."
+        )
+    if start.startswith(b"PAR1") or _TYPED.get(suffix) == "parquet":
+        return "parquet", opener
+    if start.startswith(b"\xd0\xcf\x11\xe0") or suffix in _TYPED:
+        return "excel", opener
+    if start.startswith(b"PK\x03\x04"):
+        with opener() as file, zipfile.ZipFile(file) as archive:
+            names = [name for name in archive.namelist() if not name.endswith("/") and "/." not in f"/{name}"]
+        if {"[Content_Types].xml", "mimetype"} & set(names):
+            return "excel", opener
+        if len(names) != 1:
+            raise ValueError(f"{path} holds {len(names)} files. Unpack it, and name the table.")
+        opener = partial(_unzip, opener, names[0])
+    for magic, unpack in _PACKINGS.items():
+        if start.startswith(magic):
+            opener = partial(_unpack, opener, unpack)
+    start = next(blocks(opener), b"").lstrip(b"\xef\xbb\xbf \r\n")
+    if start.startswith((b"PK\x03\x04", b"PAR1", b"<?xml", b"<html", b"<!DOC", b"<table")):
+        raise ValueError(
+            f"{path} holds no delimited text, but a web page, XML or a packed file. Save it as CSV or .xlsx."
+        )
+    return "json" if start.startswith(b'{"') or ".json" in "".join(path.suffixes[-2:]) else "text", opener
+
+
+@contextmanager
+def _unzip(opener: Opener, name: str) -> Iterator[IO[bytes]]:
+    with opener() as file, zipfile.ZipFile(file) as archive, archive.open(name) as member:
+        yield member
+
+
+@contextmanager
+def _unpack(opener: Opener, unpack: Callable[..., Any]) -> Iterator[IO[bytes]]:
+    with opener() as file, unpack(file) as unpacked:
+        yield unpacked
+
+
+@contextmanager
+def _unpacking(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        EOFError,
+        zlib.error,
+        gzip.BadGzipFile,
+        zipfile.BadZipFile,
+        lzma.LZMAError,
+        RuntimeError,
+    ) as error:
+        raise ValueError(
+            f"{path} cannot be read to its end, as a whole gzip or zip file can: {error}."
+        ) from error
 
 
 def read_table(path: Path, expected: Sequence[str], reading: Reading) -> Table:
     """`expected` names columns by which to know the header, the delimiter and the sheet."""
-    kind = format_of(path)
-    if path.is_file() and not path.stat().st_size:
-        raise ValueError(f"{path} is empty.")
-    if reading.sheet is not None and kind != "excel":
-        raise ValueError(f"--sheet is for Excel workbooks, and {path} is not one.")
-    if kind == "json":
-        with path.open("rb") as file:
-            return read_json_lines(path, file)
-    if kind == "parquet":
-        table = read_parquet(path)
-        if not (reading.has_header or is_given_header(table.header)):
-            raise ValueError(f"{path} names its columns, as Parquet always does. Leave out --no-header.")
-        return table
-    return (read_excel if kind == "excel" else read_csv)(path, expected, reading)
+    with _unpacking(path):
+        kind, opener = _recognise(path)
+        if reading.sheet is not None and kind != "excel":
+            raise ValueError(f"--sheet is for Excel workbooks, and {path} is not one.")
+        if kind == "text":
+            return read_csv(path, opener, expected, reading)
+        if kind == "json":
+            table = read_json_lines(path, opener)
+    if kind == "excel":
+        return workbooks.read_workbook(path, expected, reading)
+    table = read_parquet(path) if kind == "parquet" else table
+    if not (reading.has_header or is_given_header(table.header)):
+        raise ValueError(f"{path} names its columns, as this format always does. Leave out --no-header.")
+    return table
+
+
+@contextmanager
+def open_text(path: Path, expected: Sequence[str], reading: Reading) -> Iterator[tuple[IO[bytes], str]]:
+    """Any table as delimited text, and its encoding. Text is not held in memory, nor read to its end
+    first."""
+    with TemporaryDirectory() as folder, _unpacking(path):
+        if not path.is_file():
+            with path.open("rb", buffering=0) as pipe:
+                yield pipe, reading.encoding or "utf-8"
+            return
+        kind, opener = _recognise(path)
+        if kind != "text":
+            write_csv(
+                read_table(path, expected, reading), copy := Path(folder, "rows.csv"), ".", reading.encoding
+            )
+            opener = partial(copy.open, "rb")
+        with opener() as file:
+            yield file, reading.encoding or detect_encoding(next(blocks(opener), b""))
 
 
 def check_fits(table: Table, path: Path, more_columns: int) -> None:
     """Fail before the work if the format of `path` cannot hold the table."""
-    if format_of(path) == "excel":
-        check_fits_excel(table, path, more_columns)
+    if output_format(path) == "excel":
+        workbooks.check_fits(table, path, more_columns)
 
 
-def write_table(table: Table, path: Path, decimal_mark: str, marks: dict[str, str]) -> None:
-    """Write the whole file or nothing.
+def write_table(table: Table, path: Path, reading: Reading, aids: workbooks.Aids | None = None) -> list[str]:
+    """Text takes the decimal mark of its new numbers from `reading`, and its encoding if it has none yet.
 
-    Delimited text gets new numbers with `decimal_mark`. In the other formats, the columns of text that
-    `marks` names, each with its decimal mark, become numbers.
+    Gives notes for the summary.
     """
-    kind = format_of(path, writing=True)
-    with replacing(path) as scratch:
-        if kind == "text":
-            write_csv(table, scratch, decimal_mark)
-        else:
-            (write_excel if kind == "excel" else write_parquet)(table, scratch, marks)
+    kind = output_format(path)
+    if kind == "excel":
+        return workbooks.write_workbook(table, path, aids)
+    if kind == "text":
+        write_csv(table, path, reading.decimal_mark or ".", reading.encoding)
+    else:
+        write_parquet(table, path)
+    return []

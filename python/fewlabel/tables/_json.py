@@ -9,12 +9,21 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from fewlabel.columns._arrow import TEXT, Column
+from fewlabel.columns import TEXT, Arrow
+from fewlabel.tables._csv import Opener, blocks, check_length
 from fewlabel.tables._parquet import from_arrow
-from fewlabel.tables._table import Table, check_size
+from fewlabel.tables._table import MAX_CELLS, Table, check_size
 
 
-def read_json_lines(path: Path, file: IO[bytes]) -> Table:
+def read_json_lines(path: Path, opener: Opener) -> Table:
+    check_length(path, opener)
+    if sum(block.count(b'":') for block in blocks(opener)) > MAX_CELLS:
+        raise ValueError(f"{path} holds over {MAX_CELLS:,} values, the limit.")
+    with opener() as file:
+        return _read(path, file)
+
+
+def _read(path: Path, file: IO[bytes]) -> Table:
     cells, lines = defaultdict[str, dict[int, Any]](dict), list[int]()
     for number, line in enumerate(file, 1):
         try:
@@ -32,10 +41,10 @@ def read_json_lines(path: Path, file: IO[bytes]) -> Table:
     if not cells:
         raise ValueError(f"{path} is empty.")
     content = {_text(key): _column([*map(cells.pop(key).get, range(len(lines)))]) for key in list(cells)}
-    return replace(from_arrow(path, pa.table(content)), lines=np.array(lines))
+    return replace(from_arrow(path, pa.table(content)), lines=np.array(lines), by_line=True)
 
 
-def _column(values: list[Any]) -> Column:
+def _column(values: list[Any]) -> Arrow:
     """Truth values or numbers, if all are and none would be rounded; or else text."""
     kinds = set(map(type, values)) - {type(None)}
     largest = 2**53 if float in kinds else 2**63 - 1

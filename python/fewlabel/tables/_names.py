@@ -1,21 +1,13 @@
 """The header: where it is, and which column a user means."""
 
-import difflib
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 
-from fewlabel.columns._arrow import PADDING, composed, some
+from fewlabel.columns import PADDING, closest, fold_name, some
 
 TOP_ROWS = 100  # the header is looked for in this many
 _MOST_NOTES = 10  # this many rows in a run, each as wide as the table, are not notes above it
-
-
-@lru_cache(maxsize=2**15)
-def fold(name: str) -> str:
-    """Without letter case, spacing or the way accents are encoded."""
-    return " ".join(composed(name).strip(PADDING).casefold().split())
 
 
 def numbered(width: int) -> list[str]:
@@ -45,17 +37,10 @@ def columns_like(name: str, names: Sequence[str]) -> list[str]:
     """The columns that `name` may mean. Letter case matters only where it tells columns apart."""
     if name.strip(PADDING) in names:
         return [name.strip(PADDING)]
-    folded = fold(name)
-    return [known for known in names if fold(known) == folded] or [
+    folded = fold_name(name)
+    return [known for known in names if fold_name(known) == folded] or [
         known for known in names if known == f"column{folded}"
     ]
-
-
-def closest(name: str, names: Sequence[str]) -> str | None:
-    """The column of which `name` may be a mistyping."""
-    by_fold = {fold(known): known for known in names}
-    close = difflib.get_close_matches(fold(name), by_fold, n=1, cutoff=0.7)
-    return by_fold[close[0]] if close else None
 
 
 def find_column(name: str, names: Sequence[str]) -> str:
@@ -96,7 +81,7 @@ def split_lists(given: Sequence[str], names: Sequence[str]) -> list[str]:
 
 
 def count_expected(row: Sequence[str], expected: Sequence[str]) -> int:
-    return len(set(map(fold, row)) & set(map(fold, expected)))
+    return len(set(map(fold_name, row)) & set(map(fold_name, expected)))
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str], has_header: bool) -> tuple[int, bool]:

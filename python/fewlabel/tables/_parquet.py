@@ -13,9 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fewlabel.columns._arrow import MIXED, TEXT, Column, as_text, matching, readable, to_numpy
+from fewlabel.columns import MIXED, TEXT, Arrow, as_text, readable, to_numpy
 from fewlabel.tables._names import unique_names
-from fewlabel.tables._numbers import without_loss
 from fewlabel.tables._table import MAX_BYTES, MAX_CELLS, Table, check_size
 
 _BATCH_ROWS = 2**20
@@ -66,7 +65,7 @@ def check_groups(path: Path, groups: Sequence[int]) -> None:
         raise ValueError(f"{path} unpacks to over {MAX_BYTES // 10**9} GB of text or bytes, the limit.")
 
 
-def _leaf_values(file: Any, groups: Iterable[int], leaf: int, rows: int = _BATCH_ROWS) -> Iterator[Column]:
+def _leaf_values(file: Any, groups: Iterable[int], leaf: int, rows: int = _BATCH_ROWS) -> Iterator[Arrow]:
     for batch in file.reader.iter_batches(rows, list(groups), [leaf], use_threads=False):
         values = batch[0]
         while pa.types.is_nested((values := getattr(values, "storage", values)).type):
@@ -133,7 +132,7 @@ def from_arrow(path: Path, content: pa.Table) -> Table:
     )
 
 
-def with_columns(content: pa.Table, columns: dict[str, Column]) -> pa.Table:
+def with_columns(content: pa.Table, columns: dict[str, Arrow]) -> pa.Table:
     """Appended, or in the place of those with their names. pandas and Spark believe their own metadata over
     the file's schema, so that must follow."""
     names, metadata = unique_names(content.column_names), content.schema.metadata or {}
@@ -176,21 +175,14 @@ def write_batches(tables: Iterable[pa.Table], path: Path, int96: bool) -> None:
                 writer.write(batch)
 
 
-def write_parquet(table: Table, path: Path, marks: dict[str, str]) -> None:
-    """`marks` gives the decimal mark of each column of text that was read as numbers."""
+def write_parquet(table: Table, path: Path) -> None:
     places = range(len(table.names)) if table.stored is None else table.results
-    columns = {table.names[i]: _typed(table.columns[i], marks.get(table.names[i])) for i in places}
+    columns = {table.names[place]: _with_nulls(table.columns[place]) for place in places}
     content = pa.table(columns) if table.stored is None else with_columns(table.stored, columns)
     write_batches([content], path, table.int96)
 
 
-def _typed(column: Column, mark: str | None) -> Column:
-    """Text as numbers, if every cell that is not empty can be one."""
+def _with_nulls(column: Arrow) -> Arrow:
     if column.type not in (TEXT, MIXED):
         return column
-    cells = as_text(column)
-    empty = to_numpy(pc.equal(cells, ""))
-    if mark and np.array_equal(np.isnan(numbers := without_loss(cells, mark)), empty):
-        whole = matching(cells, r"[-+]?\d{0,15}").all()
-        return pa.array(numbers, mask=empty).cast(pa.int64() if whole else pa.float64())
-    return pc.if_else(empty, None, cells)
+    return pc.if_else(pc.equal(cells := as_text(column), ""), None, cells)

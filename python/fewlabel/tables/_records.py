@@ -1,6 +1,7 @@
 """The rows of a table that hold data, as opposed to its layout."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from fewlabel._typing import Array
-from fewlabel.columns._arrow import MISSING, PADDING, Column, among, matching, some, stripped
-from fewlabel.tables._numbers import read_numbers
+from fewlabel.columns import MISSING, PADDING, Arrow, among, matching, read_numbers, some, stripped
 from fewlabel.tables._table import Table
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
+_LOOKED_AT, _REPEATS = 200, 5  # rows at the top; and how often, on average, an answer recurs among them
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,19 @@ class Records:
 
     @classmethod
     def of(cls, table: Table) -> "Records":
-        """Without empty rows, repeated headers, a row of units at the top and one of totals at the bottom."""
+        """Without empty rows, repeated headers, headings or units at the top, and totals at the bottom."""
         rows, notes = np.arange(len(table.lines)), list(table.notes)
         if any(map(any, table.above)):
             notes.append(f"Rows above the header, not read: {len(table.above):,}.")
         if table.stored is None:
             empty = _rows_where(table, lambda cells, _: matching(cells, "(```)?"))
             headers = _rows_where(table, lambda cells, name: among(cells, [name.strip(PADDING)]))
-            rows = np.delete(rows, np.concatenate([empty, headers]))
-            for end, holds, what in [(0, _starts_with_units, "units"), (-1, _ends_with_totals, "totals")]:
+            layout = np.flatnonzero([] if table.layout is None else table.layout)
+            rows = np.delete(rows, np.concatenate([empty, headers, layout]))
+            for end, holds, what in [
+                *[(0, _starts_with_heading, "units or headings")] * 2,
+                (-1, _ends_with_totals, "totals"),
+            ]:
                 if len(rows) > 2 and holds(table, rows):
                     notes.append(f"Taken for {what}, not data: {table.unit} {table.lines[rows[end]]}.")
                     rows = np.delete(rows, end)
@@ -52,12 +57,16 @@ class Records:
     def short(self) -> Array:
         return self.table.short[self.rows]
 
-    def column(self, name: str) -> Column:
+    @property
+    def hidden(self) -> Array:
+        return np.zeros(len(self), bool) if self.table.hidden is None else self.table.hidden[self.rows]
+
+    def column(self, name: str) -> Arrow:
         """In the type that the file gave it."""
         column = self.table.columns[self.table.names.index(name)]
         return column if len(column) == len(self.rows) else column.take(self.rows)
 
-    def cells(self, name: str) -> Column:
+    def cells(self, name: str) -> Arrow:
         """As stripped text."""
         return stripped(self.column(name))
 
@@ -65,14 +74,14 @@ class Records:
         """For a message."""
         return f"{self.table.unit} {self.table.lines[self.rows[record]]}"
 
-    def spread(self, values: Column) -> Column:
+    def spread(self, values: Arrow) -> Arrow:
         """A value for each record as one for each row of the table, null where that is no record."""
         positions = np.full(len(self.table.lines), -1)
         positions[self.rows] = np.arange(len(self.rows))
         return values.take(pa.array(positions, mask=positions < 0))
 
 
-def _rows_where(table: Table, holds: Callable[[Column, str], Array]) -> Array:
+def _rows_where(table: Table, holds: Callable[[Arrow, str], Array]) -> Array:
     """The rows in which a test of the cell and its column's heading holds for every column."""
     rows = np.arange(len(table.lines))
     for name, column in zip(table.header, table.columns, strict=True):
@@ -81,19 +90,28 @@ def _rows_where(table: Table, holds: Callable[[Column, str], Array]) -> Array:
     return rows
 
 
-def _starts_with_units(table: Table, rows: Array) -> bool:
-    """Whether the first row has no number, but words above columns of numbers."""
-    above_numbers = elsewhere = 0
+def _starts_with_heading(table: Table, rows: Array) -> bool:
+    """Whether the first row has no number, but words above numbers or, as in a survey, above other
+    answers."""
+    votes = Counter[str]()
     for column in table.columns:
-        cells = stripped(column.take(rows[:20]))
-        numbers, present = np.isfinite(read_numbers(cells, ".")), ~among(cells, MISSING)
+        cells = stripped(column.take(rows[:_LOOKED_AT]))
+        numbers, present = np.isfinite(read_numbers(cells)), ~among(cells, MISSING)
         if numbers[0]:
             return False
-        if present[0] and numbers.any() and np.array_equal(numbers[1:], present[1:]):
-            above_numbers += 1
-        elif present[0]:
-            elsewhere += 1
-    return above_numbers > elsewhere
+        if present[0]:
+            below = slice(2, None)  # the second row may be a heading too
+            values = cells[below].filter(present[below])
+            if numbers.any() and np.array_equal(numbers[below], present[below]):
+                votes["above numbers"] += 1
+            elif among(stripped(column.take(rows[below])), [cells[0].as_py()]).any():
+                votes["usual"] += 1
+            else:
+                votes[
+                    "above answers" if 0 < _REPEATS * len(values.unique()) <= len(values) else "unknown"
+                ] += 1
+    odd = votes["above numbers"] + votes["above answers"]
+    return 2 * votes["above numbers"] > votes.total() or (odd > 1 and not votes["usual"])
 
 
 def _ends_with_totals(table: Table, rows: Array) -> bool:

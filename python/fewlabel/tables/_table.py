@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tqdm import tqdm
 
 from fewlabel._typing import Array
-from fewlabel.columns._arrow import Column
+from fewlabel.columns import Arrow
 from fewlabel.tables._names import find_heading, unique_names
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ class Reading:
     """What the user said about a file."""
 
     has_header: bool = True
-    encoding: str = "utf-8"
+    encoding: str | None = None  # detected unless given
     decimal_mark: str | None = None
     sheet: str | None = None
 
@@ -41,7 +41,7 @@ class Dialect:
 class Table:
     path: Path
     header: list[str]  # as written
-    columns: list[Column]  # every row below the header; all text if the file was
+    columns: list[Arrow]  # every row below the header; all text if the file was
     lines: Array  # where each row starts in the file, from 1
     short: Array  # whether each row had too few fields
     above: list[list[str]] = field(default_factory=list)  # the rows before the header
@@ -49,8 +49,11 @@ class Table:
     dialect: Dialect | None = None  # of delimited text
     sheet: Any = None  # of a workbook
     stored: Any = None  # of a file with types: its Arrow table, which a Parquet output repeats exactly
+    by_line: bool = False  # whether it is JSON Lines
     int96: bool = False  # whether that output has Parquet's old timestamps
     results: tuple[int, ...] = ()  # the places of the columns that were not read from the file
+    hidden: Array | None = None  # whether each row of a sheet is hidden
+    layout: Array | None = None  # whether each row is known to be no data
 
     @cached_property
     def names(self) -> list[str]:
@@ -59,17 +62,17 @@ class Table:
     @property
     def unit(self) -> str:
         """What `lines` counts."""
-        return "line" if self.dialect else "row"
+        return "line" if self.dialect or self.by_line else "row"
 
     def find(self, name: str) -> str:
         return find_heading(name, self.header)
 
-    def with_results(self, results: dict[str, Column]) -> "Table":
+    def with_results(self, results: dict[str, Arrow]) -> "Table":
         """With these columns appended, or put in the place of those with their names."""
         added = [name for name in results if name not in self.names]
         names = self.names + added
         columns = dict(zip(self.names, self.columns, strict=True)) | results
-        places = tuple(map(names.index, results))
+        places = tuple(dict.fromkeys([*self.results, *map(names.index, results)]))
         return replace(self, header=self.header + added, columns=list(columns.values()), results=places)
 
 

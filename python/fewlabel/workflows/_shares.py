@@ -8,13 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from fewlabel._typing import Array
-from fewlabel.columns._arrow import TEXT, among, distinct, is_number
-from fewlabel.tables._formats import read_table
-from fewlabel.tables._names import columns_like, find_column
-from fewlabel.tables._numbers import evident_mark, read_numbers
-from fewlabel.tables._records import Records
-from fewlabel.tables._table import Reading, Table
-from fewlabel.tables._target import plain
+from fewlabel.columns import TEXT, among, distinct, evident_mark, is_number, plain, read_numbers
+from fewlabel.tables import Reading, Records, Table, columns_like, find_column, read_table
 
 _TOTALS = {"total", "sum", "all", "n", "size", "count", "rows"}
 

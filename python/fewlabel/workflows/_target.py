@@ -1,10 +1,9 @@
 """A file's label column: which cells are classes, and which say "no label"."""
 
 import re
-import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._typing import Array
-from fewlabel.columns._arrow import TEXT, Column, composed, distinct
-from fewlabel.labels import is_blank
-from fewlabel.tables._names import closest
-from fewlabel.tables._records import Records
+from fewlabel.columns import TEXT, Arrow, among, closest, distinct, fold, plain, some, stripped
+from fewlabel.labels import MARKER, is_blank, markers_are_unlabeled
+from fewlabel.tables import TOP_ROWS, Records, Table, columns_like
 
-MARKER = re.compile(r"-1([.,]0+)?|#?n/?a|<na>|\?|nan|null", re.IGNORECASE)
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_SEPARATOR = re.compile(r"[;,|\n]")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 # A spelling is a slip if it occurs once and the usual one this often, or if it has at most this share.
 _ESTABLISHED, _RARE_SHARE = 4, 0.05
 # Beyond this many values that hardly repeat, or this many in any case, a column is not taken for classes.
 _MOST_UNREPEATED, MAX_CLASSES = 200, 1000
-_FEW_CLASSES = 20
+_FEW_CLASSES, _FEW_COMBINATIONS = 20, 2
+_MOST_SLIPS, _ALIKE = 3, 0.75  # rows with one mistyping; and the share of its letters that match
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,23 @@ def model_labels(classes: Sequence[str]) -> list[Any]:
     return [repr(label) if is_blank(label) else label for label in classes]
 
 
-def label_cells(records: Records, name: str) -> Column:
+def with_target(table: Table, target: str) -> tuple[Table, str]:
+    """The table and the name of its label column, which is added unless `target` looks like a mistake."""
+    name, top = target.strip(), [stripped(column[:TOP_ROWS]) for column in table.columns]
+    near = columns_like(name, table.names) or closest(name, table.names)
+    is_data = any(among(cells, [name]).any() for cells in top) or name.isdecimal()
+    # A first row with a fraction, or a whole sentence, is likely no header.
+    headless = any(
+        len(heading) > 200 or re.fullmatch(r"-?\d+[.,]\d+", heading.strip()) for heading in table.header
+    )
+    if near or is_data or headless or not name:
+        return table, table.find(target)
+    note = f"There was no column {name!r}, so the output has a new one for the labels."
+    table = table.with_results({name: pa.nulls(len(table.lines), TEXT)})
+    return replace(table, notes=[*table.notes, note]), name
+
+
+def label_cells(records: Records, name: str) -> Arrow:
     """A row that lacks a field may have its cells in the wrong columns, so its label is not believed."""
     return pc.if_else(records.short, pa.scalar("", TEXT), records.cells(name))
 
@@ -76,7 +90,11 @@ def read_classes(
         if close := closest(marker, present):
             notes.append(f"No label is {marker!r}. If you meant {close!r}, pass that as --unlabeled.")
     spellings = _merge_spellings(counts, notes)
-    classes = list(set(spellings.values()))
+    sizes = Counter[str]()
+    for value, label in spellings.items():
+        sizes[label] += counts[value]
+    classes = list(sizes)
+    notes += _check_single_labels(name, classes)
     if len(classes) > min(MAX_CLASSES, max(_MOST_UNREPEATED, 0.9 * counts.total())):
         raise ValueError(
             f"Column {name!r} has {len(classes):,} different values in {counts.total():,} rows, so it looks "
@@ -84,6 +102,7 @@ def read_classes(
         )
     if len(classes) > max(_FEW_CLASSES, rows / 2):
         notes.append(f"The values of {name!r} hardly repeat. Is it a measurement or an identifier?")
+    notes += _ask_about_slips(sizes)
     classes = [label for _, label in sorted(zip(model_labels(classes), classes, strict=True))]
     codes = {label: code for code, label in enumerate(classes)}
     return {value: codes[label] for value, label in spellings.items()}, classes, notes
@@ -136,30 +155,51 @@ def read_target_among(records: Records, name: str, classes: list[str], unlabeled
     return np.array(codes, dtype=int)[positions]
 
 
-def plain(value: str) -> str:
-    """Without what programs vary unasked: how accents are encoded, TRUE, and ".0" after a whole number."""
-    if whole := _WHOLE_NUMBER.fullmatch(value):
-        return whole[1]
-    return value.lower() if value.lower() in ("true", "false") else composed(value)
-
-
 def _folded(value: str) -> str:
-    """Also without what typists vary: letter case and width, spacing, and a closing full stop or comma."""
-    return " ".join(unicodedata.normalize("NFKC", plain(value)).casefold().rstrip(".,;").split())
+    """Also without a closing full stop or comma."""
+    return fold(value).rstrip(".,; ")
 
 
 def _infer_markers(name: str, counts: Counter[str], short: int) -> tuple[list[str], list[str]]:
-    suspects = [value for value in counts if MARKER.fullmatch(value)]
-    if not suspects:
+    if not (suspects := {value: count for value, count in counts.items() if MARKER.fullmatch(value)}):
         return [], []
-    listed = ", ".join(map(repr, suspects))
-    filled, blanks = sum(counts[value] for value in suspects), counts[""]
-    if blanks > filled:
-        return [], [f"{listed} was read as a class, because blank cells mark the unlabelled rows."]
-    if blanks == short and filled > (counts.total() - short) / 2:
-        return suspects, [f"{listed} was read as unlabelled."]
-    raise ValueError(
-        f"Column {name!r} holds {listed} in {filled:,} rows and {blanks:,} blanks, so that could be a class "
-        f"or could mean unlabelled. Pass --unlabeled={suspects[0]!r} if it means unlabelled, or "
-        "--unlabeled='' if it is a class."
-    )
+    listed, subject = ", ".join(map(repr, suspects)), f"Column {name!r}"
+    if markers_are_unlabeled(
+        suspects, counts[""], counts.total(), excused=short, subject=subject, option="--unlabeled"
+    ):
+        return list(suspects), [f"{listed} was read as unlabelled."]
+    return [], [f"{listed} was read as a class, because blank cells mark the unlabelled rows."]
+
+
+def _check_single_labels(name: str, classes: list[str]) -> list[str]:
+    """Refuse cells like "card; lost". Their parts stand alone or change places, unlike those of "Toys,
+    Games"."""
+    parts = {label: [fold(part).strip("[]'\"") for part in _SEPARATOR.split(label)] for label in classes}
+    places = defaultdict(set)
+    for own in parts.values():
+        for place, part in enumerate(own):
+            places[part].add(place if own[1:] else -1)
+    several = [label for label, own in parts.items() if sum(len(places[part]) > 1 for part in set(own)) > 1]
+    if len(several) > _FEW_COMBINATIONS:
+        raise ValueError(
+            f"Column {name!r} has cells with several labels, such as {several[0]!r}, but a row takes one "
+            "label. "
+            "Give each label a column of yes and no, or, if each combination is a class, join its parts "
+            "with '+'."
+        )
+    return [
+        f"A row takes one label, so each of these is a class of its own: {some([*map(repr, several)])}."
+    ] * bool(several)
+
+
+def _ask_about_slips(sizes: Counter[str]) -> list[str]:
+    """A rare class that is spelled nearly like a common one. Those that differ in a number are meant to."""
+    notes = []
+    for label in [label for label, size in sizes.items() if size <= _MOST_SLIPS and len(label) > 3]:
+        common = [other for other, size in sizes.items() if size >= _ESTABLISHED * sizes[label]]
+        close = closest(label, common, _ALIKE)
+        if close and fold(close) != fold(label) and re.findall(r"\d+", close) == re.findall(r"\d+", label):
+            notes.append(
+                f"Is {label!r} (rows: {sizes[label]}) meant as {close!r}? It was read as a class of its own."
+            )
+    return notes

@@ -1,0 +1,105 @@
+"""Numbers as people write them: with a decimal point or comma, grouped digits, a currency or a unit."""
+
+import math
+import re
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel._typing import Array
+from fewlabel.columns._arrow import TEXT, Arrow, among, distinct, matching, to_numpy
+
+# The one shape whose value depends on the decimal mark: 1,250 or 1.250.
+AMBIGUOUS = r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*"
+# Digits that a number would not keep: leading zeros, or more than a float or a spreadsheet holds.
+CODE = r"0\d+|-?\d{16,}"
+
+_OTHER = {".": ",", ",": "."}
+_SPACES = "'\u2019 \u00a0\u2009\u202f"
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺\uffe5])"
+_SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
+_TO_ASCII = {0x2212: "-", 0x2013: "-"} | {wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
+
+
+def _digits(mark: str) -> str:
+    return rf"(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)"
+
+
+def _pattern(mark: str) -> re.Pattern[str]:
+    groups = rf"\d{{0,2}}(?:[{_OTHER[mark]}{_SPACES}]\d{{3}})+" + r"|\d?(?:,\d\d)+,\d{3}" * (mark == ".")
+    return re.compile(
+        rf"([-+(]?)(?:\s*+{_CURRENCY}\s*+)?([-(]?)"
+        rf"((?:[1-9](?:{groups})(?:[{mark}]\d*)?|{_digits(mark)})(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?))"
+        rf"(?:\s?(%|°[CF]?|[^\W\d_]{{1,7}})|\s*+{_CURRENCY})?([-)]?)(?:\s?(%)|\s?{_CURRENCY})?"
+    )
+
+
+_SPELLINGS = {mark: (_pattern(mark), str.maketrans(mark, ".", _OTHER[mark] + _SPACES)) for mark in _OTHER}
+_ACCOUNTANTS_ZERO = re.compile(rf"{_CURRENCY}\s*-|-\s*{_CURRENCY}")
+
+
+def _read_strictly(cell: str, mark: str) -> tuple[float, str] | None:
+    pattern, to_plain = _SPELLINGS[mark]
+    if match := pattern.fullmatch(cell if cell.isascii() else cell.translate(_TO_ASCII)):
+        before, inner, digits, unit, after, percent = match.groups("")
+        sign = _SIGNS.get(before + inner + after)
+        return (sign * float(digits.translate(to_plain)), unit + percent) if sign else None
+    return (0.0, "") if _ACCOUNTANTS_ZERO.fullmatch(cell) else None
+
+
+def read_amount(cell: str, mark: str = ".") -> tuple[float, str]:
+    """A stripped cell's number, or NaN, and its unit. `mark` settles only what the cell leaves open."""
+    return _read_strictly(cell, mark) or _read_strictly(cell, _OTHER[mark]) or (math.nan, "")
+
+
+def read_plain(cells: Arrow, mark: str) -> Array:
+    """The values of the cells that are bare numbers with that decimal mark, and NaN for the others."""
+    bare = rf"[-+]?{_digits(mark)}(?:[eE][-+]?\d+)?"
+    if mark == "." and matching(cells[:100], bare).all():
+        with suppress(pa.ArrowInvalid):  # most columns that start like this need no cell matched
+            return to_numpy(cells.cast(pa.float64())).copy()
+    cells = pc.if_else(matching(cells, bare), cells, None)
+    return to_numpy(
+        (cells if mark == "." else pc.replace_substring(cells, mark, ".")).cast(pa.float64())
+    ).copy()
+
+
+def read_amounts(cells: Arrow, mark: str, unit: str = "") -> tuple[Array, Array]:
+    """Each cell's number, or NaN if it has none or another unit; and which are percentages."""
+    numbers, percent = read_plain(cells, mark), np.zeros(len(cells), bool)
+    if len(rest := np.flatnonzero(np.isnan(numbers))):
+        texts, positions = distinct(cells.take(rest))
+        values, units = zip(*(read_amount(text, mark) for text in texts), strict=True)
+        singular = unit.removesuffix("s") if len(unit) > 3 else unit  # "1 day", "2 days"; "ms" is not "m"
+        own = pa.array(units, TEXT)
+        numbers[rest] = np.where(among(own, ["", "%", unit, singular]), values, np.nan)[positions]
+        percent[rest] = among(own, ["%"])[positions]
+    return numbers, percent
+
+
+def read_numbers(cells: Arrow, mark: str = ".") -> Array:
+    """The finite values of the cells that have no unit, with 45% as 0.45, and NaN for the others."""
+    numbers, percent = read_amounts(cells, mark)
+    return np.where(np.isfinite(numbers), numbers / np.where(percent, 100, 1), np.nan)
+
+
+def evident_mark(cells: Arrow) -> str:
+    """The decimal mark that reads more of these cells than the other does; empty if neither."""
+    for step in dict.fromkeys([len(cells) // 1000 + 1, 1]):  # a sample usually settles it
+        telling = cells[::step] if step > 1 else cells
+        telling = telling.filter(matching(telling, r"[^.,]{0,30}[.,].{0,40}"))
+        telling = telling.filter(~matching(telling, AMBIGUOUS))
+        sample = telling[:: len(telling) // 40 + 1].to_pylist()
+        point, comma = (sum(bool(_read_strictly(cell, mark)) for cell in sample) for mark in ".,")
+        if point != comma and 2 * max(point, comma) >= len(sample):
+            return "." if point > comma else ","
+    return ""
+
+
+def without_loss(cells: Arrow, mark: str) -> Array:
+    """The values of the cells that a format with types may hold as numbers, and NaN for the others."""
+    numbers = read_plain(cells, mark)
+    codes = matching(cells, rf"{CODE}|\+\d{{7,}}").any()  # also telephone numbers
+    return np.where(np.isfinite(numbers) & ~codes, numbers, np.nan)

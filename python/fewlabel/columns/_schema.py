@@ -1,0 +1,87 @@
+"""How each column of a table is read. A model stores it, and every way into the model goes through it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from fewlabel._typing import Array, Features, Sparse, Table
+from fewlabel.columns._arrow import some
+from fewlabel.columns._cells import Cells
+from fewlabel.columns._frame import Frame
+from fewlabel.columns.kinds import KINDS, Column, Number, Unused
+
+
+class Blocks(NamedTuple):
+    """Each has a row for each row of the frame, and no columns if the frame has nothing of its kind."""
+
+    numbers: Array  # unscaled, with missing values filled in; may be a read-only view of the frame
+    flags: Sparse  # float32, 0 or 1: categories, booleans and missing values
+    words: Sparse  # float32 counts, the free-text columns side by side
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+
+    @classmethod
+    def fit(cls, X: Table, labeled: Array | None = None) -> "Schema":
+        """`labeled` marks the rows that have a label, whose categories are kept however many there are."""
+        frame = replace(_as_frame(X), labeled=labeled, shown={})
+        if not (frame.rows and frame.names):
+            raise ValueError(f"The table has {frame.rows} rows and {len(frame.names)} columns to learn from.")
+        frame.find(frame.names)  # refuses a name that repeats
+        schema = cls(tuple(read_column(cells, frame) for cells in frame.columns))
+        if not schema.used:
+            reasons = some([f"{column.name!r} was {column.reading}" for column in schema.columns])
+            raise ValueError(f"The table has no column to learn from. {reasons}.")
+        return schema
+
+    @property
+    def readings(self) -> dict[str | int, str]:
+        """For each column, a short phrase on how it is read or why it was set aside."""
+        return {column.name: column.reading for column in self.columns}
+
+    @property
+    def used(self) -> list[Column]:
+        """The columns that were not set aside, which are all that new rows need."""
+        return [column for column in self.columns if not isinstance(column, Unused)]
+
+    def feature_names(self) -> list[str]:
+        names = [column.feature_names() for column in self.used]
+        return [name for block in Blocks._fields for own in names for name in own.get(block, [])]
+
+    def blocks(self, X: Table) -> Blocks:
+        """The features of these rows. Columns are found by name, and any others are ignored."""
+        used, frame = self.used, _as_frame(X)
+        places = frame.find([column.name for column in used], list(self.readings))
+        nothing = sp.csr_array((frame.rows, 0), dtype=np.float32)
+        plain = all(isinstance(column, Number) and column.is_plain for column in used)
+        if plain and (floats := frame.floats(places)) is not None:
+            return Blocks(floats, nothing, nothing)
+
+        pairs = dict(zip(places, used, strict=True))
+        frame = replace(frame, shown={place: getattr(column, "shown", "") for place, column in pairs.items()})
+        parts: dict[str, list[Features]] = {block: [] for block in Blocks._fields}
+        for place, column in pairs.items():
+            for block, features in column.encode(frame[place], frame).items():
+                parts[block].append(features)
+        numbers, *sparse = parts.values()
+        return Blocks(
+            np.concatenate([part.T for part in numbers]).T if numbers else np.empty((frame.rows, 0)),
+            *(sp.hstack(each, format="csr") if each else nothing for each in sparse),
+        )
+
+
+def read_column(cells: Cells, frame: Frame) -> Column:
+    return next(filter(None, (kind.fit(cells, frame) for kind in KINDS.values())))
+
+
+def _as_frame(X: Table) -> Frame:
+    if (frame := Frame.of(X)) is None:
+        raise ValueError(
+            f"The model was fitted on a data frame, so it needs one with the same column names, "
+            f"not {type(X).__name__}."
+        )
+    return frame

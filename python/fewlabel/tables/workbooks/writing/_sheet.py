@@ -1,0 +1,138 @@
+"""Putting columns of cells into a worksheet."""
+
+import re
+from collections.abc import Sequence
+from copy import deepcopy
+from xml.etree.ElementTree import Element
+
+import numpy as np
+import pyarrow as pa
+
+from fewlabel._typing import Array
+from fewlabel.columns import TEXT, Arrow
+from fewlabel.tables.workbooks._package import YES, Area, column_at, letters
+from fewlabel.tables.workbooks.writing._draft import Draft, child, overlap, ref, serialise
+from fewlabel.tables.workbooks.writing._styles import Styles
+from fewlabel.tables.workbooks.writing._values import cells_xml, joined
+
+
+class Worksheet:
+    """Its rows are edited as text, since a tree of them would be many times slower. `frame` is the rest."""
+
+    def __init__(self, draft: Draft, title: str) -> None:
+        self.draft, self.title, self.part = draft, title, draft.sheets()[title]
+        self.frame, self.rows, self.prefix = draft.sheet(self.part)
+        self.styles = Styles(draft)
+        self.tables = {part: draft.tree(part) for part in draft.related(self.part, "table").values()}
+        self._from_1904 = any(
+            each.get("date1904") in YES for each in draft.tree(draft.book).iter("workbookPr")
+        )
+
+    @property
+    def quoted_title(self) -> str:
+        return "'{}'".format(self.title.replace("'", "''"))
+
+    def _cell(self, columns: Sequence[int] | None = None) -> str:
+        """A pattern for a whole cell, which captures its column, its row, its attributes and its content."""
+        names, p = "[A-Z]+" if columns is None else "|".join(map(letters, columns)), self.prefix
+        return rf'(?s)<{p}c r="({names})(\d+)"([^>]*?)(?:/>|>(.*?)</{p}c\s*>)'
+
+    def is_free(self, area: Area) -> bool:
+        """Whether no value, formula, merged cell or Excel table lies there."""
+        taken = [*self.frame.iterfind("mergeCells/*"), *self.tables.values()]
+        cells = re.finditer(self._cell(range(area.left, area.right)), self.rows)
+        return not any(overlap(Area.of(each.attrib["ref"]), area) for each in taken) and not any(
+            area.top < int(cell[2]) <= area.bottom and (cell[4] or "").strip() for cell in cells
+        )
+
+    def style_at(self, row: int, column: int) -> int:
+        found = re.search(rf'<{self.prefix}c r="{letters(column)}{row + 1}"[^>]*?\ss=.(\d+)', self.rows)
+        return int(found[1]) if found else 0
+
+    def _clear(self, columns: Sequence[int], top: int, height: int) -> dict[int, Array]:
+        """Remove the cells of these columns in some rows, and give their styles."""
+        styles, formulas = {column: np.zeros(height, np.int64) for column in columns}, False
+
+        def remove(cell: re.Match[str]) -> str:
+            nonlocal formulas
+            if not 0 <= (row := int(cell[2]) - 1 - top) < height:
+                return cell[0]
+            if "s=" in cell[3] and (style := re.search(r"\ss=.(\d+)", cell[3])):
+                styles[column_at(cell[1])][row] = int(style[1])
+            formulas = formulas or f"<{self.prefix}f" in cell[0]
+            return ""
+
+        self.rows = re.sub(self._cell(columns), remove, self.rows)
+        if formulas:  # Excel rebuilds a missing chain, but reports one that lists a cell without a formula
+            self.draft.drop("calcChain")
+        return styles
+
+    def put(self, top: int, columns: dict[int, Arrow], styles: dict[int, int]) -> None:
+        """Write columns of one length from row `top` down. Those not in `styles` keep their cells' styles."""
+        places, height = sorted(columns), len(next(iter(columns.values())))
+        bases = self._clear(places, top, height) | {k: np.full(height, v) for k, v in styles.items()}
+        numbers = pa.array(np.arange(height) + top + 1).cast(TEXT)
+        cells = (
+            cells_xml(
+                columns[k], joined(letters(k), numbers), bases[k], self.styles, self.prefix, self._from_1904
+            )
+            for k in places
+        )
+        self._splice(dict(enumerate(joined(*cells).to_pylist(), top + 1)), places[0])
+        for used in self.frame.iterfind("dimension"):
+            old = Area.of(used.attrib["ref"])
+            ends = max(old.bottom, top + height), max(old.right, places[-1] + 1)
+            used.set("ref", ref(Area(min(old.top, top), min(old.left, places[0]), *ends)))
+
+    def _splice(self, added: dict[int, str], leftmost: int) -> None:
+        p, cell = self.prefix, re.compile(self._cell())
+        lead, *pieces = self.rows.split(opening := f'<{p}row r="')
+        rows = {int(piece[: piece.index('"')]): piece for piece in pieces}
+        if len(rows) < len(pieces):
+            raise KeyError(f"sheet {self.title!r} lists a row twice")
+        spans, last_cell = re.compile(r"""\sspans=["'][^"']*["']"""), f'<{p}c r="'
+        for number, cells in added.items():
+            if not cells:
+                continue
+            tag, _, rest = rows.get(number, f'{number}"/>').partition(">")
+            if tag.endswith("/"):
+                tag, rest = tag[:-1], f"</{p}row>{rest}"
+            last = cell.match(rest, max(rest.rfind(last_cell), 0))
+            own, rest = (rest[: last.end()], rest[last.end() :]) if last else ("", rest)
+            own += cells
+            if last and column_at(last[1]) > leftmost:
+                own = "".join(each[0] for each in sorted(cell.finditer(own), key=lambda m: column_at(m[1])))
+            rows[number] = f"{spans.sub('', tag)}>{own}{rest}"  # `spans` is a hint, and no longer true
+        self.rows = opening.join([lead, *(rows[number] for number in sorted(rows))])
+
+    def show_rows(self, area: Area) -> None:
+        self.rows = re.sub(
+            rf"""(<{self.prefix}row r="(\d+)"[^>]*?)\shidden=["']\w+["']""",
+            lambda row: row[1] if area.top < int(row[2]) <= area.bottom else row[0],
+            self.rows,
+        )
+
+    def show_column(self, column: int, width: int) -> None:
+        """Unhide it, and give it that width unless it has a usable one of its own."""
+        spans, number = child(self.frame, "cols"), column + 1
+        own = Element("col")
+        for span in spans.findall("col"):
+            low, high = int(span.attrib["min"]), int(span.attrib["max"])
+            if low <= number <= high:  # Excel rejects spans that overlap
+                spans.remove(span)
+                own = deepcopy(span)
+                sides = [(low, number - 1), (number + 1, high)]
+                spans.extend(
+                    [Element("col", span.attrib, min=str(a), max=str(b)) for a, b in sides if a <= b]
+                )
+        if (
+            own.attrib.pop("hidden", "") in YES
+            or own.get("customWidth") not in YES
+            or float(own.get("width", 0)) < 4
+        ):
+            own.attrib.update(width=str(min(width, 60)), customWidth="1")
+        own.attrib.update(min=str(number), max=str(number))
+        spans[:] = sorted([*spans, own], key=lambda span: int(span.attrib["min"]))
+
+    def store(self) -> None:
+        self.draft.set_text(self.part, serialise(self.frame, self.rows))

@@ -1,0 +1,177 @@
+"""Whether a file may be replaced: only if fewlabel wrote it, and it holds nothing that would be lost."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fewlabel._files import check_writable, is_sealed
+from fewlabel._typing import Array
+from fewlabel.columns import Arrow, among, distinct, evident_mark, plain, read_numbers, stripped
+from fewlabel.report import is_report
+from fewlabel.storage import read_about
+from fewlabel.tables import (
+    Reading,
+    Records,
+    columns_like,
+    other_cells,
+    output_format,
+    read_table,
+    result_columns,
+)
+from fewlabel.workflows._target import read_target
+
+
+def check_paths(read: Mapping[str, Path], written: Mapping[str, Path | None], overwrite: bool) -> None:
+    """Refuse to write where it would fail or destroy something. Both are by the name of their option."""
+    taken = dict(read)
+    for name, path in written.items():
+        if path is None:
+            continue
+        if name == "output":
+            output_format(path)
+        check_writable(path)
+        if not os.access(path.resolve().parent, os.W_OK):
+            raise ValueError(f"The folder for {path} is read-only.")
+        for other in [other for other, known in taken.items() if is_same(path, known)]:
+            if (name, other) != ("output", "table"):
+                raise ValueError(f"--{name} would replace {path}, which is the {other}. Name another file.")
+            if not overwrite:
+                raise ValueError("--output is the input table. Name another file, or add --overwrite.")
+        if name in _OWN and not overwrite and path.exists() and path.stat().st_size and not _OWN[name](path):
+            raise ValueError(
+                f"{path} exists, and is no {name} of this command. Name another --{name}, or add --overwrite."
+            )
+        taken[name] = path
+
+
+def is_same(one: Path, other: Path) -> bool:
+    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
+
+
+def _is_model(path: Path) -> bool:
+    """A stream's checkpoint is all that is left of its labels."""
+    try:
+        return "stream" not in read_about(path)
+    except ValueError:
+        return False
+
+
+_OWN = {"model": _is_model, "report": is_report}
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What lies where the output is to go."""
+
+    path: Path
+    state: tuple[int, int] | None  # its time and size, or None if there is no file
+    results: tuple[Array, Array] | None = (
+        None  # its predictions and confidences, if someone has saved it since
+    )
+    has_labels: bool = False
+
+    @classmethod
+    def inspect(
+        cls, path: Path, records: Records, names: list[str], reading: Reading, unlabeled: list[str] | None
+    ) -> "Earlier":
+        """Raises unless it is an output, with results of these `names`, that holds nothing but `records`
+        do."""
+        found = cls(path, _state(path))
+        if found.state is None or not found.state[1]:
+            return found
+        try:
+            earlier = Records.of(read_table(path, names[:2], replace(reading, has_header=True, sheet=None)))
+            results = result_columns(earlier.table.names)
+            subjects = {name.rpartition("_")[0] for name in results}
+            targets = [name for subject in subjects for name in columns_like(subject, earlier.table.names)]
+            labeled = {name: read_target(earlier, name, unlabeled).codes >= 0 for name in targets}
+        except ValueError as error:
+            raise found.refusal(
+                f"exists, and cannot be read as an earlier output ({str(error).rstrip('.')})"
+            ) from error
+        if not results:
+            raise found.refusal("exists, and is no output of fewlabel")
+
+        sealed, own = is_sealed(path), records.table.names
+        others = [name for name in earlier.table.names if name not in {*results, *targets}]
+        shared = [name for name in others if name in own]
+        old, new = (_row_keys(each, shared, reading.decimal_mark) for each in (earlier, records))
+        for name, rows in labeled.items():
+            labels = _keys(earlier.column(name), None)
+            given = _keys(records.column(name), None) if name in own else np.zeros(len(new), np.uint64)
+            if sealed:  # then its rows are in their first order, and other cells may have been mended since
+                rows[: len(new)] &= labels[: len(new)] != given[: len(old)]
+            if lost := _surplus((old + labels)[rows], new + given):
+                raise found.refusal(
+                    f"has labels that {records.table.path} lacks (rows: {lost:,}), which would be lost"
+                )
+        if sealed:
+            return found
+        added = [name for name in others if name not in own and not among(earlier.cells(name), [""]).all()]
+        titles = [
+            {cell for row in each.table.above for cell in row if cell.strip()} for each in (earlier, records)
+        ]
+        if (
+            added
+            or _surplus(old, new)
+            or titles[0] - titles[1]
+            or other_cells(earlier.table) - other_cells(records.table)
+        ):
+            raise found.refusal(f"was edited, and what {records.table.path} lacks of it would be lost")
+        if not set(names[:2]) <= results:
+            raise found.refusal(f"was edited, and has results other than {names[0]!r}, which would be lost")
+        predicted, confidence = (_keys(earlier.column(name), None) for name in names[:2])
+        return replace(found, results=(predicted, confidence), has_labels=bool(targets))
+
+    def check(self, predicted: Arrow, confidence: Arrow) -> None:
+        """Just before it is replaced by these results. Where only the predictions differ, someone typed
+        them."""
+        if _state(self.path) != self.state:
+            raise self.refusal("was changed while the command ran")
+        if self.results is not None:
+            (old, old_confidence), new, new_confidence = (
+                self.results,
+                _keys(predicted, None),
+                _keys(confidence, None),
+            )
+            same_fit = not _surplus(old_confidence, new_confidence)
+            if _surplus(old + old_confidence, new + new_confidence) if same_fit else not self.has_labels:
+                raise self.refusal(
+                    "was edited, and its predictions, which may have been corrected, would be lost"
+                )
+
+    def refusal(self, cause: str) -> ValueError:
+        return ValueError(
+            f"{self.path} {cause}. Run the command on that file, name another --output, or add --overwrite."
+        )
+
+
+def _state(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
+
+
+def _keys(column: Arrow, mark: str | None) -> Array:
+    """A hash of each cell that is the same in any format."""
+    cells = stripped(column)
+    numbers = read_numbers(cells, (mark if cells.type == column.type else ".") or evident_mark(cells) or ".")
+    keys, words = pd.util.hash_array(numbers + 0.0), np.isnan(numbers)
+    texts, positions = distinct(cells.filter(words))
+    keys[words] = pd.util.hash_array(np.array([plain(text) for text in texts], object))[positions]
+    return keys
+
+
+def _row_keys(records: Records, names: list[str], mark: str | None) -> Array:
+    keys = np.zeros(len(records), np.uint64)
+    for name in names:
+        keys = pd.util.hash_array(keys + _keys(records.column(name), mark))
+    return keys
+
+
+def _surplus(keys: Array, others: Array) -> int:
+    """How many of the keys have no match of their own among the others."""
+    return (Counter(keys.tolist()) - Counter(others.tolist())).total()
