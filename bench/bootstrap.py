@@ -19,7 +19,7 @@ from sslearn.wrapper import CoTraining as PeerCoTraining
 
 from common import THREADS, accuracy, draw_labels, load, open_set, run_parts, show, timed
 from fewlabel import CoEM, CoTraining, GaussianEM, NaiveBayesEM, SelfTraining
-from fewlabel._runtime import Run
+from fewlabel._utils._runtime import Run
 from fewlabel.mixtures._em import Supervision, run_em
 from fewlabel.mixtures._multinomial import Corpus, MultinomialSteps, as_documents
 

@@ -10,9 +10,9 @@ from sklearn.datasets import make_blobs
 
 from common import accuracy, draw_labels, extra_memory, load_fashion, run_parts, show, timed
 from fewlabel import LLGC
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._validation import sparse_parts
+from fewlabel._utils._core import core
+from fewlabel._utils._runtime import Run
+from fewlabel._utils._validation import sparse_parts
 from fewlabel.datasets import add_label_noise
 from fewlabel.graph import knn_graph
 from fewlabel.particles import ParticleCompetition

@@ -25,8 +25,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 import fewlabel
 from common import accuracy, draw_labels, load_fashion, run_parts, show
-from fewlabel._core import core
-from fewlabel._runtime import Run
+from fewlabel._utils._core import core
+from fewlabel._utils._runtime import Run
 from fewlabel.graph._index import PointIndex
 from fewlabel.graph._points import Space
 

@@ -10,8 +10,8 @@ from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
+from fewlabel._utils._core import core
+from fewlabel._utils._runtime import Run
 from fewlabel.auto._clusters import Clusters
 from fewlabel.auto._confidence import probabilities, rare_class_reach, sharpness_for
 from fewlabel.auto._diffusion import Graph, _readings

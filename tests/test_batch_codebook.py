@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 from sklearn.preprocessing import normalize
 
-from fewlabel._runtime import Run
+from fewlabel._utils._runtime import Run
 from fewlabel.graph._embedding import as_points
 from fewlabel.prototypes import BatchCodebook
 from fewlabel.prototypes._anchors import Tally

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._validation import sparse_parts
+from fewlabel._utils._core import core
+from fewlabel._utils._runtime import Run
+from fewlabel._utils._validation import sparse_parts
 from mangling import assert_survives_mangling
 from samples import curved
 

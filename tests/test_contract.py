@@ -38,7 +38,11 @@ def discover():
     packages = [info.name for info in pkgutil.iter_modules(fewlabel.__path__, "fewlabel.") if info.ispkg]
     modules = [importlib.import_module(name) for name in packages]
     members = [getattr(module, name) for module in modules for name in getattr(module, "__all__", [])]
-    return [member for member in members if inspect.isclass(member) and issubclass(member, ClassifierMixin)]
+    return [
+        member
+        for member in members
+        if inspect.isclass(member) and issubclass(member, ClassifierMixin) and hasattr(member, "fit")
+    ]
 
 
 class LabelsAsBags:

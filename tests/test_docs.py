@@ -20,6 +20,10 @@ PAGES = [
 ]
 SOURCE = ROOT / "python" / "fewlabel"
 LEVELS = {
+    "_utils": -2,
+    "labels": -1,
+    "_operators": -1,
+    "_stats": 0,
     "graph": 1,
     "auto": 3,
     "tables": 3,
@@ -83,6 +87,20 @@ def test_imports_point_the_way_that_the_architecture_page_says():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("fewlabel."):
                 used = node.module.split(".")[1]
-                if used != home and level(used) > 0 and level(used) >= level(home):
+                if used != home and level(used) >= level(home):
                     wrong.append((path.name, node.module))
+    assert wrong == []
+
+
+def test_a_package_is_used_only_through_its_own_names():
+    wrong = []
+    for path in SOURCE.rglob("*.py"):
+        home = ("fewlabel", *path.relative_to(SOURCE).parent.parts)
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for name in node.names:
+                    parts = tuple(f"{getattr(node, 'module', '')}.{name.name}".strip(".").split("."))
+                    private = [at for at, part in enumerate(parts) if at > 1 and re.match("_[a-z]", part)]
+                    if parts[0] == "fewlabel" and any(parts[:at] != home[:at] for at in private):
+                        wrong.append((path.name, ".".join(parts)))
     assert wrong == []

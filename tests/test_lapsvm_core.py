@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._validation import sparse_parts
+from fewlabel._utils._core import core
+from fewlabel._utils._runtime import Run
+from fewlabel._utils._validation import sparse_parts
 from mangling import assert_survives_mangling
 from reference import lapsvm as reference
 

@@ -8,8 +8,8 @@ from scipy.stats import chisquare
 from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
+from fewlabel._utils._core import core
+from fewlabel._utils._runtime import Run
 from fewlabel.lapsvm import LapSVM, MarkovLapSVM, density_energies, margin_energies, markov_sample
 from reference import lapsvm as reference
 from samples import blobs, keep_labels

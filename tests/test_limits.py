@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fewlabel import _limits
+from fewlabel._utils import _limits
 
 VERSION_2 = {
     "memory.max": "1000",

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fewlabel import AutoClassifier, CoTraining, OnlineCodebook, OnlineLVQ, ProportionClassifier, SelfTraining
-from fewlabel._frames import in_row_order
+from fewlabel._utils._frames import in_row_order
 from fewlabel.graph import NeighborIndex
 from fewlabel.model_selection import LabeledKFold
 from fewlabel.proportions import BagKFold

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.naive_bayes import MultinomialNB
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._validation import sparse_parts
+from fewlabel._utils._core import core
+from fewlabel._utils._runtime import Run
+from fewlabel._utils._validation import sparse_parts
 from fewlabel.mixtures import NaiveBayesEM
 from mangling import assert_survives_mangling
 from reference import mixtures as reference

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import NearestNeighbors
 
-from fewlabel._runtime import Run
+from fewlabel._utils._runtime import Run
 from fewlabel.graph import NeighborIndex, _index, knn, knn_graph
 from fewlabel.graph._points import Space
 from reference import graph as reference

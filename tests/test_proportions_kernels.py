@@ -9,8 +9,8 @@ from scipy.optimize import linear_sum_assignment, minimize
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
+from fewlabel._utils._core import core
+from fewlabel._utils._runtime import Run
 from mangling import assert_survives_mangling
 from reference import proportions as reference
 

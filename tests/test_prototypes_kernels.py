@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.base import clone
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._validation import sparse_parts
+from fewlabel._utils._core import core
+from fewlabel._utils._runtime import Run
+from fewlabel._utils._validation import sparse_parts
 from fewlabel.prototypes import OnlineCodebook, OnlineLVQ
 from fewlabel.prototypes._state import copy_state
 from mangling import mangled

@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fewlabel
-from fewlabel._core import available_levels, core
-from fewlabel._runtime import Run, count_threads
+from fewlabel._utils._core import available_levels, core
+from fewlabel._utils._runtime import Run, count_threads
 from samples import blobs, keep_labels
 
 
@@ -37,7 +37,10 @@ def test_kernels_at_the_other_cpu_levels(level):
 
 
 def test_an_unusable_cpu_level_is_refused():
-    assert "FEWLABEL_CPU=sse9 cannot be used" in python("-c", "import fewlabel", FEWLABEL_CPU="sse9").stderr
+    assert (
+        "FEWLABEL_CPU=sse9 cannot be used"
+        in python("-c", "from fewlabel import LLGC", FEWLABEL_CPU="sse9").stderr
+    )
 
 
 @pytest.mark.parametrize("threads", [1, 3])

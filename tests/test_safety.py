@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import fewlabel
-from fewlabel import _blocks, _limits
+from fewlabel._utils import _blocks, _limits
 from fewlabel.mixtures import _gaussian
 from samples import blobs, keep_labels
 from test_contract import ESTIMATORS, each, sees_all_rows, streams

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fewlabel._runtime import Run
+from fewlabel._utils._runtime import Run
 from fewlabel.graph._solver import GraphSolver
 
 pytestmark = pytest.mark.kernel

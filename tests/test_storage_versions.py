@@ -147,6 +147,7 @@ def test_a_migration_brings_an_older_file_up_to_date(tmp_path, monkeypatch):
         for node in _migrations.objects(tree):
             if node["name"] == "Kernel":
                 node["fields"]["width"] = 2 * node["fields"].pop("half_width")
+        return tree
 
     monkeypatch.setattr(_migrations, "MIGRATIONS", [*_migrations.MIGRATIONS, double])
     fewlabel.save(fewlabel.load(tmp_path / "old"), tmp_path / "new")

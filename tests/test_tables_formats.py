@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fewlabel._files import replacing
+from fewlabel._utils._files import replacing
 from fewlabel.columns import Schema
 from fewlabel.columns import as_text as cells_as_text
 from fewlabel.tables import Reading, Records, read_table

@@ -3,10 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from fewlabel._core import CPU_LEVEL
-
 if TYPE_CHECKING:
     from fewlabel import datasets, graph, model_selection
+    from fewlabel._utils import CPU_LEVEL
     from fewlabel.auto import AutoClassifier
     from fewlabel.lapsvm import LapSVM, MarkovLapSVM
     from fewlabel.mixtures import GaussianEM, NaiveBayesEM
@@ -50,6 +49,7 @@ __all__ = [
 
 # Each is imported on first use (PEP 562), so that the command can answer Ctrl-C from its start.
 _EXPORTS = {
+    "_utils": ["CPU_LEVEL"],
     "auto": ["AutoClassifier"],
     "lapsvm": ["LapSVM", "MarkovLapSVM"],
     "mixtures": ["GaussianEM", "NaiveBayesEM"],

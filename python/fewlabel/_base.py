@@ -9,10 +9,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewlabel._frames import column_names, header_of, in_column_order, in_row_order
-from fewlabel._limits import require_room_for_scores
-from fewlabel._typing import Array, Features, Table
-from fewlabel._validation import check_features, is_auto
+from fewlabel._utils import (
+    Array,
+    Features,
+    Table,
+    check_features,
+    column_names,
+    header_of,
+    in_column_order,
+    in_row_order,
+    is_auto,
+    require_room_for_scores,
+)
 from fewlabel.labels import Labels, read_labels, read_more_labels, require_entry_per_row
 
 Method = TypeVar("Method", bound=Callable[..., Any])

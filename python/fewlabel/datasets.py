@@ -8,9 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
-from fewlabel._runtime import draw_seed
-from fewlabel._typing import Array, Seed, Sparse
-from fewlabel._validation import MAX_INDEX, check_integer, check_real
+from fewlabel._utils import MAX_INDEX, Array, Seed, Sparse, check_integer, check_real, draw_seed
 from fewlabel.labels import read_labels
 
 __all__ = ["add_label_noise", "make_network"]

@@ -11,10 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
-from fewlabel._frames import as_pandas
-from fewlabel._limits import check_classes
-from fewlabel._typing import Array
-from fewlabel._validation import is_auto
+from fewlabel._utils import Array, as_pandas, check_classes, is_auto
 
 UNLABELED = -1  # the code of a row without a label
 # What people write for "no label", but which could be a class too.

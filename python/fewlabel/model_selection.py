@@ -7,10 +7,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length
 
-from fewlabel._frames import require_row_order
-from fewlabel._runtime import draw_seed
-from fewlabel._typing import Array, Seed, Table
-from fewlabel._validation import check_integer
+from fewlabel._utils import Array, Seed, Table, check_integer, draw_seed, require_row_order
 from fewlabel.labels import read_labels
 
 __all__ = ["LabeledKFold"]

@@ -28,8 +28,8 @@ from loader import FLOATS, INTEGERS, MEMORY, PATIENCE, spoil_array
 import fewlabel
 import samples
 import stored_models
-from fewlabel._core import core
-from fewlabel._runtime import Run
+from fewlabel._utils._core import core
+from fewlabel._utils._runtime import Run
 
 FUNCTIONS = {name: value for name, value in vars(core).items() if callable(value) and name[0] != "_"}
 

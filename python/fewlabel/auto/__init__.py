@@ -1,5 +1,6 @@
 """The default classifier, which combines several learners and has nothing to tune."""
 
 from fewlabel.auto._classifier import AutoClassifier
+from fewlabel.auto._nodes import MOST_NODES
 
-__all__ = ["AutoClassifier"]
+__all__ = ["MOST_NODES", "AutoClassifier"]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._typing import Array, Features
-from fewlabel.graph._embedding import leading_directions
+from fewlabel._utils import Array, Features
+from fewlabel.graph import leading_directions
 
 
 @dataclass(frozen=True)

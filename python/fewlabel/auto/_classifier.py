@@ -9,22 +9,28 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._class_prior import resolve_prior
-from fewlabel._frames import in_row_order
-from fewlabel._limits import require_room_for_scores
-from fewlabel._runtime import draw_seed, running
-from fewlabel._typing import Array, Seed, Table
-from fewlabel._validation import check_features, check_integer
+from fewlabel._stats import choose_rows, resolve_prior
+from fewlabel._utils import (
+    Array,
+    Seed,
+    Table,
+    check_features,
+    check_integer,
+    draw_seed,
+    each,
+    in_row_order,
+    require_room_for_scores,
+    running,
+    single_threaded_blas,
+)
 from fewlabel.auto._diffusion import Graph
 from fewlabel.auto._fit import fit_all
 from fewlabel.auto._input import Reader, distinct_rows, take
 from fewlabel.auto._nodes import Nodes
 from fewlabel.auto._panel import in_blocks
-from fewlabel.auto._suggest import choose_rows
-from fewlabel.auto._threads import each, single_threaded_blas
 from fewlabel.auto._views import Views
 from fewlabel.columns import Blocks, Frame
-from fewlabel.graph._weights import check_graph
+from fewlabel.graph import check_graph
 from fewlabel.labels import Labels, read_labels, require_entry_per_row
 
 _SUSPECT = 0.5  # a label is listed if it is more likely wrong than right

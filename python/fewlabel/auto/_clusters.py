@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.auto._members import soft_log
 from fewlabel.auto._views import Rows
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, softmax
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 
 _LEAST_SHARE = 0.7  # of the rows that a class is expected to have, it is given at least this many
 _NORMAL_90 = 1.645

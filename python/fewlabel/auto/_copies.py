@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.auto._nodes import Nodes
 
 _SURROUNDINGS = 0.5  # at a labelled node, the held-out opinion counts as at least this many labels

@@ -6,15 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Sparse
+from fewlabel._utils import Array, Run, Sparse
 from fewlabel.auto._axes import unit_rows
 from fewlabel.auto._members import soft_log
-from fewlabel.graph._index import PointIndex
-from fewlabel.graph._neighbors import drop_self
-from fewlabel.graph._points import Space
-from fewlabel.graph._solver import GraphSolver
-from fewlabel.graph._weights import link
+from fewlabel.graph import GraphSolver, PointIndex, Space, drop_self, link
 
 _NEIGHBORS = 15
 _ONE_WAY = 0.05  # the weight of a link that is not returned

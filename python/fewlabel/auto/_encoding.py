@@ -6,11 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from fewlabel._scaling import Scaling
-from fewlabel._typing import Array, Sparse
+from fewlabel._operators import Scaling, pick_columns
+from fewlabel._stats import fit_scaling
+from fewlabel._utils import Array, Sparse
 from fewlabel.auto._axes import Axes, unit_rows
 from fewlabel.columns import Blocks
-from fewlabel.graph._embedding import pick_columns
 
 _WILDEST = 10  # a value in shared units is held within this many half-ranges
 _MOST_WORDS = 2**15
@@ -61,7 +61,7 @@ class Encoding:
     @classmethod
     def fit(cls, numbers: Array, words: Sparse, rng: np.random.Generator) -> "Encoding":
         """From a sample of each."""
-        encoding = cls(Scaling.fit(numbers.astype(np.float64)) if numbers.shape[1] else None, 1.0)
+        encoding = cls(fit_scaling(numbers.astype(np.float64)) if numbers.shape[1] else None, 1.0)
         if encoding.scaling is not None and encoding.scaling.weights is None:
             variances = encoding._scale(numbers).var(axis=0, dtype=np.float64)
             if variances.any():
@@ -87,7 +87,7 @@ class Encoding:
     def _scale(self, numbers: Array) -> Array:
         if self.scaling is None:
             return np.empty((len(numbers), 0), np.float32)
-        scaled = self.scaling.apply(numbers).astype(np.float32, order="C")
+        scaled = self.scaling(numbers).astype(np.float32, order="C")
         if self.scaling.weights is None:
             np.clip(scaled, -_WILDEST, _WILDEST, out=scaled)
             scaled *= self.factor

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from fewlabel._class_prior import match_shares
-from fewlabel._runtime import Run
-from fewlabel._typing import Array
+from fewlabel._stats import match_shares
+from fewlabel._utils import Array, Run
 from fewlabel.auto._confidence import (
     after_second_look,
     given_agreement,

@@ -6,12 +6,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from fewlabel._frames import as_pandas, header_of
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features, Table
-from fewlabel._validation import check_features
+from fewlabel._utils import Array, Features, Run, Table, as_pandas, check_features, header_of
 from fewlabel.columns import Blocks, Frame, Schema
-from fewlabel.graph._points import Points, Space
+from fewlabel.graph import Points, Space
 
 # A matrix that is wider and emptier than this is read as words, in whatever container it comes.
 _MOST_COLUMNS, _LEAST_FILL = 256, 0.1

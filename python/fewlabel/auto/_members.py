@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array
+from fewlabel._utils import Array, Run, core
 from fewlabel.auto._views import Rows
 
 _LINEAR_PENALTY, _KERNEL_PENALTY = 0.1, 0.3  # over the mean of the kernel's diagonal

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtrc, softmax
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.auto._pool import Posterior
 
 _CHANCE = 0.2  # a pair's count is ignored if the pool expects so many at least this often

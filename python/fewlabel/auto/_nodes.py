@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fewlabel._repeats import without_repeats
-from fewlabel._typing import Array
+from fewlabel._stats import without_repeats
+from fewlabel._utils import Array
 from fewlabel.columns import Blocks
 from fewlabel.labels import Labels
 

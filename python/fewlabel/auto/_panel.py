@@ -7,15 +7,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array
+from fewlabel._utils import Array, Run, each
 from fewlabel.auto._axes import unit_rows
 from fewlabel.auto._clusters import Clusters
 from fewlabel.auto._diffusion import Graph
 from fewlabel.auto._input import take
 from fewlabel.auto._members import Forest, Kernel, Linear, ridge
 from fewlabel.auto._nodes import Nodes
-from fewlabel.auto._threads import each
 from fewlabel.auto._views import Rows, Views
 from fewlabel.columns import Blocks
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, gammaln, logit, softmax, xlogy
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.auto._clusters import normalize_exp
 
 # The priors' centres and spreads. Log shares and log sharpness are normal; so is logit(e / its limit).

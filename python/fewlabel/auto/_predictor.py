@@ -5,16 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array
+from fewlabel._utils import Array, Run, each
 from fewlabel.auto._confidence import probabilities
 from fewlabel.auto._panel import Panel, Scores, in_blocks
 from fewlabel.auto._refine import Refined
-from fewlabel.auto._threads import each
 from fewlabel.columns import Blocks
-from fewlabel.graph._index import PointIndex
-from fewlabel.graph._points import Points
-from fewlabel.graph._weights import link
+from fewlabel.graph import PointIndex, Points, link
 
 _BATCH = 2**16
 _LEAST_TRUST = 1e-6  # even the remotest row keeps enough of its guess to decide its class

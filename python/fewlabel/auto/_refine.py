@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array
+from fewlabel._utils import Array, Run
 from fewlabel.auto._diffusion import Graph
 from fewlabel.auto._members import squared_distances
 from fewlabel.auto._nodes import Nodes
-from fewlabel.graph._index import PointIndex
+from fewlabel.graph import PointIndex
 
 _SAMPLE = 20_000
 _RIDGE = 0.01  # of the mean variance within classes

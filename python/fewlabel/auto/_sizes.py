@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.auto._confidence import rare_class_reach
 from fewlabel.auto._panel import SHARES, Scores
 from fewlabel.auto._pool import Posterior

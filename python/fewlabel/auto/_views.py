@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fewlabel._typing import Array, Sparse
+from fewlabel._utils import Array, Sparse
 from fewlabel.auto._axes import Axes, unit_rows
 from fewlabel.auto._encoding import Encoding
 from fewlabel.columns import Blocks

@@ -14,8 +14,7 @@ import numpy as np
 import pyarrow as pa
 from dask.distributed import Client, KilledWorker
 
-from fewlabel._runtime import count_threads
-from fewlabel._typing import Array
+from fewlabel._utils import Array, count_threads
 from fewlabel.auto import AutoClassifier
 from fewlabel.cli._copier import Copier
 from fewlabel.cli._folder import Folder, Piece, check_new_folder, publish, scratch_beside
@@ -23,7 +22,7 @@ from fewlabel.cli._folder_fit import Source, fit_every_row, fit_sample
 from fewlabel.cli._options import make_model
 from fewlabel.cli._summary import Summary
 from fewlabel.columns import Arrow, distinct, some, stripped
-from fewlabel.distributed._tasks import each, gather, total
+from fewlabel.distributed import each, gather, total
 from fewlabel.prototypes import BatchCodebook
 from fewlabel.tables import find_column, split_lists, unique_names
 from fewlabel.workflows import (

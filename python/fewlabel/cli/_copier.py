@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.cli._folder import plain_table
 from fewlabel.cli._folder_fit import Labelling
 from fewlabel.columns import Arrow

@@ -12,8 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from fewlabel._files import restrict
-from fewlabel._typing import Array
+from fewlabel._utils import Array, restrict
 from fewlabel.columns import TEXT, Arrow, readable, some
 from fewlabel.tables import check_groups, check_size, open_parquet, read_batches
 

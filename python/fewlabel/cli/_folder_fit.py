@@ -12,17 +12,21 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.pipeline import make_pipeline
 
-from fewlabel._runtime import running
-from fewlabel._typing import Array
-from fewlabel.auto import AutoClassifier
-from fewlabel.auto._nodes import MOST_NODES
+from fewlabel._utils import Array, running
+from fewlabel.auto import MOST_NODES, AutoClassifier
 from fewlabel.cli._folder import Folder, Piece
 from fewlabel.columns import ColumnEncoder, Frame
-from fewlabel.distributed._codebook import fit_codebook
-from fewlabel.distributed._labels import read_labeled
-from fewlabel.distributed._partitions import Extent, Partitions, finite_features
-from fewlabel.distributed._predict import for_workers
-from fewlabel.distributed._tasks import each, gather, total
+from fewlabel.distributed import (
+    Extent,
+    Partitions,
+    each,
+    finite_features,
+    fit_codebook,
+    for_workers,
+    gather,
+    read_labeled,
+    total,
+)
 from fewlabel.prototypes import BatchCodebook
 from fewlabel.tables import Records, from_arrow
 from fewlabel.workflows import Features, frame_of

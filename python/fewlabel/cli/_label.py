@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from sklearn.pipeline import make_pipeline
 
 import fewlabel
-from fewlabel._files import replacing
-from fewlabel._typing import Array
+from fewlabel._utils import Array, replacing
 from fewlabel.cli._options import (
     AddParser,
     add_learning_options,

@@ -19,7 +19,7 @@ from fewlabel.cli._options import (
 )
 from fewlabel.cli._summary import Summary
 from fewlabel.columns import ColumnEncoder
-from fewlabel.proportions._reading import NO_BAG, read_bags
+from fewlabel.proportions import NO_BAG, read_bags
 from fewlabel.tables import Records, columns_like, read_table, split_lists
 from fewlabel.workflows import (
     RESULTS,

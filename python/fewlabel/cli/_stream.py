@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from queue import Empty, Queue
 from typing import Any
 
-from fewlabel._files import check_writable
+from fewlabel._utils import check_writable
 from fewlabel.cli._messages import tell
 from fewlabel.cli._options import AddParser, add_learning_options, add_text_options, integer, path
 from fewlabel.cli._signals import handled_by

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from fewlabel._typing import Features
+from fewlabel._utils import Features
 from fewlabel.columns import (
     SET_ASIDE,
     STREAM,

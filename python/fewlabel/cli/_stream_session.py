@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fewlabel._files import replacing
+from fewlabel._utils import replacing
 from fewlabel.cli._messages import tell
 from fewlabel.cli._options import make_model
 from fewlabel.cli._stream_learner import READINGS, Example, StreamLearner

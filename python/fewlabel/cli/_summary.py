@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.auto import AutoClassifier
 from fewlabel.cli._messages import printable
 from fewlabel.columns import some

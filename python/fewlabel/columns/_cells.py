@@ -13,8 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._blocks import spread_positions
-from fewlabel._typing import Array
+from fewlabel._utils import Array, spread_positions
 from fewlabel.columns._arrow import MIXED, TEXT, Arrow, among, is_number, readable, stripped, to_numpy
 
 T = TypeVar("T")

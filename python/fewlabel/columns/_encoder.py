@@ -9,9 +9,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel._frames import require_row_order
-from fewlabel._scaling import Scaling
-from fewlabel._typing import Array, Features, Table
+from fewlabel._stats import fit_scaling
+from fewlabel._utils import Array, Features, Table, require_row_order
 from fewlabel.columns._cells import spread
 from fewlabel.columns._frame import Frame
 from fewlabel.columns._schema import Blocks, Schema
@@ -67,7 +66,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
             rows = np.union1d(
                 spread(np.arange(frame.rows), _SAMPLE_ROWS), [numbers.argmin(0), numbers.argmax(0)]
             )
-            scaling = Scaling.fit(numbers[rows].astype(np.float64))
+            scaling = fit_scaling(numbers[rows].astype(np.float64))
         self.idf_ = TfidfTransformer().fit(words).idf_ if words.shape[1] else None
         self.reader_, self.scaling_, self.n_features_in_ = reader, scaling, len(reader.columns)
         return blocks
@@ -75,7 +74,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
     def _join(self, blocks: Blocks) -> Features:
         numbers, flags, words = blocks
         if self.scaling_ is not None:
-            numbers = self.scaling_.apply(numbers)
+            numbers = self.scaling_(numbers)
         if self.idf_ is None and flags.shape[1] <= _MOST_DENSE_FLAGS:
             matrix = np.empty((len(numbers), numbers.shape[1] + flags.shape[1]), dtype=np.float32)
             return np.concatenate([numbers, flags.toarray()], axis=1, out=matrix)

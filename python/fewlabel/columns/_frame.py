@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewlabel._frames import as_arrow
-from fewlabel._typing import Array, Table
+from fewlabel._utils import Array, Table, as_arrow
 from fewlabel.columns._arrow import some
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._names import closest, fold_name

@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns._cells import BLANK, Cells
 
 _FEWEST_ROWS = 10  # in fewer, a measurement might count up by chance

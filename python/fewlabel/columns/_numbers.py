@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns._arrow import TEXT, Arrow, among, distinct, matching, to_numpy
 
 # The one shape whose value depends on the decimal mark: 1,250 or 1.250.

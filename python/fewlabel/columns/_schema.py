@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._typing import Array, Features, Sparse, Table
+from fewlabel._utils import Array, Features, Sparse, Table
 from fewlabel.columns._arrow import some
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._frame import Frame

@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from fewlabel._typing import Array, Features, Table
+from fewlabel._utils import Array, Features, Table
 from fewlabel.columns._arrow import Arrow
 from fewlabel.columns._cells import MISSING, Cells
 from fewlabel.columns._encoder import ColumnEncoder

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns._arrow import TEXT, Arrow, matching, to_numpy
 
 SECONDS_A_DAY = 86_400

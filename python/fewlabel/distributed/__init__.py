@@ -12,7 +12,24 @@ except ImportError as error:
         'pip install "dask[array,dataframe,distributed]"'
     ) from error
 
+from fewlabel.distributed._codebook import fit_codebook
 from fewlabel.distributed._fit import fit
-from fewlabel.distributed._predict import predict, predict_proba
+from fewlabel.distributed._labels import read_labeled
+from fewlabel.distributed._partitions import Extent, Partitions, finite_features
+from fewlabel.distributed._predict import for_workers, predict, predict_proba
+from fewlabel.distributed._tasks import each, gather, total
 
-__all__ = ["fit", "predict", "predict_proba"]
+__all__ = [
+    "Extent",
+    "Partitions",
+    "each",
+    "finite_features",
+    "fit",
+    "fit_codebook",
+    "for_workers",
+    "gather",
+    "predict",
+    "predict_proba",
+    "read_labeled",
+    "total",
+]

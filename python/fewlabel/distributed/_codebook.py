@@ -2,13 +2,11 @@
 
 from typing import Any
 
-from fewlabel._runtime import Run, draw_seed
-from fewlabel._typing import Array, Features, Table
+from fewlabel._utils import Array, Features, Run, Table, draw_seed
 from fewlabel.distributed._labels import read_labeled
 from fewlabel.distributed._partitions import Partitions
 from fewlabel.distributed._tasks import total
-from fewlabel.prototypes import BatchCodebook
-from fewlabel.prototypes._anchors import Anchors, Tally
+from fewlabel.prototypes import Anchors, BatchCodebook, Tally
 
 
 def fit_codebook(model: BatchCodebook, X: Partitions, first_row: Table, run: Run, y: Any) -> None:

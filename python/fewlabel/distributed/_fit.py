@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from fewlabel._runtime import running
+from fewlabel._utils import running
 from fewlabel.distributed._codebook import fit_codebook
 from fewlabel.distributed._markov import fit_markov
 from fewlabel.distributed._mixtures import fit_mixture

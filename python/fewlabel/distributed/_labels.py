@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._typing import Array
-from fewlabel._validation import is_auto
+from fewlabel._utils import Array, is_auto
 from fewlabel.distributed._partitions import blocks_of, is_lazy, pick, stack
 from fewlabel.distributed._tasks import each, gather
 from fewlabel.labels import (

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array
+from fewlabel._utils import Array, Run
 
 _MEMORY, _MOST_TRIALS = 10, 16
 _SUFFICIENT_GAIN, _SUFFICIENT_FLATTENING = 1e-4, 0.9

@@ -5,18 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._repeats import without_repeats
-from fewlabel._runtime import Run, draw_seed
-from fewlabel._typing import Array, Features, Table
-from fewlabel._validation import check_shape
+from fewlabel._stats import without_repeats
+from fewlabel._utils import Array, Features, Run, Table, check_shape, draw_seed
 from fewlabel.distributed._labels import on_all_rows, read_labeled
 from fewlabel.distributed._partitions import Partitions
 from fewlabel.distributed._points import RemotePoints, spread_sample
-from fewlabel.graph._embedding import as_points
-from fewlabel.graph._points import Space
-from fewlabel.lapsvm import MarkovLapSVM
-from fewlabel.lapsvm._base import Scorer
-from fewlabel.lapsvm._markov import Training
+from fewlabel.graph import Space, as_points
+from fewlabel.lapsvm import MarkovLapSVM, Scorer, Training
 
 
 class RemoteTraining(Training):

@@ -12,20 +12,24 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._core import core
-from fewlabel._runtime import Run, draw_seed
-from fewlabel._typing import Array, Features, Sparse, Table
-from fewlabel._validation import sparse_parts
-from fewlabel._word_prior import word_frequencies
+from fewlabel._stats import word_frequencies
+from fewlabel._utils import Array, Features, Run, Sparse, Table, core, draw_seed, sparse_parts
 from fewlabel.distributed._labels import read_labeled
 from fewlabel.distributed._partitions import Partitions, stack
 from fewlabel.distributed._tasks import Lazy, each, gather, keep, total
 from fewlabel.labels import UNLABELED
-from fewlabel.mixtures import GaussianEM, NaiveBayesEM
-from fewlabel.mixtures._em import Supervision
-from fewlabel.mixtures._gaussian import Standardized, column_sums
-from fewlabel.mixtures._multinomial import Corpus, Multinomials, Smoothing, as_documents
-from fewlabel.mixtures._normal import LocalRows
+from fewlabel.mixtures import (
+    Corpus,
+    GaussianEM,
+    LocalRows,
+    Multinomials,
+    NaiveBayesEM,
+    Smoothing,
+    Standardized,
+    Supervision,
+    as_documents,
+    column_sums,
+)
 
 
 def fit_mixture(model: NaiveBayesEM | GaussianEM, X: Partitions, first_row: Table, run: Run, y: Any) -> None:

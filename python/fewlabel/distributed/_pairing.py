@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from dask.base import is_dask_collection
 
-from fewlabel._frames import misordered
-from fewlabel._typing import Array, Table
+from fewlabel._utils import Array, Table, misordered
 from fewlabel.distributed._partitions import Blocks, Partitions, blocks_of, survey
 from fewlabel.distributed._tasks import each, gather, keep
 

@@ -14,9 +14,7 @@ import scipy.sparse as sp
 from dask.base import is_dask_collection
 from sklearn.utils import assert_all_finite
 
-from fewlabel._runtime import draw_seed
-from fewlabel._typing import Array, Features, Seed, Table
-from fewlabel._validation import check_features
+from fewlabel._utils import Array, Features, Seed, Table, check_features, draw_seed
 from fewlabel.distributed._tasks import Lazy, each, gather
 
 _MARKED_ROWS = 16

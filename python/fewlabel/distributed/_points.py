@@ -8,12 +8,10 @@ import pandas as pd
 import scipy.sparse as sp
 from pandas.util import hash_array
 
-from fewlabel._blocks import row_blocks
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features
+from fewlabel._utils import Array, Features, Run, row_blocks
 from fewlabel.distributed._partitions import Partitions
 from fewlabel.distributed._tasks import gather
-from fewlabel.graph._points import Points, Space
+from fewlabel.graph import Points, Space
 
 _SPACE_SAMPLE = 4096
 

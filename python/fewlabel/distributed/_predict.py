@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel._typing import Table
+from fewlabel._utils import Table
 from fewlabel.distributed._partitions import whole_rows
 from fewlabel.distributed._tasks import call, share
 

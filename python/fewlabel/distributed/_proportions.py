@@ -6,19 +6,13 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from fewlabel._core import core
-from fewlabel._runtime import Run, draw_seed
-from fewlabel._typing import Array, Features, Table
-from fewlabel._validation import check_shape
+from fewlabel._utils import Array, Features, Run, Table, check_shape, core, draw_seed
 from fewlabel.distributed._lbfgs import Iterate, minimize
 from fewlabel.distributed._partitions import Partitions, blocks_of, is_lazy, stack
 from fewlabel.distributed._points import RemotePoints, spread_sample
 from fewlabel.distributed._tasks import Lazy, each, gather, keep, total
-from fewlabel.graph._embedding import Embedding, as_points, input_space
-from fewlabel.proportions import ProportionClassifier
-from fewlabel.proportions._base import Fit, Problem
-from fewlabel.proportions._features import PANEL, FeatureMap, column_squares
-from fewlabel.proportions._groups import Groups
+from fewlabel.graph import Embedding, as_points, input_space
+from fewlabel.proportions import PANEL, FeatureMap, Fit, Groups, Problem, ProportionClassifier, column_squares
 
 _CURVATURE = 0.02  # a typical q (1 - q), as in the core's preconditioner
 _SHARD_ITEMS = 2**25  # features in one task's design, unless a bag alone has more

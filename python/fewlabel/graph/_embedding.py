@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._scaling import Scaling
-from fewlabel._typing import Array, Features, Sparse
-from fewlabel._validation import core_rows
+from fewlabel._operators import Scaling, pick_columns
+from fewlabel._stats import fit_scaling
+from fewlabel._utils import Array, Features, core_rows
 from fewlabel.graph._points import Points, Space
 
 _BLOCK_ITEMS = 2**20
@@ -46,7 +46,7 @@ class Embedding:
             used, counts = np.unique(sample.indices, return_counts=True)
             embedding = cls(None, np.sort(used[np.argsort(-counts, kind="stable")[:_MOST_COLUMNS]]))
         else:
-            embedding = cls(Scaling.fit(sample.astype(np.float64), scaling), np.empty(0, int))
+            embedding = cls(fit_scaling(sample.astype(np.float64), scaling), np.empty(0, int))
         if width is not None:
             basis = leading_directions(embedding._project(sample).astype(np.float32), width, rng)
             embedding = replace(embedding, basis=basis)
@@ -74,15 +74,8 @@ class Embedding:
         return out
 
     def _project(self, rows: Features) -> Features:
-        rows = self.scales.apply(rows) if self.scales else pick_columns(rows, self.columns)
+        rows = self.scales(rows) if self.scales else pick_columns(rows, self.columns)
         return rows if self.basis is None else rows.astype(np.float32) @ self.basis
-
-
-def pick_columns(rows: Sparse, columns: Array) -> Sparse:
-    """rows[:, columns] for rising columns, without SciPy's table as long as a row, which may be vast."""
-    places = np.minimum(np.searchsorted(columns, rows.indices), len(columns) - 1)
-    values = rows.data * (columns[places] == rows.indices)
-    return sp.csr_array((values, places, rows.indptr), shape=(rows.shape[0], len(columns)))
 
 
 def leading_directions(rows: Features, count: int, rng: np.random.Generator) -> Array:

@@ -3,8 +3,7 @@
 from sklearn.utils import Tags
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._runtime import running, warn
-from fewlabel._typing import Array, Table
+from fewlabel._utils import Array, Table, running, warn
 from fewlabel.graph._training import FeatureGraph, GivenGraph
 from fewlabel.labels import Labels
 

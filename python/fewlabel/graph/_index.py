@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array
-from fewlabel._validation import MAX_INDEX, check_choice, check_real
+from fewlabel._utils import MAX_INDEX, Array, Run, check_choice, check_real, core
 from fewlabel.graph._points import Points
 
 DEFAULT_RECALL = 0.98

@@ -2,11 +2,18 @@
 
 import numpy as np
 
-from fewlabel._core import core
-from fewlabel._frames import column_names, in_column_order
-from fewlabel._runtime import draw_seed, running
-from fewlabel._typing import Array, Seed, Table
-from fewlabel._validation import check_features, check_integer
+from fewlabel._utils import (
+    Array,
+    Seed,
+    Table,
+    check_features,
+    check_integer,
+    column_names,
+    core,
+    draw_seed,
+    in_column_order,
+    running,
+)
 from fewlabel.graph._index import DEFAULT_RECALL, PointIndex
 from fewlabel.graph._points import Space
 

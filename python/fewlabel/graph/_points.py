@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features
-from fewlabel._validation import check_choice, sparse_parts
+from fewlabel._utils import Array, Features, Run, check_choice, core, sparse_parts
 
 # Squares of numbers within these limits neither overflow nor vanish in double precision.
 _LARGEST, _SMALLEST = 1e140, 1e-140

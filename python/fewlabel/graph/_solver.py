@@ -4,10 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Sparse
-from fewlabel._validation import sparse_parts
+from fewlabel._utils import Array, Run, Sparse, core, sparse_parts
 
 
 @dataclass

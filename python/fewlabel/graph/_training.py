@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features, Sparse
+from fewlabel._utils import Array, Features, Run, Sparse
 from fewlabel.graph._index import PointIndex
 from fewlabel.graph._neighbors import drop_self
 from fewlabel.graph._points import Space

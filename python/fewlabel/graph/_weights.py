@@ -3,9 +3,17 @@
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._runtime import draw_seed, running
-from fewlabel._typing import Array, Features, Seed, Sparse, Table
-from fewlabel._validation import check_features, check_integer
+from fewlabel._utils import (
+    Array,
+    Features,
+    Seed,
+    Sparse,
+    Table,
+    check_features,
+    check_integer,
+    draw_seed,
+    running,
+)
 from fewlabel.graph._index import DEFAULT_RECALL, PointIndex
 from fewlabel.graph._neighbors import drop_self, require_rows
 from fewlabel.graph._points import Space
@@ -72,10 +80,25 @@ def link(ids: Array, weights: Array, width: int) -> Sparse:
     return sp.csr_array((weights.ravel(), ids.ravel(), starts), shape=(len(ids), width))
 
 
-def symmetrize(directed: Sparse) -> Sparse:
-    total = sp.csr_array(directed + directed.T)
+def remote_links(ids: Array, distances: Array, radii: float) -> Array:
+    """The links that are longer than so many radii of their far end, and of nine nodes in ten.
+
+    Outliers, and clumps too small to fill each other's neighbours, would borrow the confidence of whatever
+    lies
+    nearest. Cut off, they are reported as unreached.
+    """
+    own = distances.max(axis=1, initial=0)
+    return distances > radii * np.maximum(own, np.quantile(own, 0.9))[ids]
+
+
+def symmetrize(directed: Sparse, one_way: float | None = None) -> Sparse:
+    """(A + A^T) / 2; or sqrt(A o A^T) + `one_way` (A + A^T), which favours the links that both ends make."""
+    directed = directed.sorted_indices()
+    reverse = directed.T.tocsr()
+    total = (directed + reverse) * (0.5 if one_way is None else one_way)
+    total = sp.csr_array(total if one_way is None else directed.multiply(reverse).sqrt() + total)
     # csr_matrix narrows the indices to 32 bits, which older versions of scipy.sparse.csgraph require.
-    weights = sp.csr_array(sp.csr_matrix((total.data / 2, total.indices, total.indptr), shape=total.shape))
+    weights = sp.csr_array(sp.csr_matrix((total.data, total.indices, total.indptr), shape=total.shape))
     weights.eliminate_zeros()
     weights.sort_indices()
     return weights

@@ -1,7 +1,8 @@
 """The Laplacian SVM, and Markov subsampling for it or for any other model."""
 
+from fewlabel.lapsvm._base import Scorer
 from fewlabel.lapsvm._energies import density_energies, margin_energies
-from fewlabel.lapsvm._markov import MarkovLapSVM
+from fewlabel.lapsvm._markov import MarkovLapSVM, Training
 from fewlabel.lapsvm._sampler import MarkovSample, markov_sample
 from fewlabel.lapsvm._svm import LapSVM
 
@@ -9,6 +10,8 @@ __all__ = [
     "LapSVM",
     "MarkovLapSVM",
     "MarkovSample",
+    "Scorer",
+    "Training",
     "density_energies",
     "margin_energies",
     "markov_sample",

@@ -7,11 +7,20 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._calibration import Calibration
-from fewlabel._runtime import Run, running, warn
-from fewlabel._typing import Array, Features, Table
-from fewlabel._validation import check_choice, check_integer, check_real, is_auto
-from fewlabel.graph._points import Points, Space
+from fewlabel._stats import Calibration
+from fewlabel._utils import (
+    Array,
+    Features,
+    Run,
+    Table,
+    check_choice,
+    check_integer,
+    check_real,
+    is_auto,
+    running,
+    warn,
+)
+from fewlabel.graph import Points, Space
 from fewlabel.labels import Labels
 from fewlabel.lapsvm._graph import NodeScores
 from fewlabel.lapsvm._kernel import Expansion

@@ -4,11 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._runtime import Run, draw_seed, running
-from fewlabel._typing import Array, Seed, Table
-from fewlabel._validation import check_choice, check_features
-from fewlabel.graph._index import PointIndex
-from fewlabel.graph._points import Points, Space
+from fewlabel._utils import Array, Run, Seed, Table, check_choice, check_features, draw_seed, running
+from fewlabel.graph import PointIndex, Points, Space
 from fewlabel.lapsvm._solver import as_logits
 
 # Density is read from the distance to the 11th nearest of 500 random rows.

@@ -5,12 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Sparse
-from fewlabel.graph._index import PointIndex
-from fewlabel.graph._neighbors import drop_self
-from fewlabel.graph._points import Points, Space
-from fewlabel.graph._weights import LEAST_TRUST, gaussian_weights, link, symmetrize, trust_by_distance
+from fewlabel._utils import Array, Run, Sparse
+from fewlabel.graph import (
+    LEAST_TRUST,
+    PointIndex,
+    Points,
+    Space,
+    drop_self,
+    gaussian_weights,
+    link,
+    symmetrize,
+    trust_by_distance,
+)
 
 # Links that only one end makes cross between classes most often. They keep this much, to connect the graph.
 _ONE_WAY_SHARE = 0.2

@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features
-from fewlabel.graph._embedding import as_points
-from fewlabel.graph._points import Points
+from fewlabel._utils import Array, Features, Run, core
+from fewlabel.graph import Points, as_points
 
 # A row counts as at most this many median distances away, so that an outlier cannot set the width.
 _FURTHEST = 10.0

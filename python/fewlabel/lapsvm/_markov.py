@@ -6,12 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from fewlabel._calibration import Calibration
-from fewlabel._repeats import without_repeats
-from fewlabel._runtime import Run, draw_seed, running
-from fewlabel._typing import Array, Seed, Table
-from fewlabel._validation import check_choice, check_integer
-from fewlabel.graph._points import Points, Space
+from fewlabel._stats import Calibration, without_repeats
+from fewlabel._utils import Array, Run, Seed, Table, check_choice, check_integer, draw_seed, running
+from fewlabel.graph import Points, Space
 from fewlabel.labels import Labels
 from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, by_row, probabilities
 from fewlabel.lapsvm._energies import margin_energies, sparseness

@@ -6,10 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from fewlabel._core import core
-from fewlabel._runtime import Run, draw_seed, warn
-from fewlabel._typing import Array, Seed
-from fewlabel._validation import check_integer
+from fewlabel._utils import Array, Run, Seed, check_integer, core, draw_seed, warn
 
 _RARE_GROUP_ROWS = 10
 

@@ -5,13 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewlabel._core import core
-from fewlabel._limits import require_memory
-from fewlabel._runtime import Run
-from fewlabel._typing import Array
-from fewlabel._validation import sparse_parts
-from fewlabel.graph._index import PointIndex
-from fewlabel.graph._points import Points, Space
+from fewlabel._utils import Array, Run, core, require_memory, sparse_parts
+from fewlabel.graph import PointIndex, Points, Space
 from fewlabel.lapsvm._graph import NodeScores, mutual_graph
 from fewlabel.lapsvm._kernel import Expansion, Kernel, copy_of
 

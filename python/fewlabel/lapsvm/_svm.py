@@ -2,11 +2,9 @@
 
 from typing import Any, Self
 
-from fewlabel._calibration import Calibration
-from fewlabel._repeats import without_repeats
-from fewlabel._runtime import draw_seed, running
-from fewlabel._typing import Seed, Table
-from fewlabel.graph._points import Space
+from fewlabel._stats import Calibration, without_repeats
+from fewlabel._utils import Seed, Table, draw_seed, running
+from fewlabel.graph import Space
 from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, probabilities
 from fewlabel.lapsvm._solver import KnownLabels, as_logits, solve
 

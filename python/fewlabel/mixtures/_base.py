@@ -7,9 +7,19 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._runtime import Run, draw_seed, running, warn
-from fewlabel._typing import Array, Features, Seed, Table
-from fewlabel._validation import check_choice, check_integer, check_real
+from fewlabel._utils import (
+    Array,
+    Features,
+    Run,
+    Seed,
+    Table,
+    check_choice,
+    check_integer,
+    check_real,
+    draw_seed,
+    running,
+    warn,
+)
 from fewlabel.labels import Labels
 from fewlabel.mixtures._em import Mixture
 from fewlabel.model_selection import deal_folds

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array
+from fewlabel._utils import Array, Run
 
 
 class Supervision(NamedTuple):

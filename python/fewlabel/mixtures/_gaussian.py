@@ -8,11 +8,19 @@ import scipy.sparse as sp
 from sklearn.cluster import KMeans
 from sklearn.utils import Tags, assert_all_finite
 
-from fewlabel._blocks import in_blocks, row_blocks
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features, Seed, Table
-from fewlabel._validation import check_choice, check_real, core_rows
+from fewlabel._utils import (
+    Array,
+    Features,
+    Run,
+    Seed,
+    Table,
+    check_choice,
+    check_real,
+    core,
+    core_rows,
+    in_blocks,
+    row_blocks,
+)
 from fewlabel.mixtures._base import MixtureClassifier
 from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
 from fewlabel.mixtures._normal import GaussianSteps, LocalRows, Rows, log_densities

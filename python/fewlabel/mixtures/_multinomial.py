@@ -7,11 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features, Sparse
-from fewlabel._validation import sparse_parts
-from fewlabel._word_prior import word_frequencies
+from fewlabel._stats import word_frequencies
+from fewlabel._utils import Array, Features, Run, Sparse, core, sparse_parts
 from fewlabel.mixtures._em import Mixture, Supervision, by_class
 
 LARGEST_COUNT = 1e100  # sums of counts times logarithms then stay finite

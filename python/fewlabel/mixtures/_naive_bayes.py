@@ -7,11 +7,21 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel._blocks import in_blocks
-from fewlabel._core import core
-from fewlabel._runtime import Run, running
-from fewlabel._typing import Array, Features, Seed, Table
-from fewlabel._validation import check_choice, check_integer, check_real, is_auto, sparse_parts
+from fewlabel._utils import (
+    Array,
+    Features,
+    Run,
+    Seed,
+    Table,
+    check_choice,
+    check_integer,
+    check_real,
+    core,
+    in_blocks,
+    is_auto,
+    running,
+    sparse_parts,
+)
 from fewlabel.mixtures._base import MixtureClassifier
 from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
 from fewlabel.mixtures._multinomial import (

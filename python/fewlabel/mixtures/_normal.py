@@ -8,10 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
-from fewlabel._blocks import row_blocks
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features
+from fewlabel._utils import Array, Features, Run, core, row_blocks
 from fewlabel.mixtures._em import Supervision
 
 _LEAST_MASS = 1e-10  # a lighter component keeps its mean

@@ -4,13 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features, Sparse
-from fewlabel.graph._index import PointIndex
-from fewlabel.graph._neighbors import drop_self
-from fewlabel.graph._points import Space
-from fewlabel.graph._training import FeatureGraph
-from fewlabel.graph._weights import link, symmetrize
+from fewlabel._utils import Array, Features, Run, Sparse
+from fewlabel.graph import FeatureGraph, PointIndex, Space, drop_self, link, symmetrize
 from fewlabel.labels import Labels
 
 _WIDE, _NARROW = 25, 10

@@ -4,13 +4,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from fewlabel._core import core
-from fewlabel._repeats import without_repeats
-from fewlabel._runtime import Run, draw_seed, running
-from fewlabel._typing import Array, Features, Seed, Sparse, Table
-from fewlabel._validation import MAX_INDEX, check_choice, check_integer, check_real, is_auto, sparse_parts
-from fewlabel.graph._estimator import GraphClassifier
-from fewlabel.graph._training import FeatureGraph, GivenGraph
+from fewlabel._stats import without_repeats
+from fewlabel._utils import (
+    MAX_INDEX,
+    Array,
+    Features,
+    Run,
+    Seed,
+    Sparse,
+    Table,
+    check_choice,
+    check_integer,
+    check_real,
+    core,
+    draw_seed,
+    is_auto,
+    running,
+    sparse_parts,
+)
+from fewlabel.graph import FeatureGraph, GivenGraph, GraphClassifier
 from fewlabel.labels import Labels
 from fewlabel.particles._arenas import build_arenas
 from fewlabel.particles._jury import Jury

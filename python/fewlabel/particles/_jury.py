@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, log_softmax, logsumexp, softmax
 
-from fewlabel._calibration import typical_lead
-from fewlabel._typing import Array
+from fewlabel._stats import typical_lead
+from fewlabel._utils import Array
 from fewlabel.particles._lineup import Lineup
 from fewlabel.particles._readings import Reading
 

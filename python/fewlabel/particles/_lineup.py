@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from fewlabel._typing import Array, Sparse
+from fewlabel._utils import Array, Sparse
 from fewlabel.labels import UNLABELED, Labels
 from fewlabel.model_selection import deal_folds
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from fewlabel._calibration import typical_lead
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Sparse
-from fewlabel.graph._solver import GraphSolver
+from fewlabel._stats import typical_lead
+from fewlabel._utils import Array, Run, Sparse
+from fewlabel.graph import GraphSolver
 from fewlabel.labels import UNLABELED
 from fewlabel.particles._lineup import Lineup
 

@@ -5,14 +5,21 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fewlabel._calibration import Calibration
-from fewlabel._class_prior import match_shares, resolve_prior
-from fewlabel._runtime import Run, draw_seed, running, warn
-from fewlabel._typing import Array, Features, Seed, Table
-from fewlabel._validation import check_choice, check_integer, check_real
-from fewlabel.graph._estimator import GraphClassifier
-from fewlabel.graph._solver import GraphSolver
-from fewlabel.graph._training import FeatureGraph, GivenGraph
+from fewlabel._stats import Calibration, match_shares, resolve_prior
+from fewlabel._utils import (
+    Array,
+    Features,
+    Run,
+    Seed,
+    Table,
+    check_choice,
+    check_integer,
+    check_real,
+    draw_seed,
+    running,
+    warn,
+)
+from fewlabel.graph import FeatureGraph, GivenGraph, GraphClassifier, GraphSolver
 from fewlabel.model_selection import deal_folds
 from fewlabel.propagation._problem import Problem, Spread
 

@@ -1,6 +1,6 @@
 """Harmonic label propagation."""
 
-from fewlabel.graph._solver import GraphSolver
+from fewlabel.graph import GraphSolver
 from fewlabel.propagation._base import PropagationClassifier
 from fewlabel.propagation._problem import Problem, Spread
 

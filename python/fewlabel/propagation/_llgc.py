@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._typing import Seed
-from fewlabel._validation import check_real, is_auto
-from fewlabel.graph._solver import GraphSolver
+from fewlabel._utils import Seed, check_real, is_auto
+from fewlabel.graph import GraphSolver
 from fewlabel.propagation._base import PropagationClassifier
 from fewlabel.propagation._problem import Problem, Spread
 

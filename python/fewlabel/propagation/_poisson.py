@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from fewlabel.graph._solver import GraphSolver
+from fewlabel.graph import GraphSolver
 from fewlabel.propagation._base import PropagationClassifier
 from fewlabel.propagation._problem import Problem, Spread
 

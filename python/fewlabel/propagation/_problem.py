@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from fewlabel._typing import Array, Sparse
+from fewlabel._utils import Array, Sparse
 from fewlabel.labels import Labels
 
 _LEAST_SHARE = 1e-9  # smaller shares of a node's score are within the solver's error

@@ -1,8 +1,26 @@
 """Classifiers for single rows, learned from the class shares of groups of rows, or bags."""
 
 from fewlabel.proportions._alm import SparseSimplexALM
+from fewlabel.proportions._base import Fit, Problem
 from fewlabel.proportions._baselines import InverseCalibration, MeanMap
 from fewlabel.proportions._counts import ProportionClassifier
+from fewlabel.proportions._features import PANEL, FeatureMap, column_squares
 from fewlabel.proportions._folds import BagKFold
+from fewlabel.proportions._groups import Groups
+from fewlabel.proportions._reading import NO_BAG, read_bags
 
-__all__ = ["BagKFold", "InverseCalibration", "MeanMap", "ProportionClassifier", "SparseSimplexALM"]
+__all__ = [
+    "NO_BAG",
+    "PANEL",
+    "BagKFold",
+    "FeatureMap",
+    "Fit",
+    "Groups",
+    "InverseCalibration",
+    "MeanMap",
+    "Problem",
+    "ProportionClassifier",
+    "SparseSimplexALM",
+    "column_squares",
+    "read_bags",
+]

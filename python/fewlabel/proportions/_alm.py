@@ -5,10 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fewlabel._core import core
-from fewlabel._runtime import warn
-from fewlabel._typing import Array, Seed
-from fewlabel._validation import check_choice, check_integer, check_real
+from fewlabel._utils import Array, Seed, check_choice, check_integer, check_real, core, warn
 from fewlabel.proportions._base import BagClassifier, Fit, Problem
 
 _BLOCK_BAGS = 8192

@@ -9,15 +9,23 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._calibration import typical_lead
-from fewlabel._core import core
-from fewlabel._frames import in_row_order
-from fewlabel._limits import require_room_for_scores
-from fewlabel._runtime import Run, draw_seed, running
-from fewlabel._typing import Array, Seed, Table
-from fewlabel._validation import check_choice, check_features, check_integer, check_real
-from fewlabel.graph._embedding import input_space
-from fewlabel.graph._points import Points
+from fewlabel._stats import typical_lead
+from fewlabel._utils import (
+    Array,
+    Run,
+    Seed,
+    Table,
+    check_choice,
+    check_features,
+    check_integer,
+    check_real,
+    core,
+    draw_seed,
+    in_row_order,
+    require_room_for_scores,
+    running,
+)
+from fewlabel.graph import Points, input_space
 from fewlabel.labels import Labels, read_labels, read_more_labels, require_entry_per_row
 from fewlabel.proportions._features import FeatureMap, FeatureOptions
 from fewlabel.proportions._groups import Groups, read_labels_among

@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._core import core
-from fewlabel._typing import Array, Seed
-from fewlabel._validation import check_real
+from fewlabel._utils import Array, Seed, check_real, core
 from fewlabel.proportions._base import BagClassifier, Fit, Problem
 from fewlabel.proportions._groups import Groups
 

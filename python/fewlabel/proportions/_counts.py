@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from fewlabel._typing import Seed
-from fewlabel._validation import check_real
+from fewlabel._utils import Seed, check_real
 from fewlabel.proportions._base import BagClassifier, Fit, Problem
 
 

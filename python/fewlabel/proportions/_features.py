@@ -6,15 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import eigh, lapack, solve_triangular
 
-from fewlabel._blocks import row_blocks
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Sparse
-from fewlabel.graph._embedding import Embedding, as_points
-from fewlabel.graph._index import PointIndex
-from fewlabel.graph._neighbors import drop_self
-from fewlabel.graph._points import Points, Space
-from fewlabel.graph._weights import link
+from fewlabel._utils import Array, Run, Sparse, core, row_blocks
+from fewlabel.graph import Embedding, PointIndex, Points, Space, as_points, drop_self, link
 
 PANEL = 16  # rows to a panel of a design; the last row is repeated to fill its panel
 _SAMPLE = 4096  # distinct rows that settle the scales, the graph and the axes

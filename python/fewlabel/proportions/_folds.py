@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from fewlabel._frames import require_row_order
-from fewlabel._runtime import draw_seed
-from fewlabel._typing import Array, Seed, Table
-from fewlabel._validation import check_integer
+from fewlabel._utils import Array, Seed, Table, check_integer, draw_seed, require_row_order
 from fewlabel.proportions._reading import factorize_bags, means_no_bag
 
 

@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from fewlabel._core import core
-from fewlabel._runtime import Run, warn
-from fewlabel._typing import Array
-from fewlabel._validation import is_auto
+from fewlabel._utils import Array, Run, core, is_auto, warn
 from fewlabel.labels import UNLABELED, Labels, read_labels, read_more_labels, require_entry_per_row
 from fewlabel.proportions._reading import NO_BAG, Bags
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewlabel._frames import as_pandas
-from fewlabel._typing import Array
+from fewlabel._utils import Array, as_pandas
 from fewlabel.labels import is_blank, read_labels
 
 NO_BAG = -1

@@ -8,13 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
-from fewlabel._blocks import row_blocks
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features, Sparse
-from fewlabel.graph._embedding import Embedding, as_points, input_space
-from fewlabel.graph._points import Points, Space
-from fewlabel.graph._weights import link
+from fewlabel._utils import Array, Features, Run, Sparse, core, row_blocks
+from fewlabel.graph import Embedding, Points, Space, as_points, input_space, link
 
 _SCALE_SAMPLE = 4096  # rows that settle the columns' units and the directions kept
 _ROWS_PER_ANCHOR, _LLOYD_STEPS = 16, 4  # of k-means

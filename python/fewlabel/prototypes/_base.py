@@ -8,11 +8,22 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier, all_or_nothing
-from fewlabel._core import core
-from fewlabel._frames import column_names, header_of, in_row_order
-from fewlabel._runtime import Run, running
-from fewlabel._typing import Array, Features, Table
-from fewlabel._validation import check_choice, check_features, check_real, core_rows, is_auto
+from fewlabel._utils import (
+    Array,
+    Features,
+    Run,
+    Table,
+    check_choice,
+    check_features,
+    check_real,
+    column_names,
+    core,
+    core_rows,
+    header_of,
+    in_row_order,
+    is_auto,
+    running,
+)
 from fewlabel.labels import Labels, StreamLabels, require_entry_per_row
 from fewlabel.prototypes._rows import keys_of, read_row
 from fewlabel.prototypes._state import ADAPTIVE, COSINE, EUCLIDEAN, STANDARDIZED, Store, copy_state

@@ -10,10 +10,19 @@ from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._blocks import row_blocks
-from fewlabel._runtime import Run, draw_seed, running
-from fewlabel._typing import Array, Features, Seed, Table
-from fewlabel._validation import check_choice, check_integer, check_real
+from fewlabel._utils import (
+    Array,
+    Features,
+    Run,
+    Seed,
+    Table,
+    check_choice,
+    check_integer,
+    check_real,
+    draw_seed,
+    row_blocks,
+    running,
+)
 from fewlabel.labels import Labels
 from fewlabel.prototypes._anchors import Anchors, RowSource, Tally
 from fewlabel.prototypes._spreading import Spreading

@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Features, Table
-from fewlabel._validation import check_integer, check_real
+from fewlabel._utils import Array, Features, Run, Table, check_integer, check_real, core
 from fewlabel.labels import StreamLabels
 from fewlabel.prototypes._base import StreamClassifier
 from fewlabel.prototypes._state import CodebookState, Store

@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_consistent_length
 
-from fewlabel._frames import column_names, in_row_order
-from fewlabel._typing import Array, Table
-from fewlabel._validation import check_features
+from fewlabel._utils import Array, Table, check_features, column_names, in_row_order
 from fewlabel.labels import UNLABELED, as_column, read_more_labels
 from fewlabel.prototypes._base import StreamClassifier
 

@@ -4,10 +4,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel._core import core
-from fewlabel._runtime import Run
-from fewlabel._typing import Array
-from fewlabel._validation import check_choice, check_integer, check_real
+from fewlabel._utils import Array, Run, check_choice, check_integer, check_real, core
 from fewlabel.prototypes._base import StreamClassifier
 from fewlabel.prototypes._state import LvqState, Store
 from fewlabel.prototypes._turns import in_turn

@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from fewlabel._frames import as_pandas
-from fewlabel._typing import Features
-from fewlabel._validation import check_features
+from fewlabel._utils import Features, as_pandas, check_features
 
 
 def keys_of(x: Any) -> tuple[Any, ...] | None:

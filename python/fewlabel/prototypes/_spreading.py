@@ -6,11 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax
 
-from fewlabel._calibration import Calibration
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Sparse
-from fewlabel.graph._solver import GraphSolver
-from fewlabel.graph._weights import LEAST_TRUST, trust_by_distance
+from fewlabel._stats import Calibration
+from fewlabel._utils import Array, Run, Sparse
+from fewlabel.graph import LEAST_TRUST, GraphSolver, trust_by_distance
 from fewlabel.model_selection import deal_folds
 from fewlabel.prototypes._anchors import Anchors, Codes, Tally, nearest
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 
 EUCLIDEAN, STANDARDIZED, ADAPTIVE, COSINE = range(4)
 MAX_COORDINATES = 2**29  # 2 GiB

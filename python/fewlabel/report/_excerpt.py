@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import mutual_info_score
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.report._text import cell, name
 
 _MOST_COLUMNS, _MOST_TEXTS = 6, 2

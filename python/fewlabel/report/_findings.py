@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.report import _map
 from fewlabel.report._text import counted, name, percent
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.manifold import TSNE
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 
 WIDTH, HEIGHT, _MARGIN = 720, 600, 26
 MAX_POINTS = 2000

@@ -10,9 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel._files import check_writable, replacing
-from fewlabel._frames import as_pandas, in_row_order
-from fewlabel._typing import Table
+from fewlabel._utils import Table, as_pandas, check_writable, in_row_order, replacing
 from fewlabel.report import _map, _text
 from fewlabel.report._excerpt import Excerpt
 from fewlabel.report._findings import Findings

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._typing import Array
-from fewlabel._validation import MAX_INDEX
+from fewlabel._operators import Operator
+from fewlabel._utils import MAX_INDEX, Array
 from fewlabel.auto._clusters import Clusters
 from fewlabel.auto._predictor import Predictor
 from fewlabel.auto._views import Rows
@@ -32,6 +32,8 @@ def checked_sparse(kind: type, shape: tuple[int, ...], values: Array, indices: A
 
 def is_consistent(value: Any) -> bool:
     match value:
+        case Operator():
+            return value.is_consistent()
         case Points(matrix=tuple()):
             starts, columns, values, width = value.matrix
             checked_sparse(sp.csr_array, (len(starts) - 1, width), values, columns, starts)

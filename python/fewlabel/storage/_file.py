@@ -15,8 +15,7 @@ from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fewlabel._files import replacing
-from fewlabel._typing import Array
+from fewlabel._utils import Array, replacing
 from fewlabel.storage import _migrations
 from fewlabel.storage._values import EMPTY_SIDES, MAX_USES, Encoder, decode, plain_dtype
 
@@ -117,8 +116,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Any, lis
             _read_array(archive, f"arrays/{number}", sides, **layout)
             for number, layout in enumerate(document["arrays"])
         ]
-        _migrations.migrate(document["model"], arrays, header["version"])
-        return header, document["model"], arrays
+        return header, _migrations.migrate(document["model"], arrays, header["version"]), arrays
 
 
 @contextmanager

@@ -3,26 +3,21 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.storage import _version1
 
-
-def _from_version_1(tree: Any, arrays: list[Array]) -> None:
-    for node in objects(tree):
-        _version1.upgrade(node)
-
-
-# The first turns version 1 into version 2, and so on. Each edits the model's tree and arrays in place.
-MIGRATIONS: list[Callable[[Any, list[Array]], None]] = [_from_version_1]
+# The first turns version 1 into version 2, and so on. Each gives the model's new tree, and may append arrays.
+MIGRATIONS: list[Callable[[Any, list[Array]], Any]] = [_version1.upgrade]
 
 
 def current_version() -> int:
     return 1 + len(MIGRATIONS)
 
 
-def migrate(tree: Any, arrays: list[Array], version: int) -> None:
+def migrate(tree: Any, arrays: list[Array], version: int) -> Any:
     for migration in MIGRATIONS[version - 1 :]:
-        migration(tree, arrays)
+        tree = migration(tree, arrays)
+    return tree
 
 
 def objects(tree: Any) -> Iterator[dict[str, Any]]:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from fewlabel import (
-    _calibration,
     labels,
     lapsvm,
     mixtures,
@@ -20,7 +19,8 @@ from fewlabel import (
     prototypes,
     wrappers,
 )
-from fewlabel._scaling import Scaling
+from fewlabel._operators import OPERATORS, Program, Step
+from fewlabel._stats import Calibration
 from fewlabel.auto import (
     AutoClassifier,
     _axes,
@@ -49,8 +49,10 @@ from fewlabel.wrappers import _defaults
 
 # Estimators, dataclasses and named tuples.
 CLASSES: dict[str, type] = {
-    "Calibration": _calibration.Calibration,
-    "Scaling": Scaling,
+    "Calibration": Calibration,
+    **OPERATORS,
+    "Program": Program,
+    "Step": Step,
     "StreamLabels": labels.StreamLabels,
     # Data frames
     **KINDS,

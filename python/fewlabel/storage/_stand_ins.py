@@ -18,8 +18,7 @@ from sklearn.utils import Tags, gen_batches, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
-from fewlabel._frames import as_pandas
-from fewlabel._typing import Array, Features, Table
+from fewlabel._utils import Array, Features, Table, as_pandas
 
 _BLOCK = 2**22  # kernel values held at a time
 _ACTIVATIONS: dict[str, Any] = {

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.storage._checks import checked_sparse
 from fewlabel.storage._objects import build, constant, constant_name, take_apart
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns import MISSING, PADDING, Arrow, among, matching, read_numbers, some, stripped
 from fewlabel.tables._table import Table
 

@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns import PADDING, TEXT, Arrow, matching, to_numpy
 from fewlabel.tables._names import TOP_ROWS, count_expected
 from fewlabel.tables._table import MAX_COLUMNS

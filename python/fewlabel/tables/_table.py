@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns import Arrow
 from fewlabel.tables._names import find_heading, unique_names
 

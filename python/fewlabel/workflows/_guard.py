@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fewlabel._files import check_writable, is_sealed
-from fewlabel._typing import Array
+from fewlabel._utils import Array, check_writable, is_sealed
 from fewlabel.columns import Arrow, among, distinct, evident_mark, plain, read_numbers, stripped
 from fewlabel.report import is_report
 from fewlabel.storage import read_about

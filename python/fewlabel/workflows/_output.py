@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 from sklearn.pipeline import Pipeline
 
-from fewlabel._files import replacing, seal
-from fewlabel._typing import Array
+from fewlabel._utils import Array, replacing, seal
 from fewlabel.columns import SET_ASIDE, TEXT, Arrow
 from fewlabel.storage import save
 from fewlabel.tables import Aids, Reading, Records, check_fits, name_results, output_format, write_table

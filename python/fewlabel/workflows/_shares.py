@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns import TEXT, among, distinct, evident_mark, is_number, plain, read_numbers
 from fewlabel.tables import Reading, Records, Table, columns_like, find_column, read_table
 

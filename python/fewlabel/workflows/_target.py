@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns import TEXT, Arrow, among, closest, distinct, fold, plain, some, stripped
 from fewlabel.labels import MARKER, is_blank, markers_are_unlabeled
 from fewlabel.tables import TOP_ROWS, Records, Table, columns_like

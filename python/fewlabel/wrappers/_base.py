@@ -9,11 +9,17 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._blocks import in_blocks
-from fewlabel._frames import in_row_order
-from fewlabel._limits import require_memory
-from fewlabel._runtime import Run, draw_seed, running
-from fewlabel._typing import Array, Seed, Table
+from fewlabel._utils import (
+    Array,
+    Run,
+    Seed,
+    Table,
+    draw_seed,
+    in_blocks,
+    in_row_order,
+    require_memory,
+    running,
+)
 from fewlabel.wrappers._learner import Learner, combine, log_probabilities
 from fewlabel.wrappers._tables import View, as_table, resolve_views, take_view
 

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Seed
-from fewlabel._validation import check_choice, check_integer, check_real
+from fewlabel._utils import Array, Run, Seed, check_choice, check_integer, check_real
 from fewlabel.wrappers._base import History, TwoViewWrapper, class_shares
 from fewlabel.wrappers._learner import Learner, joint_row_ids
 

@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Seed
-from fewlabel._validation import check_choice
+from fewlabel._utils import Array, Run, Seed, check_choice
 from fewlabel.wrappers._base import History, TwoViewWrapper
 from fewlabel.wrappers._growth import Schedule, grow
 from fewlabel.wrappers._learner import Learner

@@ -12,9 +12,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler, normalize
 from sklearn.utils import assert_all_finite
 
-from fewlabel._typing import Array, Features, Table
-from fewlabel._validation import check_features
-from fewlabel._word_prior import word_frequencies
+from fewlabel._stats import word_frequencies
+from fewlabel._utils import Array, Features, Table, check_features
 from fewlabel.wrappers._tables import as_table, is_text
 
 _DOCUMENT_LENGTH = 30

@@ -5,9 +5,7 @@ from numbers import Integral
 
 import numpy as np
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array
-from fewlabel._validation import check_integer, check_real
+from fewlabel._utils import Array, Run, check_integer, check_real
 from fewlabel.wrappers._base import History, class_shares
 from fewlabel.wrappers._learner import Learner, combine, joint_row_ids, log_odds
 

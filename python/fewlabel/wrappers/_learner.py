@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from fewlabel._typing import Array, Table
+from fewlabel._utils import Array, Table
 from fewlabel.wrappers._defaults import default_model
 from fewlabel.wrappers._tables import View, is_text, row_ids, take_rows, take_view
 

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Seed
+from fewlabel._utils import Array, Run, Seed
 from fewlabel.wrappers._base import History, Wrapper
 from fewlabel.wrappers._growth import Schedule, grow
 from fewlabel.wrappers._learner import Learner

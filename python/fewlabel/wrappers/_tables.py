@@ -6,11 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from fewlabel._core import core
-from fewlabel._frames import as_pandas
-from fewlabel._runtime import Run
-from fewlabel._typing import Array, Table
-from fewlabel._validation import check_features, check_shape, sparse_parts
+from fewlabel._utils import Array, Run, Table, as_pandas, check_features, check_shape, core, sparse_parts
 
 # Column positions; one position, for a column passed as a plain sequence; or None, for all of X.
 View: TypeAlias = Array | int | None

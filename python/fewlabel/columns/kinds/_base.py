@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from fewlabel._typing import Array, Features, Sparse
+from fewlabel._utils import Array, Features, Sparse
 from fewlabel.columns._arrow import is_opaque
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._frame import Frame

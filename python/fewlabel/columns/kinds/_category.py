@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewlabel._typing import Array, Features
+from fewlabel._utils import Array, Features
 from fewlabel.columns._cells import BLANK, MISSING, Cells, fold, plain
 from fewlabel.columns._frame import Frame
 from fewlabel.columns._identifiers import is_unique, named_as_identifier

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow.compute as pc
 
-from fewlabel._typing import Array, Features
+from fewlabel._utils import Array, Features
 from fewlabel.columns._arrow import MIXED, matching, to_numpy
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._frame import Frame

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._typing import Array, Features
+from fewlabel._utils import Array, Features
 from fewlabel.columns._arrow import TEXT, among, to_numpy
 from fewlabel.columns._cells import BLANK, MISSING, Cells, spread
 from fewlabel.columns._frame import Frame

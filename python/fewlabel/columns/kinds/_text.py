@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer
 
-from fewlabel._typing import Array, Features
+from fewlabel._utils import Array, Features
 from fewlabel.columns._cells import BLANK, Cells, fold, spread
 from fewlabel.columns._frame import Frame
 from fewlabel.columns._identifiers import follow_a_template, is_unique, named_as_identifier

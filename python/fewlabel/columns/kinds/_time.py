@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns._arrow import TEXT, matching
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._frame import Frame

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns import fold_name, some
 from fewlabel.tables._names import TOP_ROWS, count_expected, find_header, numbered
 from fewlabel.tables._results import result_columns

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import pyarrow as pa
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns import TEXT, Arrow
 from fewlabel.tables.workbooks._package import YES, Area, column_at, letters
 from fewlabel.tables.workbooks.writing._draft import Draft, child, overlap, ref, serialise

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.columns import MIXED, TEXT, Arrow, as_text, is_number, matching, to_numpy
 from fewlabel.tables.workbooks.writing._styles import Styles
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
-from fewlabel._typing import Array, Table
+from fewlabel._utils._typing import Array, Table
 
 _PLAIN = (np.ndarray, pd.DataFrame, pd.Series, list, tuple, sp.sparray, sp.spmatrix)
 _SAVED_INDEX = re.compile(r"__index_level_\d+__")  # pandas' row numbers, which Arrow keeps as a column

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fewlabel._typing import Array
-from fewlabel.auto._members import squared_distances
+from fewlabel._operators import squared_distances
+from fewlabel._utils import Array
 
 _CANDIDATES = 2000
 _MOST_LABELS = 5000  # whose cover is counted
@@ -21,7 +21,8 @@ def choose_rows(
     """Greedy cover, after Bae et al. (2025): each choice most raises sum_i doubt_i max_j k(i, j), with j
     running over the labelled and the chosen rows. A row's copies add nothing, so a batch is diverse.
 
-    The first choice is one of the `urgent` rows, if there are enough of them to be more than outliers.
+    The first choice is one of the `urgent` rows, if there are enough of them to be more than outliers. Only
+    `allowed` rows are chosen.
     """
     free = np.flatnonzero(allowed)
     chosen: list[Array] = []
@@ -38,6 +39,12 @@ def choose_rows(
         covering = np.r_[chosen[-1], covering][:_MOST_LABELS]
         free = free[~np.isin(free, chosen[-1])]
     return np.concatenate(chosen) if chosen else np.empty(0, np.intp)
+
+
+def margin_doubt(probabilities: Array) -> Array:
+    """1 less the gap between each row's two likeliest classes."""
+    top = np.partition(probabilities, -2, axis=1)
+    return 1 - (top[:, -1] - top[:, -2])
 
 
 def _cover(points: Array, weights: Array, covering: Array, first: Array, count: int) -> Array:

@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from fewlabel._blocks import spread_positions
-from fewlabel._calibration import typical_lead
-from fewlabel._typing import Array
-from fewlabel._validation import check_choice
+from fewlabel._stats._calibration import typical_lead
+from fewlabel._utils import Array, check_choice, spread_positions
 from fewlabel.labels import Labels
 
 _MAX_ROWS = 20_000  # enough to fix each share to a third of a point

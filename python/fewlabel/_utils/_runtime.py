@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from fewlabel._typing import Seed
+from fewlabel._utils._typing import Seed
 
 _MAX_THREADS = 1024
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fewlabel._typing import Array, Table
+from fewlabel._utils._typing import Array, Table
 
 _BLOCK_VALUES = 2**20  # bounds temporary arrays, and the wait for Ctrl-C
 _GOLDEN_STEP = 0.6180339887498949

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from fewlabel._frames import as_pandas
-from fewlabel._typing import Array, Features, Sparse, Table
+from fewlabel._utils._frames import as_pandas
+from fewlabel._utils._typing import Array, Features, Sparse, Table
 
 MAX_INDEX = 2**31 - 1
 MAX_COLUMNS = 2**28  # however sparse the rows, most models keep a number or two for each column

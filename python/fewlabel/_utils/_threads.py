@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from fewlabel._runtime import Run
+from fewlabel._utils._runtime import Run
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

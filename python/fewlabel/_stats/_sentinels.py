@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 
 # A column's least or greatest value is a sentinel, such as -999, if it lies this many times the range of the
 # others away from them, and they fill at least this many rows.

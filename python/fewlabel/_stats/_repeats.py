@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 from fewlabel.labels import UNLABELED, Labels
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 
 _RARE_WORD = 0.01  # added to each word's total
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from fewlabel._typing import Array
+from fewlabel._utils import Array
 
 _MAX_HELD_OUT = 2000  # more would not move two parameters
 # The prior: log(sharpness x the typical lead of a row's best class) is normal, and so is logit(doubt).

@@ -1,0 +1,44 @@
+"""A fitted predictor as a program of generic operators over arrays.
+
+An operator holds every number that it uses, and knows nothing of how they were learned. So a saved model
+predicts the same whatever becomes of the code that trained it. What an operator computes never changes.
+"""
+
+from fewlabel._operators._arrays import (
+    Affine,
+    Concatenate,
+    Forest,
+    GaussianKernel,
+    Normalize,
+    PiecewiseLinear,
+    Scaling,
+    TfIdf,
+    pick_columns,
+    squared_distances,
+    unit_rows,
+)
+from fewlabel._operators._probabilities import Favor, Log, Mix, Softmax, softmax_in_place
+from fewlabel._operators._program import OPERATORS, Operator, Program, Step
+
+__all__ = [
+    "OPERATORS",
+    "Affine",
+    "Concatenate",
+    "Favor",
+    "Forest",
+    "GaussianKernel",
+    "Log",
+    "Mix",
+    "Normalize",
+    "Operator",
+    "PiecewiseLinear",
+    "Program",
+    "Scaling",
+    "Softmax",
+    "Step",
+    "TfIdf",
+    "pick_columns",
+    "softmax_in_place",
+    "squared_distances",
+    "unit_rows",
+]

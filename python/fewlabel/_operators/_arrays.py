@@ -1,0 +1,146 @@
+"""Operators from rows of features to rows of features or scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import DTypeLike
+
+from fewlabel._operators._program import Operator
+from fewlabel._utils import Array, Features, Run, Sparse, core
+
+
+@dataclass(frozen=True)
+class Scaling(Operator):
+    """z = (x - centres) / units, held within +-`bound`; or with `weights`, weights x asinh(z). First x is
+    held
+    within `limits`."""
+
+    centres: Array
+    units: Array
+    bound: float
+    weights: Array | None = None
+    limits: Array | None = None
+
+    def __call__(self, rows: Array) -> Array:
+        if self.limits is not None:
+            rows = np.clip(rows, *self.limits)
+        with np.errstate(over="ignore"):
+            scaled = np.clip((rows - self.centres) / self.units, -self.bound, self.bound)
+        return scaled if self.weights is None else np.arcsinh(scaled) * self.weights
+
+
+@dataclass(frozen=True)
+class TfIdf(Operator):
+    """The `kept` columns of sparse counts as (1 + log(count / unit)) x idf, in rows of the given `length`."""
+
+    kept: Array
+    unit: float  # the value that counts as one occurrence; smaller ones count in proportion
+    idf: Array
+    length: float
+
+    def __call__(self, counts: Sparse) -> Sparse:
+        terms = pick_columns(counts.astype(np.float64), self.kept)
+        sizes = np.abs(terms.data) / self.unit
+        terms.data = (
+            np.copysign(np.minimum(sizes, 1) + np.log(np.maximum(sizes, 1)), terms.data)
+            * self.idf[terms.indices]
+        )
+        rows = np.repeat(np.arange(terms.shape[0]), np.diff(terms.indptr))
+        lengths = np.sqrt(np.bincount(rows, terms.data**2))
+        terms.data *= self.length / np.where(lengths > 0, lengths, 1)[rows]
+        return terms.astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Concatenate(Operator):
+    """Its inputs side by side, dense and of the type that comes first; a column of zeros if they have
+    none."""
+
+    def __call__(self, dtype: DTypeLike, *parts: Features) -> Array:
+        dense = [part.toarray() if sp.issparse(part) else part for part in parts if part.shape[1]]
+        if len(dense) == 1:
+            return np.ascontiguousarray(dense[0], dtype)
+        return np.hstack(dense or [np.zeros((parts[0].shape[0], 1))], dtype=dtype)
+
+
+@dataclass(frozen=True)
+class Affine(Operator):
+    """The sum of each input times its weights, plus `bias`. Weights are a matrix, or factors for the
+    columns."""
+
+    weights: tuple[Array | float, ...]
+    bias: Array | float = 0.0
+
+    def __call__(self, *inputs: Features) -> Array:
+        first, *others = (
+            x @ w if np.ndim(w) == 2 else x * w for x, w in zip(inputs, self.weights, strict=True)
+        )
+        total = sum(others, first)
+        return total + self.bias if np.any(self.bias) else total
+
+
+@dataclass(frozen=True)
+class Normalize(Operator):
+    """Rows of the given length, but for rows of zeros."""
+
+    length: float = 1.0
+
+    def __call__(self, rows: Array) -> Array:
+        return self.length * unit_rows(rows)
+
+
+@dataclass(frozen=True)
+class PiecewiseLinear(Operator):
+    """The first columns, each through the line that joins its `knots`: a row of x above a row of y."""
+
+    knots: tuple[Array, ...]
+
+    def __call__(self, rows: Array) -> Array:
+        mapped = rows.copy()
+        for column, (x, y) in enumerate(self.knots):
+            mapped[:, column] = np.interp(rows[:, column], x, y)
+        return mapped
+
+
+@dataclass(frozen=True)
+class GaussianKernel(Operator):
+    """exp(-gamma |x - c|^2), with a column for each centre c."""
+
+    centres: Array
+    gamma: float
+
+    def __call__(self, rows: Array) -> Array:
+        squares = squared_distances(rows, self.centres)
+        squares *= -self.gamma
+        return np.exp(squares, out=squares)
+
+
+@dataclass(frozen=True)
+class Forest(Operator):
+    """Each class's share of the votes of some trees."""
+
+    trees: Any  # as cpp/include/fewlabel/forest.hpp lays them out
+
+    def __call__(self, rows: Array) -> Array:
+        return core.vote_forest(self.trees, np.ascontiguousarray(rows, np.float32), Run(1))
+
+
+def unit_rows(rows: Array) -> Array:
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return rows / np.where(lengths > 0, lengths, 1)[:, None]
+
+
+def squared_distances(rows: Array, others: Array) -> Array:
+    squares = rows @ (-2 * others.T)
+    squares += np.einsum("ij,ij->i", rows, rows)[:, None]
+    squares += np.einsum("ij,ij->i", others, others)
+    return np.maximum(squares, 0, out=squares)
+
+
+def pick_columns(rows: Sparse, columns: Array) -> Sparse:
+    """rows[:, columns] for rising columns, without SciPy's table as long as a row, which may be vast."""
+    places = np.minimum(np.searchsorted(columns, rows.indices), len(columns) - 1)
+    values = rows.data * (columns[places] == rows.indices)
+    return sp.csr_array((values, places, rows.indptr), shape=(rows.shape[0], len(columns)))

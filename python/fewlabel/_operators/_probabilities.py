@@ -1,0 +1,78 @@
+"""Operators on a score or a probability for each class."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel._operators._program import Operator
+from fewlabel._utils import Array
+
+
+@dataclass(frozen=True)
+class Softmax(Operator):
+    """softmax(inverse_temperature x logits)."""
+
+    inverse_temperature: float = 1.0
+
+    def __call__(self, logits: Array) -> Array:
+        by_class = np.multiply(logits.T, self.inverse_temperature, order="C")
+        return softmax_in_place(by_class, np.log(np.finfo(by_class.dtype).tiny) / 2).T
+
+
+@dataclass(frozen=True)
+class Log(Operator):
+    """log(p + floor)."""
+
+    floor: float
+
+    def __call__(self, probabilities: Array) -> Array:
+        return np.log(probabilities + self.floor)
+
+
+@dataclass(frozen=True)
+class Mix(Operator):
+    """t p + (1 - t) `fallback`, where t is `trust` times each further input, but at least `least_trust`."""
+
+    fallback: Array | float
+    trust: float = 1.0
+    least_trust: float = 0.0
+
+    def __call__(self, probabilities: Array, *trusts: Array) -> Array:
+        product = math.prod((each.astype(np.float64).reshape(-1, 1) for each in trusts), start=self.trust)
+        trust = np.maximum(product, self.least_trust)
+        return trust * probabilities + (1 - trust) * self.fallback
+
+
+@dataclass(frozen=True)
+class Favor(Operator):
+    """softmax(logits), in which the class with the largest logit + `margins` is the likeliest.
+
+    Where it was not, it takes the share `lead` of what it and the likeliest have together.
+    """
+
+    margins: Array
+    lead: float
+
+    def __call__(self, logits: Array) -> Array:
+        logits = logits.astype(np.float64)
+        best, chosen, shares = (
+            logits.argmax(axis=1),
+            (logits + self.margins).argmax(axis=1),
+            Softmax()(logits),
+        )
+        rows = np.flatnonzero(best != chosen)
+        pair = shares[rows, best[rows]] + shares[rows, chosen[rows]]
+        # With three in the race, the third must not come out ahead either.
+        shares[rows] = np.minimum(shares[rows], (1 - self.lead) * pair[:, None])
+        shares[rows, best[rows]], shares[rows, chosen[rows]] = (1 - self.lead) * pair, self.lead * pair
+        return np.ascontiguousarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def softmax_in_place(logits: Array, lowest: float = -30) -> Array:
+    """Over the last axis but one, as few classes on the last would be slow. So are subnormal numbers, so no
+    logit counts as more than -`lowest` behind the best."""
+    logits -= logits.max(axis=-2, keepdims=True)
+    np.exp(np.maximum(logits, lowest, out=logits), out=logits)
+    logits /= logits.sum(axis=-2, keepdims=True)
+    return logits

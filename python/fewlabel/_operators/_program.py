@@ -1,0 +1,63 @@
+"""Operators, and the programs that chain them by the names of their results."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+OPERATORS: dict[str, type["Operator"]] = {}  # by their names in a saved model
+
+
+class Operator:
+    """A frozen dataclass of arrays and constants, which is called with arrays that have a row for each
+    row."""
+
+    __call__: Callable[..., Any]
+
+    def __init_subclass__(cls) -> None:
+        OPERATORS[cls.__name__] = cls
+
+    def is_consistent(self) -> bool:
+        """Whether a loaded one is safe to call. The core checks its input, but SciPy trusts its indices."""
+        return True
+
+
+class Step(NamedTuple):
+    output: str
+    operator: Operator
+    inputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Program:
+    """Steps in order. The caller names the first values, such as "X", and "run" for operators with
+    threads."""
+
+    steps: tuple[Step, ...] = ()
+
+    def then(self, output: str, operator: Operator, *inputs: str) -> "Program":
+        """With one more step. Without `inputs`, it takes the result of the last."""
+        return Program((*self.steps, Step(output, operator, inputs or (self.steps[-1].output,))))
+
+    def __add__(self, other: "Program") -> "Program":
+        return Program(self.steps + other.steps)
+
+    def needed_for(self, outputs: Iterable[str], known: Iterable[str] = ()) -> "Program":
+        """Just the steps that lead from the `known` values to these."""
+        known = set(known)
+        wanted, kept = set(outputs) - known, []
+        for step in reversed(self.steps):
+            if step.output in wanted:
+                kept.append(step)
+                wanted = wanted - {step.output} | set(step.inputs) - known
+        return Program(tuple(reversed(kept)))
+
+    def evaluate(self, values: Mapping[str, Any], *outputs: str) -> list[Any]:
+        """The `outputs`. A name may be given to several steps in turn, and then means the latest."""
+        known = dict(values)
+        for output, operator, inputs in self.needed_for(outputs, values).steps:
+            known[output] = operator(*(known[name] for name in inputs))
+        return [known[name] for name in outputs]
+
+    def __call__(self, **values: Any) -> Any:
+        """The result of the last step."""
+        return self.evaluate(values, self.steps[-1].output)[0]

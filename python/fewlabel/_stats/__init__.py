@@ -1,0 +1,24 @@
+"""Statistics that several learners share, each written once."""
+
+from fewlabel._stats._calibration import Calibration, typical_lead
+from fewlabel._stats._class_prior import match_shares, resolve_prior
+from fewlabel._stats._label_noise import list_label_issues, posterior_of_class, uniform_noise
+from fewlabel._stats._repeats import without_repeats
+from fewlabel._stats._scaling import fit_scaling
+from fewlabel._stats._selection import choose_rows, margin_doubt
+from fewlabel._stats._word_prior import word_frequencies
+
+__all__ = [
+    "Calibration",
+    "choose_rows",
+    "fit_scaling",
+    "list_label_issues",
+    "margin_doubt",
+    "match_shares",
+    "posterior_of_class",
+    "resolve_prior",
+    "typical_lead",
+    "uniform_noise",
+    "without_repeats",
+    "word_frequencies",
+]
