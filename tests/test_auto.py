@@ -134,7 +134,7 @@ def test_copies_of_the_rows_add_no_confidence():
 
 
 def test_rows_past_the_limit_on_nodes_are_labelled_as_well(monkeypatch):
-    monkeypatch.setattr("fewlabel.auto._nodes.MOST_NODES", 300)
+    monkeypatch.setattr("fewlabel.auto._constants.MOST_NODES", 300)
     X, truth = blobs((500, 500, 500), gap=4)
     y = keep_labels(truth, 5)
     model = AutoClassifier().fit(X, y)

@@ -54,6 +54,21 @@ class TfIdf(Operator):
 
 
 @dataclass(frozen=True)
+class Select(Operator):
+    """Some columns, in rising order."""
+
+    columns: Array
+
+    def __call__(self, rows: Features) -> Features:
+        if len(self.columns) == rows.shape[1]:
+            return rows
+        if not sp.issparse(rows):
+            return rows.take(self.columns, axis=1)
+        picked = pick_columns(rows, self.columns) if len(self.columns) else rows[:, :0]
+        return picked.multiply(picked != 0).tocsr()  # without the zeros that stand for the other columns
+
+
+@dataclass(frozen=True)
 class Concatenate(Operator):
     """Its inputs side by side, dense and of the type that comes first; a column of zeros if they have
     none."""

@@ -36,7 +36,24 @@ class Program:
 
     def then(self, output: str, operator: Operator, *inputs: str) -> "Program":
         """With one more step. Without `inputs`, it takes the result of the last."""
-        return Program((*self.steps, Step(output, operator, inputs or (self.steps[-1].output,))))
+        return Program((*self.steps, Step(output, operator, inputs or (self.output,))))
+
+    @property
+    def output(self) -> str:
+        return self.steps[-1].output
+
+    def named(self, output: str) -> "Program":
+        """With this name for its last result."""
+        return Program((*self.steps[:-1], self.steps[-1]._replace(output=output)))
+
+    def inputs_beside(self, name: str) -> list[str]:
+        """What the steps that depend on this value take from those that do not."""
+        late, early = {name}, []
+        for output, _, inputs in self.steps:
+            if late.intersection(inputs):
+                early += [each for each in inputs if each not in late]
+                late.add(output)
+        return list(dict.fromkeys(early))
 
     def __add__(self, other: "Program") -> "Program":
         return Program(self.steps + other.steps)
@@ -60,4 +77,4 @@ class Program:
 
     def __call__(self, **values: Any) -> Any:
         """The result of the last step."""
-        return self.evaluate(values, self.steps[-1].output)[0]
+        return self.evaluate(values, self.output)[0]

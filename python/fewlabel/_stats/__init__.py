@@ -2,6 +2,7 @@
 
 from fewlabel._stats._calibration import Calibration, typical_lead
 from fewlabel._stats._class_prior import match_shares, resolve_prior
+from fewlabel._stats._confidence import match_confidence
 from fewlabel._stats._label_noise import list_label_issues, posterior_of_class, uniform_noise
 from fewlabel._stats._repeats import without_repeats
 from fewlabel._stats._scaling import fit_scaling
@@ -14,6 +15,7 @@ __all__ = [
     "fit_scaling",
     "list_label_issues",
     "margin_doubt",
+    "match_confidence",
     "match_shares",
     "posterior_of_class",
     "resolve_prior",

@@ -1,39 +1,31 @@
 """The estimator: its checks, its attributes and its advice."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewlabel._base import FewLabelClassifier
-from fewlabel._stats import choose_rows, resolve_prior
+from fewlabel._base import FewLabelClassifier, all_or_nothing
+from fewlabel._stats import choose_rows, list_label_issues, margin_doubt, resolve_prior
 from fewlabel._utils import (
     Array,
     Seed,
     Table,
-    check_features,
     check_integer,
     draw_seed,
-    each,
     in_row_order,
     require_room_for_scores,
     running,
     single_threaded_blas,
 )
-from fewlabel.auto._diffusion import Graph
-from fewlabel.auto._fit import fit_all
-from fewlabel.auto._input import Reader, distinct_rows, take
-from fewlabel.auto._nodes import Nodes
-from fewlabel.auto._panel import in_blocks
-from fewlabel.auto._views import Views
-from fewlabel.columns import Blocks, Frame
-from fewlabel.graph import check_graph
+from fewlabel.auto._fit import fit
+from fewlabel.auto._predictor import predict
+from fewlabel.auto._task import Task
+from fewlabel.auto.features import Dataset, Representation, distinct_rows, read_blocks
 from fewlabel.labels import Labels, read_labels, require_entry_per_row
-
-_SUSPECT = 0.5  # a label is listed if it is more likely wrong than right
 
 
 class AutoClassifier(FewLabelClassifier):
@@ -105,50 +97,68 @@ class AutoClassifier(FewLabelClassifier):
 
         `adjacency` is an optional square matrix of non-negative weights that link rows, as citations do.
         """
-        reader, blocks, labels = self._read(X, y)
+        with single_threaded_blas():
+            return self._fit(Dataset.read(X, adjacency), y, draw_seed(self.random_state), None)
+
+    @all_or_nothing
+    def update(self, y: Any) -> Self:
+        """Fit the same rows with other labels. The result is that of `fit`, but the features and graphs are
+        reused.
+
+        The model refers to the `X` that it was fitted on, which must not have changed. A saved, pickled or
+        copied
+        model no longer does, and needs `fit`.
+        """
+        check_is_fitted(self)
+        if (features := getattr(self, "_features", None)) is None:
+            raise ValueError("update needs the rows, which a loaded or copied model lacks. Call fit(X, y).")
+        with single_threaded_blas():
+            features.dataset.check_unchanged()
+            seed = draw_seed(self.random_state) if isinstance(self.random_state, Integral) else self._seed
+            return self._fit(features.dataset, y, seed, features)
+
+    def _fit(self, dataset: Dataset, y: Any, seed: int, features: Representation | None) -> Self:
+        labels = self._read_labels(dataset, y)
         try:
             labels.require_two_classes()
         except ValueError as error:
             raise ValueError(f"{error} AutoClassifier().suggest(n, X) names rows to start with.") from None
-        require_room_for_scores(len(labels.codes), len(labels.classes))
-        prior, seed = resolve_prior(self.class_prior, labels), draw_seed(self.random_state)
-        with running(self.n_jobs, self.verbose) as run, single_threaded_blas():
-            distinct, rng, given = distinct_rows(blocks, run), np.random.default_rng(seed), None
-            if adjacency is None:
-                nodes = Nodes.choose(distinct, labels, rng)
-            else:  # equal rows may have different links
-                nodes = Nodes.choose(np.arange(len(distinct)), labels, rng, every=True)
-                given = Graph(_check_adjacency(adjacency, len(distinct)), nodes.rows)
-            outcome = fit_all(blocks, labels, nodes, given, prior, seed, run)
+        require_room_for_scores(len(dataset), len(labels.classes))
+        class_prior, plan = (
+            resolve_prior(self.class_prior, labels),
+            Representation.plan_for(len(labels.classes), seed),
+        )
+        with running(self.n_jobs, self.verbose) as run:
+            if features is None or features.plan != plan:
+                features = Representation.of(dataset, plan, run).linked(run)
+            result = fit(Task.of(features, labels, class_prior, run))
 
-        if reader.columns is not None:  # scikit-learn refuses names of mixed types
-            names = list(reader.columns.readings)
-            X = pd.DataFrame(
-                np.empty((0, len(names))), columns=names if {*map(type, names)} == {str} else None
-            )
-        self._record_input(X, labels)
-        self._reader, self._predictor, self._codes, self._seed = reader, outcome.predictor, labels.codes, seed
-        self.label_distributions_ = outcome.distributions
-        self.transduction_ = labels.classes[outcome.distributions.argmax(axis=1)]
-        kept = np.take_along_axis(outcome.distributions, labels.codes[:, None], axis=1)[:, 0]
+        self._record_input(dataset.header, labels)
+        self._features, self._schema, self._as_words = features, dataset.schema, dataset.as_words
+        self._predictor, self._codes, self._seed = result.predictor, labels.codes, seed
+        self.label_distributions_ = result.distributions
+        self.transduction_ = labels.classes[result.distributions.argmax(axis=1)]
+        kept = np.take_along_axis(result.distributions, labels.codes[:, None], axis=1)[:, 0]
         self.label_noise_ = np.where(labels.known, np.maximum(1 - kept, 0), np.nan)
-        self.noise_rate_, self.gain_, self.weights_ = outcome.noise, outcome.gain, outcome.weights
-        self.estimated_accuracy_, self.accuracy_interval_ = outcome.accuracy, outcome.interval
-        self.unreached_, self.embedding_ = outcome.unreached, outcome.embedding
-        self.columns_ = None if reader.columns is None else reader.columns.readings
+        self.estimated_accuracy_, self.accuracy_interval_, self.gain_ = result.estimates
+        self.noise_rate_, self.weights_ = result.noise, result.weights
+        self.unreached_, self.embedding_ = result.unreached, result.embedding
+        self.columns_ = None if dataset.schema is None else dataset.schema.readings
         return self
 
     def predict_proba(self, X: Table) -> Array:
         """Each row's probabilities. A data frame's columns are found by name, in any order."""
         check_is_fitted(self)
-        X = self._match_columns(X) if self._reader.columns is None else X
-        blocks = self._reader.blocks(X)
-        if self._reader.columns is None:
+        X = self._match_columns(X) if self._schema is None else X
+        blocks = read_blocks(X, self._schema, self._as_words)
+        if self._schema is None:
             validate_data(self, X, reset=False, skip_check_array=True)
+        if not blocks.numbers.shape[0]:
+            return np.empty((0, len(self.classes_)))
         with running(self.n_jobs, self.verbose) as run, single_threaded_blas():
             distinct = distinct_rows(blocks, run)
             firsts = np.unique(distinct, return_index=True)[1]
-            return self._predictor.predict(blocks, firsts, np.float64, run)[0][distinct]
+            return predict(self._predictor, ["probabilities"], blocks, firsts, np.float64, run)[0][distinct]
 
     def label_issues(self) -> pd.DataFrame:
         """The labels that are probably wrong, worst first.
@@ -157,18 +167,8 @@ class AutoClassifier(FewLabelClassifier):
         the `probability` that the given one is wrong.
         """
         check_is_fitted(self)
-        rows = np.flatnonzero(self.label_noise_ > _SUSPECT)
-        rows = rows[np.argsort(-self.label_noise_[rows], kind="stable")]
-        others = self.label_distributions_[rows]
-        others[np.arange(len(rows)), self._codes[rows]] = -1
-        return pd.DataFrame(
-            {
-                "row": rows,
-                "given": self.classes_[self._codes[rows]],
-                "suggested": self.classes_[others.argmax(axis=1)],
-                "probability": self.label_noise_[rows],
-            }
-        )
+        rows = np.flatnonzero(self._codes >= 0)
+        return list_label_issues(rows, self._codes[rows], self.label_distributions_[rows], self.classes_)
 
     def suggest(self, n: int, X: Table = None, y: Any = None, *, among: Any = None) -> Array:
         """The positions of the `n` unlabelled rows that are best labelled next, best first; all, if fewer.
@@ -176,18 +176,16 @@ class AutoClassifier(FewLabelClassifier):
         Before there are labels to fit on, pass `X`, and `y` if there are any at all. No fit is then used, and
         the rows are chosen to cover `X`. `among` has a truth value for each row: whether it may be chosen.
         """
-        n, among = check_integer("n", n, 0), None if among is None else np.asarray(among, bool)
+        n = check_integer("n", n, 0)
         with single_threaded_blas():
             if X is not None:
-                return self._suggest_first(n, X, y, among)
+                return self._suggest_first(n, Dataset.read(X), y, among)
             check_is_fitted(
                 self, msg="Fit this %(name)s first, or before there are labels use suggest(n, X)."
             )
-            top = np.partition(self.label_distributions_, -2, axis=1)
-            doubt, rng = 1 - (top[:, -1] - top[:, -2]), np.random.default_rng(self._seed)
-            known = self._codes >= 0
-            free = ~known if among is None else ~known & among
-            return choose_rows(self.embedding_, doubt, known, free, self.unreached_, n, rng)
+            known, doubt = self._codes >= 0, margin_doubt(self.label_distributions_)
+            rng = np.random.default_rng(self._seed)
+            return choose_rows(self.embedding_, doubt, known, _allowed(known, among), self.unreached_, n, rng)
 
     def summary(self) -> str:
         """What the fit found, in a few lines."""
@@ -209,32 +207,26 @@ class AutoClassifier(FewLabelClassifier):
             lines += ["Columns:", *(f"  {name}: {reading}" for name, reading in self.columns_.items())]
         return "\n".join(lines)
 
-    def _read(self, X: Table, y: Any) -> tuple[Reader, Blocks, Labels]:
-        labels, frame = read_labels(in_row_order(X, y), self.unlabeled), Frame.of(X)
-        if frame is not None:
-            require_entry_per_row(labels.codes, frame.rows)
-        reader, blocks = Reader.fit(X, labels.known)
-        require_entry_per_row(labels.codes, blocks.numbers.shape[0])
-        return reader, blocks, labels
+    def _read_labels(self, dataset: Dataset, y: Any) -> Labels:
+        labels = read_labels(in_row_order(dataset.index, y), self.unlabeled)
+        require_entry_per_row(labels.codes, len(dataset))
+        return labels
 
-    def _suggest_first(self, count: int, X: Table, y: Any, among: Array | None) -> Array:
-        _, blocks, labels = self._read(X, np.full(_count_rows(X), np.nan) if y is None else y)
-        rows, taken = len(labels.codes), labels.known if among is None else labels.known | ~among
-        rng = np.random.default_rng(draw_seed(self.random_state))
+    def _suggest_first(self, count: int, dataset: Dataset, y: Any, among: Any) -> Array:
+        known = np.zeros(len(dataset), bool) if y is None else self._read_labels(dataset, y).known
+        allowed, seed = _allowed(known, among), draw_seed(self.random_state)
         with running(self.n_jobs, self.verbose) as run:
-            nodes = Nodes.choose(distinct_rows(blocks, run), labels, rng)
-            views = Views.fit(take(blocks, nodes.sample_rows(blocks)), 0, rng)
-            parts = in_blocks(blocks, nodes.rows)
-            points = np.vstack(
-                each(lambda part: views.apply(take(blocks, part)).fine, parts, "Reading rows", run)
-            )
-        known = np.isin(np.arange(len(points)), nodes.labeled)
-        free = ~known & ~taken[nodes.rows]
-        chosen = nodes.rows[
-            choose_rows(points, np.ones(len(points)), known, free, np.zeros_like(known), count, rng)
+            features = Representation.of(dataset, Representation.plan_for(0, seed), run).including(known, run)
+        rows, nodes = features.rows, features.node_of_row
+        covered = np.isin(np.arange(len(rows)), nodes[known])
+        doubt, free, rng = np.ones(len(rows)), ~covered & allowed[rows], np.random.default_rng(seed)
+        chosen = rows[
+            choose_rows(features.views["fine"], doubt, covered, free, np.zeros_like(free), count, rng)
         ]
-        copies = np.flatnonzero(~taken & ~np.isin(np.arange(rows), chosen))
-        return np.r_[chosen, copies][:count]
+        return np.r_[chosen, np.setdiff1d(np.flatnonzero(allowed), chosen)][:count]  # then copies of those
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_features"}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -242,14 +234,7 @@ class AutoClassifier(FewLabelClassifier):
         return tags
 
 
-def _count_rows(X: Table) -> int:
-    return frame.rows if (frame := Frame.of(X)) else X.shape[0] if hasattr(X, "shape") else len(X)
-
-
-def _check_adjacency(adjacency: Table, rows: int) -> sp.csr_array:
-    links = check_features(adjacency)
-    if links.shape != (rows, rows):
-        raise ValueError(
-            f"adjacency needs a row and a column for each of X's {rows} rows, not {links.shape}."
-        )
-    return check_graph(links)
+def _allowed(known: Array, among: Any) -> Array:
+    if among is not None and (np.shape(among) != known.shape or np.asarray(among).dtype != bool):
+        raise ValueError(f"among must hold True or False for each of the {len(known):,} rows.")
+    return ~known if among is None else ~known & np.asarray(among)

@@ -8,9 +8,6 @@ import scipy.sparse as sp
 
 from fewlabel._operators import Operator
 from fewlabel._utils import MAX_INDEX, Array
-from fewlabel.auto._clusters import Clusters
-from fewlabel.auto._predictor import Predictor
-from fewlabel.auto._views import Rows
 from fewlabel.graph._points import Points
 from fewlabel.graph._training import FeatureGraph
 from fewlabel.lapsvm._base import Scorer
@@ -39,10 +36,8 @@ def is_consistent(value: Any) -> bool:
             checked_sparse(sp.csr_array, (len(starts) - 1, width), values, columns, starts)
         case Points():
             return isinstance(value.matrix, np.ndarray)
-        case FeatureGraph() | Predictor():
+        case FeatureGraph():
             return value.radii.shape == (len(value.index.points),)
-        case Clusters():
-            return value.view in Rows._fields
         case Spreading():
             return len(value.scores.values) == len(value.anchors)
         case NodeScores():

@@ -21,17 +21,7 @@ from fewlabel import (
 )
 from fewlabel._operators import OPERATORS, Program, Step
 from fewlabel._stats import Calibration
-from fewlabel.auto import (
-    AutoClassifier,
-    _axes,
-    _clusters,
-    _encoding,
-    _input,
-    _members,
-    _panel,
-    _predictor,
-    _views,
-)
+from fewlabel.auto import AutoClassifier
 from fewlabel.columns import KINDS, ColumnEncoder, Schema, StreamEncoder
 from fewlabel.graph._embedding import Embedding
 from fewlabel.graph._index import PointIndex
@@ -61,17 +51,6 @@ CLASSES: dict[str, type] = {
     "StreamEncoder": StreamEncoder,
     # The default
     "AutoClassifier": AutoClassifier,
-    "AutoAxes": _axes.Axes,
-    "AutoClusters": _clusters.Clusters,
-    "AutoEncoding": _encoding.Encoding,
-    "AutoForest": _members.Forest,
-    "AutoKernel": _members.Kernel,
-    "AutoLinear": _members.Linear,
-    "AutoPanel": _panel.Panel,
-    "AutoPredictor": _predictor.Predictor,
-    "AutoReader": _input.Reader,
-    "AutoTermWeights": _encoding.TermWeights,
-    "AutoViews": _views.Views,
     # Graphs
     "Embedding": Embedding,
     "FeatureGraph": FeatureGraph,

@@ -14,7 +14,7 @@ from fewlabel.columns._identifiers import is_unique, named_as_identifier
 from fewlabel.columns._numbers import read_amount
 from fewlabel.columns.kinds._base import Column, Unused, count_missing, flag_names, one_hot
 
-COMMONEST, MOST_LEVELS = 100, 2000  # values that have a flag in any case; and with those that have a label
+COMMONEST, MOST_LEVELS = 100, 30_000  # values that have a flag in any case; and with those that have a label
 FEW_LEVELS = 30  # among so few, a value that occurs once has one too
 _STORAGE = re.compile(r"""^\[|\]$|['"]| 00:00:00$""")  # of lists and dates, as programs write them
 

@@ -4,10 +4,11 @@ in."""
 from typing import Any
 
 from fewlabel._utils import Array
-from fewlabel.storage._version1 import _columns
+from fewlabel.storage._version1 import _auto, _columns
 from fewlabel.storage._version1._records import rewrite
 
 _PARTS = [
+    _auto,
     _columns,
 ]
 

@@ -1,0 +1,174 @@
+"""Arrays, sparse matrices and data frames as blocks of numbers, flags and words."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from fewlabel._operators import Program
+from fewlabel._utils import Array, Features, Run, Sparse, Table, as_pandas, check_features, each, header_of
+from fewlabel.auto import _constants as c
+from fewlabel.columns import Blocks, Frame, Schema
+from fewlabel.graph import Space, check_graph
+
+_BATCH_ITEMS = 2**19
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The training rows. An array is not copied, so `fingerprint` tells whether its owner has changed it."""
+
+    schema: Schema | None  # of a data frame
+    as_words: bool  # of a matrix
+    blocks: Blocks
+    header: pd.DataFrame  # the columns' names, without rows
+    index: pd.DataFrame | None  # a pandas frame's index, without columns
+    adjacency: Sparse | None
+    fingerprint: Array
+
+    @classmethod
+    def read(cls, X: Table, adjacency: Table = None) -> "Dataset":
+        frame, header = Frame.of(X), header_of(X)
+        index = pd.DataFrame(index=X.index) if isinstance(X, pd.DataFrame) else None
+        if frame is not None and not (
+            _is_wide_and_numeric(header) and _holds_counts(as_pandas(X).to_numpy())
+        ):
+            # Any row may come to have a label, so each category that recurs gets a flag.
+            schema, as_words = Schema.fit(frame, np.ones(frame.rows, bool)), False
+            blocks, names = schema.blocks(frame), frame.names
+        else:
+            matrix = _check_matrix(X)
+            schema, as_words, names = (
+                None,
+                _holds_counts(matrix),
+                getattr(header, "columns", range(matrix.shape[1])),
+            )
+            blocks = read_blocks(matrix, None, as_words)
+        rows = blocks.numbers.shape[0]
+        links = None if adjacency is None else _check_adjacency(adjacency, rows)
+        return cls(
+            schema, as_words, blocks, _header(names, frame is not None), index, links, _fingerprint(blocks)
+        )
+
+    def __len__(self) -> int:
+        return self.blocks.numbers.shape[0]
+
+    def check_unchanged(self) -> None:
+        if not np.array_equal(self.fingerprint, _fingerprint(self.blocks), equal_nan=True):
+            raise ValueError("X has been changed since the model was fitted. Call fit(X, y).")
+
+
+def read_blocks(X: Table, schema: Schema | None, as_words: bool) -> Blocks:
+    """`numbers` is left sparse if X is, and is made dense a few rows at a time."""
+    if schema is not None:
+        return schema.blocks(Frame.of(X) or _named(X, schema))
+    matrix = check_features(X)
+    nothing = sp.csr_array((matrix.shape[0], 0), dtype=np.float32)
+    return Blocks(nothing, nothing, sp.csr_array(matrix)) if as_words else Blocks(matrix, nothing, nothing)
+
+
+def take(blocks: Blocks, rows: Array) -> dict[str, Features]:
+    """Some rows as a program's first values, with dense numbers."""
+    numbers, flags, words = (block[rows] for block in blocks)
+    return {"numbers": numbers.toarray() if sp.issparse(numbers) else numbers, "flags": flags, "words": words}
+
+
+def evaluate_in_batches(
+    program: Program, outputs: Sequence[str], blocks: Blocks, rows: Array, run: Run, dtype: Any = np.float32,
+    known: Mapping[str, Array] | None = None,
+) -> list[Array]:  # fmt: skip
+    """Dense `outputs` for many rows, in batches that stay in the cache. `known` has values for each of
+    them."""
+    step = int(
+        np.clip(_BATCH_ITEMS // (blocks.numbers.shape[1] + min(blocks.flags.shape[1], 2000) + 1), 16, 1024)
+    )
+
+    def evaluate(first: int) -> list[Array]:
+        batch = slice(first, first + step)
+        values = take(blocks, rows[batch]) | {name: whole[batch] for name, whole in (known or {}).items()}
+        return program.evaluate(values | {"dtype": dtype}, *outputs)
+
+    return list(
+        map(np.concatenate, zip(*each(evaluate, range(0, len(rows), step), "Scoring rows", run), strict=True))
+    )
+
+
+def distinct_rows(blocks: Blocks, run: Run) -> Array:
+    """A number for each row, the same for equal rows. Values that are not finite are refused."""
+    numbers = np.zeros(blocks.numbers.shape[0], np.int64)
+    for X in [check_features(block) for block in blocks if block.shape[1]]:
+        space = Space("euclidean", X.shape[1], sp.issparse(X), np.dtype(float) if sp.issparse(X) else X.dtype)
+        points = space.points(X, run)
+        numbers = pd.factorize(numbers * len(points) + points.of_row)[0]
+    return numbers
+
+
+def _fingerprint(blocks: Blocks) -> Array:
+    """A weighted sum of each row of the blocks that may be the user's own memory."""
+    with np.errstate(all="ignore"):
+        if sp.issparse(shared := blocks.numbers if blocks.numbers.shape[1] else blocks.words):
+            return np.r_[shared.data @ np.cos(shared.indices), shared.sum(axis=1)]
+        return shared @ np.cos(np.arange(shared.shape[1]), dtype=shared.dtype)
+
+
+def _header(names: Sequence[Any], is_frame: bool) -> Table:
+    """For scikit-learn, which refuses names of mixed types."""
+    if not is_frame:
+        return sp.csr_array((0, len(names)))
+    return pd.DataFrame(np.empty((0, len(names))), columns=names if len({*map(type, names)}) == 1 else None)
+
+
+def _named(X: Table, schema: Schema) -> pd.DataFrame:
+    names = list(schema.readings)
+    if np.isscalar(X) or X is None:
+        example = {schema.used[0].name: [X]}
+        raise ValueError(
+            f"X must be a data frame, not one value. For one row, pass pandas.DataFrame({example!r:.80})."
+        )
+    frame = pd.DataFrame(sp.csr_array(X).toarray() if sp.issparse(X) else as_pandas(X))
+    if frame.shape[1] != len(names):
+        raise ValueError(f"X has {frame.shape[1]} columns, but the model was fitted on {len(names)}.")
+    return frame.set_axis(names, axis=1)
+
+
+def _check_matrix(X: Table) -> Features:
+    try:
+        return check_features(X)
+    except ValueError as error:
+        cells = np.asarray(X, dtype=object) if isinstance(X, list | tuple | pd.Series) else X
+        if (
+            isinstance(cells, np.ndarray)
+            and cells.dtype.kind in "OUT"
+            and any(isinstance(x, str) for x in cells.flat)
+        ):
+            raise ValueError(
+                f"X holds text, which is read only from a data frame, not from {type(X).__name__}. "
+                "Pass pandas.DataFrame(X)."
+            ) from error
+        raise
+
+
+def _check_adjacency(adjacency: Table, rows: int) -> Sparse:
+    links = check_features(adjacency)
+    if links.shape != (rows, rows):
+        raise ValueError(
+            f"adjacency needs a row and a column for each of X's {rows} rows, not {links.shape}."
+        )
+    return check_graph(links)
+
+
+def _is_wide_and_numeric(header: Table) -> bool:
+    wide = isinstance(header, pd.DataFrame) and header.shape[1] > c.WORDS_FROM_WIDTH
+    return wide and all(map(pd.api.types.is_any_real_numeric_dtype, set(header.dtypes)))
+
+
+def _holds_counts(X: Features) -> bool:
+    """Whether a matrix is so wide and empty that it is read as words, in whatever container it comes."""
+    sample = X if sp.issparse(X) else X[:: len(X) // 2000 + 1]
+    if X.shape[1] <= c.WORDS_FROM_WIDTH or (not sp.issparse(X) and pd.isna(sample).any()):
+        return False
+    filled = sample.nnz if sp.issparse(X) else np.count_nonzero(sample)
+    return bool(filled < c.WORDS_BELOW_FILL * sample.shape[0] * sample.shape[1])

@@ -1,0 +1,161 @@
+"""The views in which the members see a row, as a program from its numbers, flags and words.
+
+columns     scaled numbers, each with a variance of about 1, and the common flags
+rare flags  the other flags; sparse
+terms       the words' tf-idf weights; sparse
+topics      their leading singular directions
+components  the leading principal components of the columns and topics together
+fine        those, halfway to equal variances
+coarse      a few components; of the numbers' ranks, if the table is narrow
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from fewlabel._operators import (
+    Affine,
+    Concatenate,
+    Normalize,
+    Operator,
+    PiecewiseLinear,
+    Program,
+    Select,
+    TfIdf,
+)
+from fewlabel._stats import fit_scaling
+from fewlabel._utils import Array, Features, Sparse
+from fewlabel.auto import _constants as c
+from fewlabel.auto.features._dataset import Dataset, take
+from fewlabel.graph import leading_directions
+
+_SAMPLE, _TEXT_SAMPLE = 3500, 20_000  # rows that settle the scales and the axes; words need more
+_KNOTS = 128
+
+
+def fit_views(dataset: Dataset, rows: Array, widths: tuple[int, int], rng: np.random.Generator) -> Program:
+    """From distinct `rows` in random order. `widths` are the most components of the fine and coarse views."""
+    blocks, program = dataset.blocks, Program()
+    values = take(blocks, _sample(blocks.numbers, rows)) | {"dtype": np.float32}
+
+    def add(name: str, operator: Operator, *inputs: str) -> Features:
+        nonlocal program
+        program, values[name] = program.then(name, operator, *inputs), operator(*map(values.get, inputs))
+        return values[name]
+
+    width, common = blocks.numbers.shape[1], _common_flags(dataset)
+    if width:
+        _add_scaling(add, values["numbers"])
+    add("common flags", Select(np.flatnonzero(common)), "flags")
+    add("rare flags", Select(np.flatnonzero(~common)), "flags")
+    add("columns", Concatenate(), "dtype", "scaled" if width else "numbers", "common flags")
+
+    if (words := blocks.words[rows[:_TEXT_SAMPLE]]).nnz:
+        add("terms", tf_idf := _fit_tf_idf(words), "words")
+        axes = _principal_axes(tf_idf(words), c.TOPICS + 1, rng)[0]
+        # The first direction is only what all texts share, unless there are hardly any others.
+        add("topics", _some_axes(axes, slice(int(np.size(axes.bias) > c.FEW_TOPICS), None)), "terms")
+        add("topics", Concatenate(), "dtype", "topics")
+        add("topics", Normalize(tf_idf.length), "topics")
+        joined = add("joined", Concatenate(), "dtype", *["columns"] * bool(width + common.sum()), "topics")
+    else:
+        add("terms", Select(np.empty(0, int)), "words")
+        add("topics", Select(np.empty(0, int)), "columns")
+        joined = add("joined", Concatenate(), "dtype", "columns")
+
+    axes, spreads = _principal_axes(joined, widths[0], rng)
+    add("components", axes, "joined")
+    add("fine", Affine((spreads**-c.WHITENING,)), "components")
+    if 0 < width <= c.MOST_RANKED:
+        ranked = add("ranked", PiecewiseLinear(tuple(map(_rank_knots, joined[:, :width].T))), "joined")
+        add("coarse", _principal_axes(ranked, widths[1], rng)[0], "ranked")
+    else:
+        add("coarse", Select(np.arange(min(widths[1], len(spreads)))), "components")
+    for view in ["fine", "coarse"] * (len(spreads) >= c.SPHERICAL):
+        add(view, Normalize(), view)
+    return program
+
+
+def _sample(numbers: Features, rows: Array) -> Array:
+    """The first rows, and one more for each column that varies only in others, as a rare class's may."""
+    first = rows[:_SAMPLE]
+    if len(rows) == len(first) or not numbers.shape[1]:
+        return first
+    dense = numbers[first].toarray() if sp.issparse(numbers) else numbers[first]
+    idle = np.flatnonzero(np.ptp(dense, axis=0) == 0)
+    columns = numbers[:, idle].toarray() if sp.issparse(numbers) else numbers.take(idle, axis=1)
+    return np.r_[
+        first, np.setdiff1d((moved := columns != dense[0, idle]).argmax(axis=0)[moved.any(axis=0)], first)
+    ]
+
+
+def _common_flags(dataset: Dataset) -> Array:
+    counts = np.bincount(dataset.blocks.flags.indices, minlength=dataset.blocks.flags.shape[1])
+    sizes = (
+        [len(column.feature_names().get("flags", [])) for column in dataset.schema.used]
+        if dataset.schema
+        else []
+    )
+    ranks = [
+        np.argsort(np.argsort(-own, kind="stable")) for own in np.split(counts, np.cumsum(sizes, dtype=int))
+    ]
+    return np.concatenate(ranks) < c.COMMON_FLAGS
+
+
+def _add_scaling(add: Callable[..., Features], numbers: Array) -> None:
+    scaling = fit_scaling(numbers.astype(np.float64))
+    if numbers.dtype == np.float32 and scaling.units.min() > 1e-30 and np.abs(numbers).max() < 1e30:
+        parts = {key: part.astype(np.float32) for key, part in vars(scaling).items() if np.ndim(part)}
+        scaling = replace(scaling, **parts)  # which is several times as fast
+    if scaling.weights is not None:
+        add("scaled", scaling, "numbers")
+        return
+    # Columns that share a unit keep their relative sizes.
+    variances = scaling(numbers).clip(-c.FURTHEST, c.FURTHEST).var(axis=0, dtype=np.float64)
+    factor = float(variances[variances > 0].mean() ** -0.5) if variances.any() else 1.0
+    add("scaled", replace(scaling, units=scaling.units / factor, bound=c.FURTHEST * factor), "numbers")
+
+
+def _fit_tf_idf(sample: Sparse) -> TfIdf:
+    used, frequencies = np.unique(sample.indices, return_counts=True)
+    order = np.argsort(-frequencies, kind="stable")[: c.MOST_WORDS]
+    order = np.sort(order[frequencies[order] >= min(2, frequencies.max())])
+    sizes = np.abs(sample.data)
+    multiples = sizes / sizes.min()
+    # Anything but counts has been weighted by its maker.
+    counts = multiples.max() < 1e5 and np.allclose(multiples, np.round(multiples), rtol=1e-5)
+    idf = 1 + counts * np.log((1 + sample.shape[0]) / (1 + frequencies[order]))
+    length = np.sqrt(min(sample.nnz / sample.shape[0], c.TOPICS) / c.WORDS_TO_A_COLUMN)
+    return TfIdf(used[order], float(sizes.min() if counts else sizes.max()), idf, float(length))
+
+
+def _principal_axes(sample: Features, count: int, rng: np.random.Generator) -> tuple[Affine, Array]:
+    """The centred projection on at most `count` of them, and its spreads. Sparse rows are not centred
+    first."""
+    rows = sample if sp.issparse(sample) else sample - sample.mean(axis=0)
+    narrow = rows.shape[1] <= 5 * count
+    basis = np.eye(rows.shape[1], dtype=np.float32) if narrow else leading_directions(rows, count + 20, rng)
+    reduced = (rows @ basis).astype(np.float64)
+    values, vectors = np.linalg.eigh(reduced.T @ reduced)
+    directions = (
+        basis @ vectors[:, ::-1][:, : np.clip(np.count_nonzero(values > 1e-6 * values[-1]), 1, count)]
+    )
+    # An eigenvector's sign is arbitrary, and rounding can flip it.
+    directions = (directions * np.where(np.sum(directions**3, axis=0) < 0, -1, 1)).astype(np.float32)
+    projected = sample @ directions
+    spreads = projected.std(axis=0)
+    return Affine((directions,), -projected.mean(axis=0)), np.where(spreads > 1e-5, spreads, 1)
+
+
+def _some_axes(axes: Affine, kept: slice) -> Affine:
+    return Affine((np.asarray(axes.weights[0])[:, kept].copy(),), np.asarray(axes.bias)[kept])
+
+
+def _rank_knots(column: Array) -> Array:
+    """Some of the column's values, and their mid-ranks at the variance of a standardised column."""
+    ordered = np.sort(column)
+    values = np.unique(ordered[np.linspace(0, len(column) - 1, _KNOTS).astype(np.intp)])
+    ranks = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / (2 * len(column))
+    return np.array([values, np.sqrt(12) * ranks])

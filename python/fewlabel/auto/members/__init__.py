@@ -1,0 +1,10 @@
+"""The base learners whose scores are stacked. `MEMBERS` in auto/_constants.py lists those in use."""
+
+from fewlabel.auto.members._base import Member, Output, Problem
+from fewlabel.auto.members._clusters import Clusters
+from fewlabel.auto.members._diffusion import Diffusion
+from fewlabel.auto.members._kernel import Kernel
+from fewlabel.auto.members._linear import Linear
+from fewlabel.auto.members._trees import Trees
+
+__all__ = ["Clusters", "Diffusion", "Kernel", "Linear", "Member", "Output", "Problem", "Trees"]

@@ -1,0 +1,78 @@
+"""What a member is given, and what it returns."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from fewlabel._operators import Program
+from fewlabel._utils import Array, Features, Run
+from fewlabel.auto._graph import Graph
+
+T = TypeVar("T")
+
+_SAMPLE = 4096
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Nodes are distinct rows in random order. So are the labels, but any first few cover every class."""
+
+    view: Callable[[Sequence[str], Array], list[Features]]  # some views of some nodes
+    graphs: Mapping[str, Graph]  # by the view that they link
+    nodes: int
+    labeled: Array  # each label's node
+    codes: Array  # and its class
+    classes: int
+    seed: int
+    run: Run
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def labels(self, view: Sequence[str], most: int) -> tuple[list[Features], Array]:
+        """The first labelled nodes in these views, and their classes."""
+        return self.view(view, self.labeled[:most]), self.codes[:most]
+
+    def sample(self, view: Sequence[str]) -> list[Features]:
+        """Some random nodes in these views."""
+        return self.view(view, np.arange(min(self.nodes, _SAMPLE)))
+
+    def once(self, work: Callable[..., T], *arguments: Hashable) -> T:
+        """work(self, *arguments), for members that share it."""
+        if (key := (work, *arguments)) not in self._shared:
+            self._shared[key] = work(self, *arguments)
+        return self._shared[key]
+
+    @property
+    def labels_per_class(self) -> float:
+        return len(self.codes) / self.classes
+
+    @property
+    def testability(self) -> float:
+        """From 0 with one label a class, which tests nothing, to 1 with five."""
+        return min((self.labels_per_class - 1) / 4, 1)
+
+
+class Output(NamedTuple):
+    """Scores have a column for each class, and any scale."""
+
+    scores: Program | Array  # from the member's views to any row's scores; or else just those of the nodes
+    held_out: Array  # of as many of the first labels as it learned from, each without its own label
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    view: tuple[str, ...]  # what it sees of a row; auto/features/_views.py lists the choices
+    prior: float  # its weight before any label is tested, relative to the others'
+    _: KW_ONLY
+    supervised: bool = False  # whether it learns from the labelled rows alone
+    uses_distances: bool = True  # whether it takes near rows to be alike
+
+    multithreaded: ClassVar[bool] = False  # whether it uses `problem.run`, or may be fitted beside others
+
+    def fit(self, problem: Problem) -> Output:
+        raise NotImplementedError
+
+    def prior_for(self, problem: Problem) -> float:
+        return self.prior
