@@ -22,7 +22,7 @@ import fewlabel
 from common import draw_labels, run_parts, show, timed
 from fewlabel.cli import main
 from fewlabel.columns import Schema
-from fewlabel.workflows import Output
+from fewlabel.workflows._output import Output
 
 ROWS, WIDTH, CLASSES, LABELS = 1_000_000, 20, 5, 100
 

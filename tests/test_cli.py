@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 
 import fewlabel
 from fewlabel.cli import main
-from fewlabel.cli._label import METHODS
+from fewlabel.cli._arguments import METHODS
 from fewlabel.columns import ColumnEncoder
 from trees import ELM, NAMES, TRUTH, X, Y, as_text, edited, european, rows
 
@@ -89,16 +89,16 @@ def test_label_does_the_whole_job_and_keeps_every_cell(run):
     assert 0.5 < low <= summary["estimated_accuracy"] <= high <= 1
 
 
-@pytest.mark.parametrize("method", list(METHODS)[1:])
+@pytest.mark.parametrize("method", list(METHODS["label"])[1:])
 def test_each_method_labels_and_its_model_predicts(run, method):
-    run(f"{LABEL} --method {METHODS[method].__name__} --model m --jobs 1", edited(3, 1, ""))
+    run(f"{LABEL} --method {METHODS['label'][method]} --model m --jobs 1", edited(3, 1, ""))
     run("predict m in.csv --output new.csv")
     for file in "out.csv", "new.csv":
         assert np.mean(np.array(column("kind_predicted", file)) == EXPECTED) > 0.8
     assert sorted(int(rank) for rank in column("kind_next") if rank) == list(range(1, 21))
 
 
-@pytest.mark.parametrize("method", list(METHODS))
+@pytest.mark.parametrize("method", list(METHODS["label"]))
 def test_only_a_method_that_checks_labels_vouches_for_them(run, method):
     said = run(f"{LABEL} --method {method}", rows())
     checks = method in ("auto", "particles", "markov-lapsvm", "codebook")

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fewlabel.cli import _copier, _folder, _folder_fit, main
+from fewlabel.cli import main
+from fewlabel.workflows.folder import _copier, _files, _fit
 from samples import blobs, keep_labels
 
 X, TRUTH = blobs(columns=3)
@@ -54,7 +55,7 @@ def read(folder):
 @pytest.fixture
 def label(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_folder, "_PIECE_CELLS", 500)
+    monkeypatch.setattr(_files, "_PIECE_CELLS", 500)
     monkeypatch.setattr(_copier, "_BATCH_CELLS", 700)
 
     def run(*more, table="in", output="out"):
@@ -73,7 +74,7 @@ def test_every_file_row_and_cell_is_kept_and_four_columns_are_added(
         return replaced(table, "kind", pa.nulls(80, pa.float64())) if "d." in name else table
 
     write(tmp_path / "in", change=as_pandas_writes_blanks)
-    monkeypatch.setattr(_folder_fit, "_SAMPLE_BYTES", room)
+    monkeypatch.setattr(_fit, "_SAMPLE_BYTES", room)
     facts = json.loads(label("--json", "--next", "5", "--model", "model", "--method", method))
     assert ("sample" in facts) == (room == 8000)
     for name in FILES:
@@ -117,7 +118,7 @@ def test_an_irrelevant_date_costs_no_more_in_a_folder_than_in_a_file(label, tmp_
     label()
     pd.testing.assert_frame_equal(pd.read_parquet("out"), pd.read_parquet("out.parquet"), check_exact=True)
 
-    monkeypatch.setattr(_folder_fit, "_SAMPLE_BYTES", 16 * 400)
+    monkeypatch.setattr(_fit, "_SAMPLE_BYTES", 16 * 400)
     assert 350 < json.loads(label("--json", output="sampled"))["sample"] <= 400
     assert np.mean(pd.read_parquet("sampled")["kind_predicted"] == NAMES[truth]) > 0.95  # codebook: 0.92
 
@@ -126,7 +127,7 @@ def test_labels_beyond_the_sample_are_judged_too(label, tmp_path, monkeypatch):
     given, wrong = TRUTH.copy(), np.arange(10, 300, 30)
     given[wrong] = (given[wrong] + 1) % 3
     write(tmp_path / "in", NAMES[given])
-    monkeypatch.setattr(_folder_fit, "_SAMPLE_BYTES", 8000)
+    monkeypatch.setattr(_fit, "_SAMPLE_BYTES", 8000)
     facts = json.loads(label("--json"))
     assert facts["sample"] < facts["labeled"] / 2
     found = np.flatnonzero(read(tmp_path / "out")["kind_suspect"])
@@ -138,7 +139,7 @@ def test_labels_beyond_the_sample_are_judged_too(label, tmp_path, monkeypatch):
 def test_long_cells_shrink_the_sample_even_as_categories(label, tmp_path, monkeypatch):
     notes = pa.array(["a" * 1000, "b" * 1000] * 150).dictionary_encode()
     write(tmp_path / "in", change=lambda name, table: table.append_column("note", notes[: len(table)]))
-    monkeypatch.setattr(_folder_fit, "_SAMPLE_BYTES", 100_000)
+    monkeypatch.setattr(_fit, "_SAMPLE_BYTES", 100_000)
     assert 90 < json.loads(label("--json"))["sample"] < 100
 
 
@@ -149,7 +150,7 @@ def test_long_cells_shrink_the_sample_even_as_categories(label, tmp_path, monkey
 def test_the_sample_holds_every_class_and_leaves_room_for_unlabelled_rows(labels, room, kept):
     rng = np.random.default_rng(0)
     labeled, given = np.sort(rng.choice(1000, labels, replace=False)), np.r_[np.arange(labels - 1) % 2, 2]
-    sample = _folder_fit.choose_sample(labeled, given, 1000, room, rng)
+    sample = _fit.choose_sample(labeled, given, 1000, room, rng)
     assert len(np.intersect1d(sample, np.arange(1000))) == len(sample) == max(room, 3)
     inside = np.isin(labeled, sample)
     assert inside.sum() == kept

@@ -12,7 +12,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fewlabel.cli import _commands, main
+from fewlabel import cli
+from fewlabel.cli import main
 from samples import blobs, keep_labels
 
 STOPS = {
@@ -40,6 +41,7 @@ def python(*arguments, **options):
 def test_a_signal_during_the_imports(number):
     script = f"""
 import runpy, signal, sys
+sys.argv[1:] = ["demo"]
 sys.addaudithook(lambda event, of: event == "import" and of[0] == "numpy" and signal.raise_signal({number}))
 runpy.run_module("fewlabel", run_name="__main__")
 """
@@ -79,12 +81,12 @@ def test_a_signal_is_neither_lost_nor_let_into_the_cleaning_up(monkeypatch):
             steps.append("cleaned")
             raise ImportError
 
-    monkeypatch.setattr(_commands, "run", run)
+    monkeypatch.setattr(cli, "_run", run)
     assert (main([]), steps) == (143, ["cleaned"])
 
 
 def test_an_ignored_signal_stays_ignored_and_any_thread_can_run_a_command(monkeypatch):
-    monkeypatch.setattr(_commands, "run", lambda _: signal.raise_signal(signal.SIGHUP))
+    monkeypatch.setattr(cli, "_run", lambda _: signal.raise_signal(signal.SIGHUP))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     assert main([]) == 0
     with ThreadPoolExecutor(1) as pool:

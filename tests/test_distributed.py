@@ -119,7 +119,7 @@ def test_every_kind_of_model_predicts_on_the_workers():
 
 @pytest.mark.parametrize("method", ["auto", "codebook"])
 def test_the_command_labels_a_folder_as_it_does_without_a_cluster(client, tmp_path, monkeypatch, method):
-    monkeypatch.setattr("fewlabel.cli._folder_fit.MOST_NODES", 400)
+    monkeypatch.setattr("fewlabel.workflows.folder._fit.MOST_NODES", 400)
     frame = (
         pd.DataFrame(X[:600, 16:48])
         .add_prefix("p")

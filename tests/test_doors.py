@@ -24,7 +24,7 @@ import fewlabel
 from fewlabel.cli import main
 from fewlabel.columns import STREAM, TEXT, Schema, rows_as_frame
 from fewlabel.tables import Reading, Records, RowReader, read_table
-from fewlabel.workflows import Features
+from fewlabel.workflows._features import FeatureColumns
 
 ROWS = 48
 EUROPEAN = str.maketrans(",.", ".,")
@@ -125,7 +125,7 @@ COLUMNS = {
 
 
 def from_file(path):
-    return Features.to_learn(Records.of(read_table(path, ["x"], Reading())), [], None).frame
+    return FeatureColumns.to_learn(Records.of(read_table(path, ["x"], Reading())), [], None).frame
 
 
 def delimited(columns, **dialect):

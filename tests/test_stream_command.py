@@ -25,10 +25,11 @@ from numpy.testing import assert_array_equal
 import fewlabel
 import samples
 import stored_models
-from fewlabel.cli import _stream, _stream_learner, main
-from fewlabel.cli._stream_learner import READINGS
+from fewlabel.cli import main
 from fewlabel.storage import read_about
 from fewlabel.tables import RowReader
+from fewlabel.workflows.stream import _label, _learner
+from fewlabel.workflows.stream._learner import READINGS
 
 STREAM = "stream --target kind --model m --method lvq"
 NAMES = np.array(["ash", "elm", "oak"])
@@ -43,7 +44,7 @@ LINES = TABLE.to_csv(index=False, lineterminator="\n").splitlines(keepends=True)
 def run(tmp_path, monkeypatch, capsys):
     """Runs a command on some input in an empty folder. Gives its standard output and error."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_stream_learner, "READINGS", (1, 2, 8, 32))
+    monkeypatch.setattr(_learner, "READINGS", (1, 2, 8, 32))
 
     def run(content, command=STREAM, fails=False):
         content = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
@@ -118,7 +119,7 @@ def test_a_row_is_predicted_before_its_label_is_learned(run):
 
 def test_batches_checkpoints_and_restarts_change_nothing(run, monkeypatch):
     whole, _ = run(LINES)
-    monkeypatch.setattr(_stream, "_CHUNK", 777)
+    monkeypatch.setattr(_label, "_CHUNK", 777)
     assert run(LINES, f"{STREAM} --model cut --checkpoint 0")[0] == whole
     for start, stop in (1, 6), (6, 20), (20, 150), (150, None):
         _, err = run(LINES[:1] + LINES[start:stop], f"{STREAM} --model resumed")
@@ -241,7 +242,7 @@ def test_categories_gaps_and_values_that_the_first_rows_lack_are_learned(run, va
 
 @pytest.mark.parametrize("stops", [[20], [3, 20, 25]])
 def test_a_checkpoint_holds_no_cell_of_a_column_that_was_set_aside(run, monkeypatch, stops):
-    monkeypatch.setattr(_stream_learner, "READINGS", READINGS)
+    monkeypatch.setattr(_learner, "READINGS", READINGS)
     table = TABLE.assign(email=[f"user{row}@example.org" for row in range(len(TABLE))])
     for start, stop in pairwise([0, *stops, len(TABLE)]):
         run(table[start:stop])
@@ -251,7 +252,7 @@ def test_a_checkpoint_holds_no_cell_of_a_column_that_was_set_aside(run, monkeypa
 
 
 def test_a_column_that_was_set_aside_too_early_is_taken_up_after_a_restart(run, monkeypatch):
-    monkeypatch.setattr(_stream_learner, "READINGS", READINGS)
+    monkeypatch.setattr(_learner, "READINGS", READINGS)
     table = TABLE.assign(shop=[f"s{row % 12}x" for row in range(len(TABLE))])
     assert "shop: set aside" in run(table[:8])[1]
     assert "shop: category, 12 values" in run(table[8:])[1]
@@ -383,7 +384,7 @@ def test_a_slow_pipe_is_answered_at_once_and_sigterm_saves(child, tmp_path):
 
 
 def test_after_kill_9_the_checkpoint_resumes_to_the_model_of_an_unbroken_run(child, run, monkeypatch):
-    monkeypatch.setattr(_stream_learner, "READINGS", READINGS)
+    monkeypatch.setattr(_learner, "READINGS", READINGS)
     process, exchange = child
     lines = LINES[:1] + LINES[1:] * 10
     exchange(lines[:2200])

@@ -19,7 +19,9 @@ from fewlabel._utils._files import replacing
 from fewlabel.columns import Schema
 from fewlabel.columns import as_text as cells_as_text
 from fewlabel.tables import Reading, Records, read_table
-from fewlabel.workflows import Features, Output
+from fewlabel.workflows._features import FeatureColumns
+from fewlabel.workflows._options import TableOptions
+from fewlabel.workflows._output import Output
 from trees import as_text, european, rows
 
 DAY = datetime.datetime(2024, 1, 31)
@@ -29,14 +31,13 @@ def copy(source, name, result=0.5, **reading):
     """Writes the file again with one more column, and gives the new path and the features."""
     records = Records.of(read_table(source, ["kind"], Reading(**reading)))
     features, target = (
-        Features.to_learn(records, ["kind"], reading.get("decimal_mark")),
+        FeatureColumns.to_learn(records, ["kind"], reading.get("decimal_mark")),
         source.with_name(name),
     )
     with suppress(ValueError):  # there may be nothing to learn from
         Schema.fit(features.frame).blocks(features.frame)
-    output = replace(
-        Output.plan(records, target, "kind", [], Reading(**reading), overwrite=True), names=["new"]
-    )
+    options = TableOptions(table=source, output=target, reading=Reading(**reading), overwrite=True)
+    output = replace(Output.plan(records, options, "kind", []), names=["new"])
     output.write(features, pa.array([result] * len(records)))
     return target, features.frame.to_pandas()
 

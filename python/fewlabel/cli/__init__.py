@@ -1,18 +1,18 @@
 """The `fewlabel` command. Whatever is slow to import must wait until `main` can answer Ctrl-C."""
 
-import os
 import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from fewlabel.cli._messages import tell
+from fewlabel.cli._arguments import parse
+from fewlabel.cli._messages import discard_output, tell
 from fewlabel.cli._signals import STOPS, Stopped, stoppable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status. Without `arguments`, this is the process's own command, and the process ends next."""
-    status, message = _outcome(sys.argv[1:] if arguments is None else arguments)
+    status, message = _status(sys.argv[1:] if arguments is None else arguments)
     if arguments is None:
         # Python takes a moment to end, and would answer Ctrl-C with a traceback. After one signal it may be
         # waiting for a thread, which a second must be able to cut short.
@@ -25,15 +25,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
-def _outcome(arguments: Sequence[str]) -> tuple[int, object]:
+def _status(arguments: Sequence[str]) -> tuple[int, object]:
     try:
         with stoppable():
             if sys.stdout is None:
                 raise BrokenPipeError
             try:
-                from fewlabel.cli._commands import run
-
-                run(arguments)
+                _run(arguments)
             finally:
                 _flush()
     except Stopped as stop:
@@ -52,10 +50,16 @@ def _outcome(arguments: Sequence[str]) -> tuple[int, object]:
     return 0, None
 
 
+def _run(arguments: Sequence[str]) -> None:
+    given = parse(arguments)
+    from fewlabel.cli._commands import run  # slow to import
+
+    run(given)
+
+
 def _flush() -> None:
     try:
         sys.stdout.flush()
     except OSError as error:
-        with open(os.devnull, "wb") as nowhere:  # Python flushes again as it ends
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        discard_output()
         raise OSError(error.errno, error.strerror, "Standard output") from error

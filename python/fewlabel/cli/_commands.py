@@ -1,40 +1,68 @@
-"""Choosing a command from the arguments, and running it."""
+"""Each command: its arguments as a call of a workflow, and what that returns as text."""
 
-import argparse
+import gc
 import io
 import sys
 import warnings
-from collections.abc import Sequence
-from typing import NoReturn
+from argparse import Namespace
+from dataclasses import fields
+from typing import Any
 
 import fewlabel
-from fewlabel.cli import _demo, _label, _predict, _proportions, _stream
-from fewlabel.cli._messages import tell
-
-_COMMANDS = (_label, _predict, _stream, _proportions, _demo)
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        tell(f"{message}. See {self.prog} --help.")
-        self.exit(2)
+from fewlabel import workflows
+from fewlabel.cli._arguments import METHODS
+from fewlabel.cli._demo import demo
+from fewlabel.cli._messages import discard_output, tell
+from fewlabel.cli._signals import noting_signals
+from fewlabel.cli._summary import render
+from fewlabel.tables import Reading
 
 
-def run(arguments: Sequence[str]) -> None:
-    parser = _Parser(
-        prog="fewlabel",
-        description="Label a table from a few labelled rows.",
-        epilog="Start with: fewlabel label TABLE --target COLUMN --output FILE",
-    )
-    parser.add_argument("--version", action="version", version=f"fewlabel {fewlabel.__version__}")
-    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND", dest="command")
-    for command in _COMMANDS:
-        command.add_to(commands.add_parser)
-    options, unknown = parser.parse_known_args(arguments or ["--help"])
-    if unknown:  # argparse would point to the top help, which lists no options
-        commands.choices[options.command].error(f"unrecognized arguments: {' '.join(unknown)}")
+def run(given: Namespace) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell(message)
-        options.run(options)
+        if given.command == "demo":
+            demo()
+        elif given.command == "stream":
+            _stream(given)
+        else:
+            workflow, kind = _TABLE_COMMANDS[given.command]
+            print(render(workflow(_options(kind, given)), given.json))
+
+
+_TABLE_COMMANDS: dict[str, tuple[Any, type]] = {
+    "label": (workflows.label, workflows.LabelOptions),
+    "predict": (workflows.predict, workflows.PredictOptions),
+    "proportions": (workflows.label_by_proportions, workflows.ProportionOptions),
+}
+
+
+def _options(kind: type, given: Namespace) -> Any:
+    """The fields of a workflow's options are named as the arguments are."""
+    method = METHODS.get(given.command, {}).get(getattr(given, "method", ""))
+    values = vars(given) | {
+        "reading": Reading(not given.no_header, given.encoding, given.decimal, getattr(given, "sheet", None)),
+        "estimator": method and getattr(fewlabel, method),
+        "verbose": sys.stderr.isatty(),
+    }
+    return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
+
+
+def _stream(given: Namespace) -> None:
+    options = _options(workflows.StreamOptions, given)
+    gc.freeze()  # or each batch's many small lists make the collector walk all that was imported
+    if given.table is None and sys.stdin.isatty():
+        tell("Reading rows from the keyboard, the header first. Ctrl-D ends them.")
+    # Unbuffered, so that a waiting thread holds no lock at the end.
+    source = given.table or getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    with noting_signals() as signals:
+        try:
+            outcome = workflows.label_stream(source, sys.stdout, options, tell, lambda: bool(signals))
+        except BrokenPipeError as error:
+            discard_output()
+            raise ValueError(f"Standard output was closed. {given.model} has what was learned.") from error
+        print(render(outcome, given.json), file=sys.stderr)
+    if signals:
+        raise SystemExit(128 + signals[0])

@@ -1,6 +1,5 @@
 """`fewlabel demo`: the main job on data that ships with scikit-learn."""
 
-import argparse
 import sys
 import time
 
@@ -9,17 +8,11 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
 from fewlabel.auto import AutoClassifier
-from fewlabel.cli._options import AddParser
 
 _LABELS_PER_CLASS = 3
 
 
-def add_to(add_parser: AddParser) -> None:
-    summary = "label handwritten digits from a few examples, beside a labelled-only baseline"
-    add_parser("demo", help=summary, description=summary).set_defaults(run=run)
-
-
-def run(options: argparse.Namespace) -> None:
+def demo() -> None:
     X, truth = load_digits(return_X_y=True)
     rng = np.random.default_rng(0)
     hidden = np.ones(len(truth), dtype=bool)

@@ -1,5 +1,6 @@
 """Text for a terminal. Quick to import, as a message may be due before all else is loaded."""
 
+import os
 import sys
 
 
@@ -11,3 +12,9 @@ def printable(text: str) -> str:
 def tell(message: object) -> None:
     """One line on standard error."""
     print(f"fewlabel: {printable(' '.join(str(message).splitlines()))}", file=sys.stderr)
+
+
+def discard_output() -> None:
+    """Once standard output has failed, as Python flushes it again when it ends."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())

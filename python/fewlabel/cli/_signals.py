@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -22,7 +22,7 @@ class Stopped(KeyboardInterrupt):
 
 
 @contextmanager
-def handled_by(handler: Callable[[int, Any], None]) -> Iterator[None]:
+def _handled_by(handler: Callable[[int, Any], None]) -> Iterator[None]:
     """Only the main thread can take signals. One that is ignored, as under nohup, stays so."""
     numbers = STOPS if threading.current_thread() is threading.main_thread() else []
     usual = {
@@ -63,7 +63,7 @@ def stoppable() -> Iterator[None]:
         if is_first or sys.exception() is None:  # a repeat must not cut the cleaning up short
             raise Stopped(received[0])
 
-    with handled_by(stop):
+    with _handled_by(stop):
         sys.unraisablehook = lambda failure: None if received else usual_hook(failure)
         try:
             yield
@@ -74,3 +74,17 @@ def stoppable() -> Iterator[None]:
                 reminder.join()
             if received:
                 raise Stopped(received[0])
+
+
+@contextmanager
+def noting_signals() -> Iterator[list[int]]:
+    """A first signal is only listed, so that the batch is finished and saved. A second acts."""
+    received: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        noting.close()
+
+    with ExitStack() as noting:
+        noting.enter_context(_handled_by(note))
+        yield received

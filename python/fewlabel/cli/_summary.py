@@ -1,74 +1,96 @@
-"""What a command tells its user, in words or as JSON."""
+"""A workflow's outcome, in words or as JSON."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from fewlabel._utils import Array
-from fewlabel.auto import AutoClassifier
 from fewlabel.cli._messages import printable
 from fewlabel.columns import some
+from fewlabel.report import by_reading
+from fewlabel.workflows import Outcome, Place
 
 _LONGEST_LIST = 30
 
 
-class Summary:
-    def __init__(self) -> None:
-        self._lines: list[str] = []
-        self._facts: dict[str, Any] = {"notes": []}
+def render(outcome: Outcome, as_json: bool) -> str:
+    return json.dumps(_facts(outcome), indent=2) if as_json else "\n".join(map(printable, _lines(outcome)))
 
-    def add(self, line: str | None = None, **facts: Any) -> None:
-        """A line for people, and the same for programs."""
-        self._lines += [line] if line else []
-        self._facts |= facts
 
-    def note(self, *notes: str) -> None:
-        self._lines += notes
-        self._facts["notes"] += notes
+def _facts(outcome: Outcome) -> dict[str, Any]:
+    names = "notes", "rows", "labeled", "files", "sample", "bags", "bad", "columns", "mean_confidence"
+    facts = {name: value for name in names if (value := getattr(outcome, name)) is not None}
+    if outcome.totals is not None:
+        facts["classes"] = outcome.totals[["given", "new"]].to_dict("index")
+    if estimate := outcome.estimate:
+        facts |= zip(["estimated_accuracy", "accuracy_interval", "gain"], estimate, strict=True)
+    if outcome.stream:
+        facts |= {"accuracy": outcome.stream.accuracy, "classes": outcome.stream.classes}
+    for key, places in ("suspect", outcome.suspects), ("next", outcome.upcoming):
+        if places is not None:
+            facts[key] = [{"file": file, "row": row} if file else row for file, row in places]
+    return facts | {name: str(path) for name, path in outcome.written.items() if path}
 
-    def add_columns(self, readings: Mapping[Any, str]) -> None:
-        """How each column was read, those alike together."""
-        alike: dict[str, list[str]] = {}
-        for name, reading in readings.items():
-            alike.setdefault(reading, []).append(name)
-        self.add("Columns:", columns=dict(readings))
-        lines = [f"  {some(names)}: {reading.replace(': ', ', ')}" for reading, names in alike.items()]
-        self._add_list(lines)
 
-    def add_classes(self, classes: Sequence[str], given: Array, predicted: Array) -> None:
-        """Both hold codes; `given` has -1 where a row had no label."""
-        old, new = (
-            np.bincount(codes, minlength=len(classes)).tolist()
-            for codes in (given[given >= 0], predicted[given < 0])
-        )
-        self.add_class_counts(classes, old, new)
+def _lines(outcome: Outcome) -> Iterator[str]:
+    yield f"Read {outcome.rows:,} rows{_of_them(outcome)}."
+    if outcome.sample:
+        yield f"Learned from a sample of {outcome.sample:,} rows."
+    yield from outcome.notes
+    if outcome.columns:
+        alike = by_reading(outcome.columns).items()
+        yield from _list("Columns:", [f"  {some(names)}: {how.replace(': ', ', ')}" for how, names in alike])
+    if outcome.totals is not None:
+        counts = outcome.totals[["given", "new"] if outcome.labeled else ["new"]]
+        rows = ["".join(f"{count:10,}" for count in row) + f"  {name}" for name, *row in counts.itertuples()]
+        yield from _list("".join(f"{key:>10}" for key in counts) + "  class", rows)
+    yield from _quality(outcome)
+    yield from _advice(outcome)
+    if written := [str(path) for path in outcome.written.values() if path]:
+        yield f"Wrote {', '.join(written)}."
 
-    def add_class_counts(self, classes: Sequence[str], old: Sequence[int], new: Sequence[int]) -> None:
-        counts = {label: {"given": a, "new": b} for label, a, b in zip(classes, old, new, strict=True)}
-        shown = ["given", "new"] if any(old) else ["new"]
-        self.add("".join(f"{key:>10}" for key in shown) + "  class", classes=counts)
-        self._add_list(
-            ["".join(f"{count[key]:10,}" for key in shown) + f"  {label}" for label, count in counts.items()]
-        )
 
-    def add_estimates(self, learner: AutoClassifier, *, any_unlabeled: bool) -> None:
-        accuracy, gain = float(learner.estimated_accuracy_), float(learner.gain_)
-        low, high = map(float, learner.accuracy_interval_)
-        subject = "of the new labels" if any_unlabeled else "on new rows"
-        line = f"Estimated accuracy {subject}: {accuracy:.0%} (90% interval: {low:.0%} to {high:.0%})."
-        self.add(line, estimated_accuracy=accuracy, accuracy_interval=[low, high])
-        self.add(f"Estimated gain over the labelled rows alone: {100 * gain:+.1f} points.", gain=gain)
+def _of_them(outcome: Outcome) -> str:
+    if outcome.bags is not None:
+        return f": {outcome.bagged:,} in {outcome.bags:,} bags, {outcome.labeled:,} labelled"
+    if outcome.bad is not None:
+        return f": {outcome.labeled:,} labelled, {outcome.bad:,} bad"
+    files = f" (files: {outcome.files:,})" if outcome.files else ""
+    return "" if outcome.labeled is None else f", {outcome.labeled:,} of them labelled{files}"
 
-    def _add_list(self, lines: list[str]) -> None:
-        self._lines += lines[:_LONGEST_LIST]
-        if len(lines) > _LONGEST_LIST:
-            self._lines.append(f"  and {len(lines) - _LONGEST_LIST:,} more, which --json lists")
 
-    def add_files(self, **paths: object) -> None:
-        written = {name: str(path) for name, path in paths.items() if path is not None}
-        self.add(f"Wrote {', '.join(written.values())}.", **written)
+def _quality(outcome: Outcome) -> Iterator[str]:
+    if outcome.estimate:
+        accuracy, (low, high), gain = outcome.estimate
+        subject = "on new rows" if outcome.labeled == outcome.rows else "of the new labels"
+        yield f"Estimated accuracy {subject}: {accuracy:.0%} (90% interval: {low:.0%} to {high:.0%})."
+        yield f"Estimated gain over the labelled rows alone: {100 * gain:+.1f} points."
+    if outcome.mean_confidence is not None:
+        subject = "" if outcome.labeled is None else " of the new labels"
+        yield f"Mean confidence{subject}: {outcome.mean_confidence:.0%}."
+    if outcome.stream and outcome.stream.sample:
+        yield f"  (as in the first {outcome.stream.sample:,} rows)"
+    if outcome.stream and outcome.stream.accuracy is not None:
+        yield f"Labelled rows predicted right before they were learned: {outcome.stream.accuracy:.1%}."
 
-    def show(self, as_json: bool) -> None:
-        print(json.dumps(self._facts, indent=2) if as_json else "\n".join(map(printable, self._lines)))
+
+def _advice(outcome: Outcome) -> Iterator[str]:
+    if outcome.suspects:
+        yield f"Labels that look wrong ({outcome.added[2]}): {_places(outcome.suspects)}."
+    elif not outcome.checks_labels:
+        yield "This --method does not check the given labels. The default does."
+    elif outcome.suspects is not None:
+        yield "No given label looks wrong."
+    if outcome.upcoming:
+        how = ", then run again" if outcome.files else f" in {outcome.written['output']}, and run again on it"
+        yield f"Label these next{how} ({outcome.added[3]}): {_places(outcome.upcoming)}."
+
+
+def _places(places: list[Place]) -> str:
+    if places[0].file:
+        return some([f"{file} row {row}" for file, row in places], 4)
+    return f"row {some([place.row for place in places])}"
+
+
+def _list(title: str, lines: list[str]) -> list[str]:
+    more = [f"  and {len(lines) - _LONGEST_LIST:,} more, which --json lists"] if lines[_LONGEST_LIST:] else []
+    return [title, *lines[:_LONGEST_LIST], *more]

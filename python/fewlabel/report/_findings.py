@@ -30,7 +30,7 @@ class Class(NamedTuple):
 
 
 class Findings:
-    def __init__(self, model: Any, given: Array) -> None:
+    def __init__(self, model: Any, given: Array, upcoming: Array) -> None:
         """`given` is each row's position in the model's classes, or -1."""
         self.model, self.given, self.known = model, given, given >= 0
         self.probabilities = model.label_distributions_
@@ -50,9 +50,9 @@ class Findings:
         close = np.setdiff1d(np.flatnonzero(model.label_noise_ >= _BORDERLINE), issues["row"])
         close = close[np.argsort(-model.label_noise_[close], kind="stable")]
         self.borderline: list[int] = close[:_MOST_BORDERLINE].tolist() if len(issues) <= MAX_SUSPECTS else []
-        self.upcoming: list[int] = np.asarray(model.suggest(MAX_NEXT)).tolist() if self.unlabelled else []
+        self.upcoming: list[int] = upcoming[:MAX_NEXT].tolist()
         marked = np.array([row for row, _, _ in self.suspects] + self.upcoming, dtype=np.intp)
-        self.sample = _map.choose_rows(self.codes, self.known, marked)
+        self.sample = _map.sample_rows(self.codes, self.known, marked)
 
     def _classes(self) -> dict[int, Class]:
         """By code: in the model's order, or from the largest if there are too many to take in at once."""
@@ -149,7 +149,13 @@ class Findings:
 
     def readings(self) -> list[tuple[str, list[str]]]:
         """Each way in which columns were read, and their names. Those set aside come first."""
-        groups: dict[str, list[str]] = {}
-        for column, reading in (self.model.columns_ or {}).items():
-            groups.setdefault(reading, []).append(column)
+        groups = by_reading(self.model.columns_ or {})
         return sorted(groups.items(), key=lambda group: not group[0].startswith("set aside"))
+
+
+def by_reading(readings: dict[str, str]) -> dict[str, list[str]]:
+    """The names of the columns that were read in each way."""
+    groups: dict[str, list[str]] = {}
+    for column, reading in readings.items():
+        groups.setdefault(reading, []).append(column)
+    return groups

@@ -17,7 +17,7 @@ _ALWAYS_NAMED, _HOME = 10, 0.25  # a later class is named only where it has this
 _LETTER, _LINE, _PIN = 8.4, 24, 10  # room for a name on the map, and the radius of a marker
 
 
-def choose_rows(codes: Array, known: Array, marked: Array) -> Array:
+def sample_rows(codes: Array, known: Array, marked: Array) -> Array:
     """The `marked` rows, a few of each class, some with given labels, and the rest at random."""
     order = np.random.default_rng(0).permutation(len(codes))
     place_in_class = pd.Series(order).groupby(codes[order]).cumcount().to_numpy()

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel._utils import Table, as_pandas, check_writable, in_row_order, replacing
+from fewlabel._utils import Array, Table, as_pandas, check_writable, in_row_order, is_auto, replacing
+from fewlabel.labels import read_more_labels
 from fewlabel.report import _map, _text
 from fewlabel.report._excerpt import Excerpt
-from fewlabel.report._findings import Findings
+from fewlabel.report._findings import MAX_NEXT, Findings
 
 
 def write_report(
@@ -25,6 +27,7 @@ def write_report(
     target: str,
     title: str,
     row_names: Sequence[Any] | None = None,
+    next_rows: Array | None = None,
 ) -> None:
     """Write one HTML page on a fit. It needs no network and holds no script.
 
@@ -43,6 +46,8 @@ def write_report(
         The page's heading, such as the table's file name.
     row_names : sequence or None
         What to call each row, such as "line 12". By default "row" and its entry in the frame's index.
+    next_rows : array or None
+        The positions of the rows to label next, best first. By default the model suggests them.
     """
     path = Path(path)
     check_writable(path)
@@ -54,7 +59,7 @@ def write_report(
     if not isinstance(frame, pd.DataFrame):
         bare = sp.issparse(frame)
         frame = pd.DataFrame(index=range(frame.shape[0])) if bare else pd.DataFrame(frame, copy=False)
-    labels = model._read_more_labels(y)
+    labels = read_more_labels(y, model.classes_, model.unlabeled_, is_auto(model.unlabeled))
     names = frame.index if row_names is None else pd.Index(row_names, dtype=object, tupleize_cols=False)
     rows = len(model.transduction_)
     for what, length in [("frame", len(frame)), ("y", len(labels.codes)), ("row_names", len(names))]:
@@ -66,7 +71,9 @@ def write_report(
     ):
         raise ValueError("y is not what the model was fitted on. Fit it again after changing labels.")
 
-    found = Findings(model, labels.codes)
+    found = Findings(
+        model, labels.codes, np.asarray(model.suggest(MAX_NEXT) if next_rows is None else next_rows)
+    )
     readings = {str(column): reading for column, reading in (model.columns_ or {}).items()}
     page = _template().render(
         found=found,

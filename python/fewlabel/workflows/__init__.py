@@ -1,48 +1,21 @@
-"""What the commands do with a table, between its file and the model."""
+"""What the commands do. Each workflow takes its options, writes its files, and returns an `Outcome`."""
 
-from fewlabel.tables import RESULTS, headless_width, name_results, own_columns, result_columns
-from fewlabel.workflows._features import Features, frame_of
-from fewlabel.workflows._guard import check_paths
-from fewlabel.workflows._output import (
-    Output,
-    class_column,
-    column_readings,
-    confidence_column,
-    save_model,
-    used_columns,
-)
-from fewlabel.workflows._shares import read_shares
-from fewlabel.workflows._target import (
-    MAX_CLASSES,
-    Target,
-    model_labels,
-    read_classes,
-    read_target,
-    read_target_among,
-    with_target,
-)
+from fewlabel.workflows._label import label
+from fewlabel.workflows._options import LabelOptions, PredictOptions, ProportionOptions, StreamOptions
+from fewlabel.workflows._outcome import Outcome, Place
+from fewlabel.workflows._predict import predict
+from fewlabel.workflows._proportions import label_by_proportions
+from fewlabel.workflows.stream import label_stream
 
 __all__ = [
-    "MAX_CLASSES",
-    "RESULTS",
-    "Features",
-    "Output",
-    "Target",
-    "check_paths",
-    "class_column",
-    "column_readings",
-    "confidence_column",
-    "frame_of",
-    "headless_width",
-    "model_labels",
-    "name_results",
-    "own_columns",
-    "read_classes",
-    "read_shares",
-    "read_target",
-    "read_target_among",
-    "result_columns",
-    "save_model",
-    "used_columns",
-    "with_target",
+    "LabelOptions",
+    "Outcome",
+    "Place",
+    "PredictOptions",
+    "ProportionOptions",
+    "StreamOptions",
+    "label",
+    "label_by_proportions",
+    "label_stream",
+    "predict",
 ]

@@ -27,13 +27,15 @@ from fewlabel.tables import Records, is_nameless, result_columns
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureColumns:
     records: Records
     frame: Frame
     set_aside: dict[str, str]  # a phrase for each column that is not in the frame
 
     @classmethod
-    def to_learn(cls, records: Records, skipped: Collection[str], decimal_mark: str | None) -> "Features":
+    def to_learn(
+        cls, records: Records, skipped: Collection[str], decimal_mark: str | None
+    ) -> "FeatureColumns":
         """Every column but the `skipped`, earlier results, and those that have no name."""
         table, names, set_aside = records.table, [], {}
         results = result_columns(table.names)

@@ -14,7 +14,6 @@ from fewlabel.columns import Arrow, among, distinct, evident_mark, plain, read_n
 from fewlabel.report import is_report
 from fewlabel.storage import read_about
 from fewlabel.tables import (
-    Reading,
     Records,
     columns_like,
     other_cells,
@@ -22,6 +21,7 @@ from fewlabel.tables import (
     read_table,
     result_columns,
 )
+from fewlabel.workflows._options import TableOptions
 from fewlabel.workflows._target import read_target
 
 
@@ -75,11 +75,10 @@ class Earlier:
     has_labels: bool = False
 
     @classmethod
-    def inspect(
-        cls, path: Path, records: Records, names: list[str], reading: Reading, unlabeled: list[str] | None
-    ) -> "Earlier":
+    def inspect(cls, records: Records, names: list[str], options: TableOptions) -> "Earlier":
         """Raises unless it is an output, with results of these `names`, that holds nothing but `records`
         do."""
+        path, reading, unlabeled = options.output, options.reading, options.unlabeled
         found = cls(path, _state(path))
         if found.state is None or not found.state[1]:
             return found

@@ -6,16 +6,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from sklearn.pipeline import Pipeline
 
 from fewlabel._utils import Array, replacing, seal
 from fewlabel.columns import SET_ASIDE, TEXT, Arrow
 from fewlabel.storage import save
-from fewlabel.tables import Aids, Reading, Records, check_fits, name_results, output_format, write_table
-from fewlabel.workflows._features import Features
+from fewlabel.tables import (
+    Aids,
+    Records,
+    check_fits,
+    headless_width,
+    name_results,
+    output_format,
+    write_table,
+)
+from fewlabel.workflows._features import FeatureColumns
 from fewlabel.workflows._guard import Earlier, is_same
+from fewlabel.workflows._options import TableOptions
+from fewlabel.workflows._outcome import Place
 from fewlabel.workflows._target import model_labels
 
 
@@ -24,63 +33,65 @@ class Output:
     """A copy of a table that awaits its results."""
 
     records: Records
-    path: Path
+    options: TableOptions
+    subject: str  # after which the results are named
     names: list[str]
-    reading: Reading
     sources: list[os.stat_result]  # of the files whose content it holds
     earlier: Earlier | None  # unless anything may be replaced
 
     @classmethod
     def plan(
-        cls, records: Records, path: Path, subject: str, results: Sequence[str], reading: Reading, *,
-        overwrite: bool, unlabeled: list[str] | None = None, sources: Sequence[Path] = (),
-    ) -> "Output":  # fmt: skip
+        cls, records: Records, options: TableOptions, subject: str, results: Sequence[str], *others: Path
+    ) -> "Output":
         """Fails now if the results could not be written later, or would destroy something."""
         table = records.table
         names = name_results(subject, results, table.names)
-        check_fits(table, path, len(set(names) - set(table.names)))
-        earlier = None if overwrite else Earlier.inspect(path, records, names, reading, unlabeled)
-        return cls(records, path, names, reading, [each.stat() for each in (table.path, *sources)], earlier)
+        check_fits(table, options.output, len(set(names) - set(table.names)))
+        earlier = None if options.overwrite else Earlier.inspect(records, names, options)
+        return cls(records, options, subject, names, [path.stat() for path in (table.path, *others)], earlier)
 
-    def rows(self, records: Array) -> Array:
-        """The row numbers that a spreadsheet shows for these records in the copy; in Parquet, from 1."""
-        above = 0 if output_format(self.path) == "parquet" else len(self.records.table.above) + 1
-        return self.records.rows[records] + above + 1
+    def places(self, positions: Array) -> list[Place]:
+        """Where these records are in the copy."""
+        above = 0 if output_format(self.options.output) == "parquet" else len(self.records.table.above) + 1
+        return [Place(None, row) for row in (self.records.rows[positions] + above + 1).tolist()]
 
     def write(
-        self, features: Features, *results: Arrow, target: str | None = None, classes: Sequence[str] = ()
+        self, features: FeatureColumns, *results: Arrow, classes: Sequence[str] | None = None
     ) -> list[str]:
-        """Each of `results` has a value for each record. With a `target`, a workbook is laid out for
-        labelling.
+        """Write a value of each result for each record, and give notes on the reading and the writing.
 
-        Gives notes for the summary.
+        With `classes`, a workbook is laid out for labelling.
         """
-        table, kind = self.records.table, output_format(self.path)
+        path, notes = self.options.output, features.notes()
+        table, kind = self.records.table, output_format(path)
         if table.dialect and kind != "text":
             table = replace(table, columns=[features.typed(name, kind == "parquet") for name in table.names])
         table = table.with_results(dict(zip(self.names, map(self.records.spread, results), strict=True)))
-        places = [table.names.index(name) for name in [target, *self.names[2:4]]] if target else None
-        aids = Aids(places[0], list(classes), *places[1:]) if places else None
-        with replacing(self.path, self.sources) as scratch:
-            notes = write_table(
-                table, scratch, replace(self.reading, decimal_mark=features.decimal_mark), aids
-            )
-            if not is_same(self.path, table.path):  # or else it is the only copy of what the user typed
+        aids = None
+        if classes is not None:
+            target, suspect, upcoming = map(table.names.index, [self.subject, *self.names[2:]])
+            aids = Aids(target, list(classes), suspect, upcoming)
+        with replacing(path, self.sources) as scratch:
+            reading = replace(self.options.reading, decimal_mark=features.decimal_mark)
+            notes += write_table(table, scratch, reading, aids)
+            if not is_same(path, table.path):  # or else it is the only copy of what the user typed
                 seal(scratch)
             if self.earlier:
                 self.earlier.check(*results[:2])
         return notes
 
+    def save_model(self, model: Any, classes: Sequence[str]) -> None:
+        """If one is wanted."""
+        if path := self.options.model:
+            width = headless_width(self.records.table.names)
+            save_model(model, path, self.sources, self.subject, spellings_of(classes), width=width)
 
-def class_column(classes: Sequence[str], codes: Array, path: Path) -> Arrow:
-    """Each code's class as it was spelled or, in a format with types, as an integer if all are."""
+
+def class_cells(classes: Sequence[str], path: Path) -> Arrow:
+    """Each class as it was spelled or, in a format with types, as an integer if all are."""
     labels = model_labels(classes)
     typed = output_format(path) != "text" and all(isinstance(label, int) for label in labels)
-    return (pa.array(labels, pa.int64()) if typed else pa.array(classes, TEXT)).take(codes)
-
-
-def confidence_column(distributions: Array, codes: Array) -> Arrow:
-    return pa.array(distributions[np.arange(len(codes)), codes].astype(np.float64).round(3))
+    return pa.array(labels, pa.int64()) if typed else pa.array(classes, TEXT)
 
 
 def column_readings(model: Any) -> dict[Any, str]:
@@ -94,20 +105,20 @@ def used_columns(model: Any) -> dict[str, str]:
     return {str(name): how.split()[0].strip(",") for name, how in readings if not how.startswith(SET_ASIDE)}
 
 
+def spellings_of(classes: Sequence[str]) -> dict[str, str]:
+    """What `fewlabel predict` writes for each of a model's classes."""
+    return dict(zip(map(str, model_labels(classes)), classes, strict=True))
+
+
 def save_model(
     model: Any,
     path: Path,
     sources: Sequence[os.stat_result],
     target: str,
-    classes: Sequence[str],
-    width: int | None = None,
+    spellings: dict[str, str],
+    **more: Any,
 ) -> None:
-    """With what `fewlabel predict` needs to spell its classes. `width` counts a table's columns if it had no
-    header."""
-    spellings = dict(zip(map(str, model_labels(classes)), classes, strict=True))
+    """`more` may give the `width` of a table that had no header, and the state of a `stream`."""
+    about = {"target": target, "columns": used_columns(model), "spellings": spellings, "width": None}
     with replacing(path, sources) as scratch:
-        save(
-            model,
-            scratch,
-            about={"target": target, "columns": used_columns(model), "spellings": spellings, "width": width},
-        )
+        save(model, scratch, about=about | more)

@@ -32,6 +32,10 @@ class Target:
     notes: list[str]  # the decisions taken, for the summary
 
     @property
+    def labeled(self) -> int:
+        return int(np.sum(self.codes >= 0))
+
+    @property
     def y(self) -> Array:
         """The labels for an estimator with `unlabeled=None`."""
         return np.array([*model_labels(self.classes), None], dtype=object)[self.codes]

@@ -15,6 +15,7 @@ import pyarrow as pa
 from fewlabel._utils import Array, restrict
 from fewlabel.columns import TEXT, Arrow, readable, some
 from fewlabel.tables import check_groups, check_size, open_parquet, read_batches
+from fewlabel.workflows._outcome import Place
 
 _PIECE_CELLS = 2**22
 # Formats in which a log says which files and rows count.
@@ -102,10 +103,10 @@ class Folder:
         """Each file's first row in the whole."""
         return np.cumsum(self.sizes) - self.sizes
 
-    def place(self, row: int) -> tuple[str, int]:
-        """The file that holds a row of the whole, and the row's number there, from 1."""
+    def place(self, row: int) -> Place:
+        """Where a row of the whole is."""
         number = int(np.searchsorted(self.firsts, row, side="right")) - 1
-        return self.files[number].relative_to(self.root).as_posix(), int(row - self.firsts[number]) + 1
+        return Place(self.files[number].relative_to(self.root).as_posix(), int(row - self.firsts[number]) + 1)
 
 
 def check_new_folder(output: Path, root: Path) -> None:

@@ -15,7 +15,7 @@ _TOTALS = {"total", "sum", "all", "n", "size", "count", "rows"}
 
 
 @dataclass(frozen=True)
-class Shares:
+class ProportionTable:
     path: Path
     values: pd.DataFrame  # indexed by bag
     sample_sizes: Array | None
@@ -36,9 +36,9 @@ class Shares:
         return np.where(listed, names, np.array(None))[positions]
 
 
-def read_shares(
+def read_proportions(
     path: Path, bag: str | None, sample_size: str | None, ignore: list[str], reading: Reading
-) -> Shares:
+) -> ProportionTable:
     """The bags are in the column that `bag` names or, if that is None, in the first."""
     table = read_table(path, [bag] if bag else [], reading)
     records, key = Records.of(table), _find_key(table, bag) if bag else table.names[0]
@@ -70,7 +70,9 @@ def read_shares(
         else:
             columns[table.find(name)] = numbers
     sizes = None if sample_size is None else columns.pop(find_column(sample_size, list(columns)))
-    return Shares(path, _as_classes(path, pd.DataFrame(columns, index=bags), notes), sizes, ignored, notes)
+    return ProportionTable(
+        path, _as_classes(path, pd.DataFrame(columns, index=bags), notes), sizes, ignored, notes
+    )
 
 
 def _find_key(table: Table, bag: str) -> str:

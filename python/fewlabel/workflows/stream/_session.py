@@ -1,52 +1,53 @@
-"""One run of `fewlabel stream`: its labels, its output, its checkpoints and its summary."""
+"""One run over a stream: its labels, its output, its checkpoints and its outcome."""
 
-import argparse
 import csv
 import io
 import json
 import os
-import sys
 from collections import Counter
-from contextlib import redirect_stdout
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TextIO
 
 import pyarrow as pa
 
-from fewlabel._utils import replacing
-from fewlabel.cli._messages import tell
-from fewlabel.cli._options import make_model
-from fewlabel.cli._stream_learner import READINGS, Example, StreamLearner
-from fewlabel.cli._summary import Summary
 from fewlabel.columns import PADDING, TEXT, fold, plain
 from fewlabel.labels import MARKER, is_blank
-from fewlabel.prototypes import OnlineCodebook, OnlineLVQ
-from fewlabel.storage import load, read_about, save
+from fewlabel.prototypes import OnlineCodebook
+from fewlabel.storage import load, read_about
 from fewlabel.tables import (
+    RESULTS,
     Row,
     RowReader,
     find_column,
     find_heading,
+    headless_width,
     inert,
     is_nameless,
+    name_results,
+    result_columns,
     split_lists,
     unique_names,
 )
-from fewlabel.workflows import (
-    MAX_CLASSES,
-    RESULTS,
-    headless_width,
-    name_results,
-    result_columns,
-    used_columns,
-)
+from fewlabel.workflows._options import StreamOptions
+from fewlabel.workflows._outcome import Outcome, StreamFacts
+from fewlabel.workflows._output import save_model
+from fewlabel.workflows._target import MAX_CLASSES
+from fewlabel.workflows.stream._learner import READINGS, Example, StreamLearner
 
-METHODS = {"codebook": OnlineCodebook, "lvq": OnlineLVQ}
 _KEPT = ("mark", "gaps", "rows", "labels")  # of a `StreamLearner`, in a checkpoint
 
 
 class Session:
-    def __init__(self, options: argparse.Namespace, reader: RowReader, sources: list[os.stat_result]) -> None:
+    def __init__(
+        self,
+        options: StreamOptions,
+        reader: RowReader,
+        sources: list[os.stat_result],
+        sink: TextIO,
+        tell: Callable[[str], None],
+    ) -> None:
         self._options, self._reader, self._sources = options, reader, sources
+        self._sink, self._tell = sink, tell
         self._counts = Counter[str]()
         self._saved = True
         self._told: set[str] = set()  # the subjects of the learner's notes
@@ -67,16 +68,16 @@ class Session:
         afresh = "To start afresh, name another --model."
         if fold(options.target) not in (fold(about["target"]), about["target"].removeprefix("column")):
             raise ValueError(f"{options.model} predicts {about['target']!r}. {afresh}")
-        if options.method in METHODS and METHODS[options.method].__name__ != type(learner).__name__:
+        if options.estimator not in (None, type(learner)):
             raise ValueError(f"{options.model} was begun with another --method. {afresh}")
         learner.set_params(n_jobs=options.jobs, half_life=options.half_life or learner.half_life)
         self._spellings, self._earlier_rows = about["spellings"], kept["rows_read"]
         self._unlabeled = kept["unlabeled"] if options.unlabeled is None else options.unlabeled
         self._skipped_minus_one, self._earlier_width = kept["skipped_minus_one"], about.get("width")
         first = [Example(0, cells, label, "reported") for cells, label in kept["first_rows"]]
-        tell(f"Resuming from {options.model}, after {self._earlier_rows:,} rows.")
+        self._tell(f"Resuming from {options.model}, after {self._earlier_rows:,} rows.")
         return StreamLearner(
-            learner, list(kept["kinds"]), options.decimal or kept["given_mark"], kept["mark"], encoder,
+            learner, list(kept["kinds"]), options.reading.decimal_mark or kept["given_mark"], kept["mark"], encoder,
             first=first, erased=kept.get("erased", {}), **{key: kept[key] for key in _KEPT},
         )  # fmt: skip
 
@@ -88,18 +89,14 @@ class Session:
         ignored = {find_column(name, names) for name in split_lists(options.ignore, names)}
         if (learner := self._learner) is None:
             left_out = {self._target, *ignored, *result_columns(names)}
-            used = [
-                name
-                for name, given in zip(names, header, strict=True)
-                if not is_nameless(given) and name not in left_out
-            ]
+            named = [name for name, given in zip(names, header, strict=True) if not is_nameless(given)]
+            used = [name for name in named if name not in left_out]
             if not used:
                 raise ValueError("The input has no column left to learn from.")
-            model = make_model(METHODS.get(options.method, OnlineCodebook), options)
+            model = options.make_learner(OnlineCodebook)
             model.set_params(verbose=False, half_life=options.half_life)
-            learner = StreamLearner(
-                model, used, options.decimal, "," if self._reader.delimiter == ";" else "."
-            )
+            usual_mark = "," if self._reader.delimiter == ";" else "."
+            learner = StreamLearner(model, used, options.reading.decimal_mark, usual_mark)
         elif both := ignored & set(learner.names):
             raise ValueError(f"{options.model} learns from {both.pop()!r}, so that cannot be ignored now.")
         elif self._earlier_width not in (None, headless_width(names)):
@@ -109,11 +106,9 @@ class Session:
         self._places = [names.index(find_column(name, names)) for name in learner.names]
         results = name_results(self._target, RESULTS[:2], names)
         added = [name for name in results if name not in names]
-        self._result_places, self._padding = (
-            [(names + added).index(name) for name in results],
-            [""] * len(added),
-        )
-        if not (options.json or options.no_header):
+        self._result_places = [(names + added).index(name) for name in results]
+        self._padding = [""] * len(added)
+        if options.reading.has_header and not options.json:
             self._write_csv([header + _inert(added)])
         return learner
 
@@ -155,7 +150,9 @@ class Session:
         if not value or value in [plain(marker.strip()) for marker in self._unlabeled or []]:
             label = None
         elif self._unlabeled is None and MARKER.fullmatch(value):
-            tell(f"line {line}: {value!r} is read as unlabelled. If it is a class, pass --unlabeled=''.")
+            self._tell(
+                f"line {line}: {value!r} is read as unlabelled. If it is a class, pass --unlabeled=''."
+            )
             label, self._skipped_minus_one = None, self._skipped_minus_one or value == "-1"
         elif label is not None and label not in self._spellings:
             if len(self._spellings) == MAX_CLASSES:
@@ -164,7 +161,7 @@ class Session:
                     "looks like a measurement or an identifier."
                 )
             if alike := [known for known in self._spellings.values() if fold(known) == fold(value)]:
-                tell(f"line {line}: {spelling!r} is a new class, although it looks like {alike[0]!r}.")
+                self._tell(f"line {line}: {spelling!r} is a new class, although it looks like {alike[0]!r}.")
             self._spellings[label] = spelling
         self._labels[cell] = label
         return label
@@ -183,10 +180,10 @@ class Session:
         for subject, note in self._learner.notes.items():
             if subject not in self._told:
                 self._told.add(subject)
-                tell(note)
+                self._tell(note)
         late, self._learner.late = self._learner.late, []
         for example in sorted([*late, *bad], key=lambda example: example.line):
-            tell(f"line {example.line}: {example.fault}. The row is not learned.")
+            self._tell(f"line {example.line}: {example.fault}. The row is not learned.")
             self._counts["bad"] += 1
 
     def _print(self, rows: list[Row], examples: list[Example]) -> None:
@@ -216,14 +213,11 @@ class Session:
 
     def _write(self, text: str) -> None:
         try:
-            sys.stdout.write(text)
-            sys.stdout.flush()
-        except BrokenPipeError as error:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it ends
+            self._sink.write(text)
+            self._sink.flush()
+        except BrokenPipeError:
             self.save()
-            raise ValueError(
-                f"Standard output was closed. {self._options.model} has what was learned."
-            ) from error
+            raise
 
     def save(self) -> bool:
         """Write a checkpoint, if there is anything new."""
@@ -231,34 +225,29 @@ class Session:
         if self._saved or learner is None or learner.encoder is None:
             return False
         model, (first_rows, erased) = learner.model(), learner.for_checkpoint()
-        about = {
-            "target": self._target,
-            "columns": used_columns(model),
-            "spellings": self._spellings,
-            "width": headless_width(self._names),
-            "stream": {
-                "rows_read": self._earlier_rows + self._counts["rows"],
-                "unlabeled": self._unlabeled,
-                "skipped_minus_one": self._skipped_minus_one,
-                "given_mark": learner.given_mark,
-                "first_rows": first_rows,
-                "erased": erased,
-                "kinds": dict(learner.encoder.columns_),
-                **{key: getattr(learner, key) for key in _KEPT},
-            },
+        state = {
+            "rows_read": self._earlier_rows + self._counts["rows"],
+            "unlabeled": self._unlabeled,
+            "skipped_minus_one": self._skipped_minus_one,
+            "given_mark": learner.given_mark,
+            "first_rows": first_rows,
+            "erased": erased,
+            "kinds": dict(learner.encoder.columns_),
+            **{key: getattr(learner, key) for key in _KEPT},
         }
-        with replacing(self._options.model, self._sources) as scratch:
-            save(model, scratch, about=about)
+        path, width = self._options.model, headless_width(self._names)
+        save_model(model, path, self._sources, self._target, self._spellings, width=width, stream=state)
         self._saved = True
         return True
 
-    def finish(self) -> None:
-        """The last checkpoint, and the summary."""
-        counts, readings = self._counts, {}
-        if self._learner is not None and counts["rows"] and self._learner.encoder is not None:
-            self._learner.finish()
+    def finish(self) -> Outcome:
+        """Write the last checkpoint."""
+        counts, learner, readings, sample = self._counts, self._learner, None, None
+        if learner is not None and counts["rows"] and learner.encoder is not None:
+            learner.finish()
             self._report([])
-            self._saved, readings = False, self._learner.encoder.columns_
+            self._saved, readings = False, dict(learner.encoder.columns_)
+            sample = None if learner.first else READINGS[-1]
             self.save()
         if self._is_in_doubt:
             raise ValueError(
@@ -266,25 +255,14 @@ class Session:
                 "again with a new --model and --unlabeled=''; if not, pass --unlabeled=-1."
             )
         accuracy = counts["correct"] / counts["labelled"] if counts["labelled"] else None
-        summary = Summary()
-        summary.add(
-            f"Read {counts['rows']:,} rows: {counts['labelled']:,} labelled, {counts['bad']:,} bad.",
-            rows=counts["rows"], labeled=counts["labelled"], bad=counts["bad"],
-        )  # fmt: skip
-        if readings:
-            summary.add_columns(readings)
-            if self._learner and not self._learner.first:
-                summary.add(f"  (as in the first {READINGS[-1]:,} rows)")
-        line = (
-            None
-            if accuracy is None
-            else f"Labelled rows predicted right before they were learned: {accuracy:.1%}."
+        return Outcome(
+            rows=counts["rows"],
+            labeled=counts["labelled"],
+            bad=counts["bad"],
+            written={"model": self._options.model if readings else None},
+            columns=readings,
+            stream=StreamFacts(sorted(self._spellings.values()), accuracy, sample),
         )
-        summary.add(line, accuracy=accuracy, classes=sorted(self._spellings.values()))
-        if readings:
-            summary.add_files(model=self._options.model)
-        with redirect_stdout(sys.stderr):
-            summary.show(self._options.json)
 
 
 def _inert(texts: list[str]) -> list[str]:
@@ -293,9 +271,6 @@ def _inert(texts: list[str]) -> list[str]:
 
 def _as_json(example: Example, spellings: dict[str, str]) -> dict[str, Any]:
     confidence = None if example.confidence is None else round(example.confidence, 3)
-    result = {
-        "line": example.line,
-        "predicted": spellings.get(example.predicted or ""),
-        "confidence": confidence,
-    }
+    predicted = spellings.get(example.predicted or "")
+    result = {"line": example.line, "predicted": predicted, "confidence": confidence}
     return result | {"error": example.fault} if example.fault else result

@@ -1,76 +1,44 @@
-"""`fewlabel predict`: label a new table with a saved model."""
+"""Label a new table with a saved model."""
 
-import argparse
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fewlabel.cli._options import AddParser, add_table_options, path, reading
-from fewlabel.cli._summary import Summary
 from fewlabel.columns import Frame, Number, Schema
 from fewlabel.storage import load, read_about
-from fewlabel.tables import Records, numbered, read_table
-from fewlabel.workflows import (
-    RESULTS,
-    Features,
-    Output,
-    check_paths,
-    class_column,
-    column_readings,
-    confidence_column,
-    frame_of,
-    headless_width,
-    own_columns,
-    used_columns,
-)
+from fewlabel.tables import RESULTS, Records, headless_width, numbered, own_columns, read_table
+from fewlabel.workflows._features import FeatureColumns, frame_of
+from fewlabel.workflows._guard import check_paths
+from fewlabel.workflows._options import PredictOptions
+from fewlabel.workflows._outcome import Outcome
+from fewlabel.workflows._output import Output, class_cells, column_readings, used_columns
+from fewlabel.workflows._predictions import Predictions
 
 
-def add_to(add_parser: AddParser) -> None:
-    parser = add_parser(
-        "predict",
-        usage="%(prog)s MODEL TABLE --output FILE [options]",
-        help="label a new table with a saved model",
-        description="Copies TABLE to FILE with two more columns, COLUMN_predicted and COLUMN_confidence, "
-        "named after the model's target. TABLE needs the columns that the model learned from, in any order.",
-        epilog="example: fewlabel predict wines.model new.csv --output labelled.csv",
-    )
-    parser.add_argument("model", metavar="MODEL", type=path, help="a file written by --model")
-    add_table_options(parser)
-    parser.set_defaults(run=run)
-
-
-def run(options: argparse.Namespace) -> None:
-    check_paths(
-        {"table": options.table, "model": options.model}, {"output": options.output}, options.overwrite
-    )
+def predict(options: PredictOptions) -> Outcome:
+    written: dict[str, Any] = {"output": options.output}
+    check_paths({"table": options.table, "model": options.model}, written, options.overwrite)
     model, about = load(options.model), read_about(options.model)
     if not (hasattr(model, "predict_proba") and ("stream" in about or hasattr(model, "classes_"))):
         raise ValueError(f"{options.model} holds no fitted classifier that gives probabilities.")
     needed = list(used_columns(model) or getattr(model, "feature_names_in_", []))
-    table = read_table(options.table, needed, reading(options))
-    records, subject = Records.of(table), about.get("target", "class")
-    output = Output.plan(
-        records, options.output, subject, RESULTS[:2], reading(options), overwrite=options.overwrite
-    )
-    names = _moved_columns(about, table.names) or {name: name for name in table.names}
-    features = Features(records, frame_of(records, names, options.decimal), {})
+    records = Records.of(read_table(options.table, needed, options.reading))
+    output = Output.plan(records, options, about.get("target", "class"), RESULTS[:2])
+    names = _moved_columns(about, records.table.names) or {name: name for name in records.table.names}
+    features = FeatureColumns(records, frame_of(records, names, options.reading.decimal_mark), {})
 
     rows = features.frame if column_readings(model) else _as_numbers(model, features.frame, needed, records)
-    distributions, notes = model.predict_proba(rows), features.notes()
-    codes = distributions.argmax(axis=1)
+    predictions = Predictions.of(np.full(len(records), -1), model.predict_proba(rows))
     classes = [about.get("spellings", {}).get(str(label), str(label)) for label in model.classes_]
-    notes += output.write(
-        features, class_column(classes, codes, output.path), confidence_column(distributions, codes)
+    notes = records.notes + output.write(features, *predictions.columns(class_cells(classes, options.output)))
+    return Outcome(
+        rows=len(records),
+        notes=notes,
+        written=written,
+        added=output.names,
+        totals=predictions.totals(classes),
     )
-
-    summary, confidence = Summary(), float(distributions.max(axis=1).mean())
-    summary.add(f"Read {len(records):,} rows.", rows=len(records))
-    summary.note(*records.notes, *notes)
-    summary.add_classes(classes, np.full(len(codes), -1), codes)
-    summary.add(f"Mean confidence: {confidence:.0%}.", mean_confidence=confidence)
-    summary.add_files(output=options.output)
-    summary.show(options.json)
 
 
 def _moved_columns(about: dict[str, Any], names: list[str]) -> dict[str, str]:
@@ -94,11 +62,8 @@ def _moved_columns(about: dict[str, Any], names: list[str]) -> dict[str, str]:
 def _as_numbers(model: Any, frame: Frame, names: list[str], records: Records) -> Any:
     """For a model that reads no cells itself. A gap is filled with NaN, and then refused."""
     wanted = names or _by_position(model, frame.names)
-    numbers = (
-        Schema(tuple(Number(name, "", parts=("number",), fills=(np.nan,)) for name in wanted))
-        .blocks(frame)
-        .numbers
-    )
+    schema = Schema(tuple(Number(name, "", parts=("number",), fills=(np.nan,)) for name in wanted))
+    numbers = schema.blocks(frame).numbers
     if len(gaps := np.argwhere(np.isnan(numbers))):
         row, column = gaps[0]
         raise ValueError(

@@ -1,4 +1,4 @@
-"""The fit of `fewlabel label FOLDER`: `AutoClassifier` on a sample, or `BatchCodebook` on every row."""
+"""The fit on a folder: `AutoClassifier` on a sample, or `BatchCodebook` on every row."""
 
 from collections.abc import Callable
 from copy import copy
@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.pipeline import make_pipeline
 
+from fewlabel._stats import list_label_issues, posterior_of_class
 from fewlabel._utils import Array, running
 from fewlabel.auto import MOST_NODES, AutoClassifier
-from fewlabel.cli._folder import Folder, Piece
 from fewlabel.columns import ColumnEncoder, Frame
 from fewlabel.distributed import (
     Extent,
@@ -29,7 +29,9 @@ from fewlabel.distributed import (
 )
 from fewlabel.prototypes import BatchCodebook
 from fewlabel.tables import Records, from_arrow
-from fewlabel.workflows import Features, frame_of
+from fewlabel.workflows._features import FeatureColumns, frame_of
+from fewlabel.workflows._predictions import Advice, Predictions
+from fewlabel.workflows.folder._files import Folder, Piece, plain_table
 
 _SAMPLE_BYTES = 256_000_000
 _ENCODER_ROWS = 20_000
@@ -37,7 +39,7 @@ _LABELS_KEPT = 100  # of each class, before any class gets more
 
 
 @dataclass(frozen=True)
-class Source:
+class FolderRows:
     """A folder's rows, and how to read their features."""
 
     root: Path
@@ -46,7 +48,7 @@ class Source:
     decimal_mark: str | None
 
     @classmethod
-    def of(cls, folder: Folder, label: str, skipped: set[str], decimal_mark: str | None) -> "Source":
+    def of(cls, folder: Folder, label: str, skipped: set[str], decimal_mark: str | None) -> "FolderRows":
         """`label` is the heading of the labels, which are read apart and may have any type in any file."""
         sizes = [piece.rows for piece in folder.pieces]
         extents = list(map(Extent, (np.cumsum(sizes) - sizes).tolist(), sizes))
@@ -58,12 +60,14 @@ class Source:
         """How many rows of the mean size a sample may hold."""
         return min(most, len(self.rows), _SAMPLE_BYTES * len(self.rows) // total(self.rows.each(_bytes)))
 
-    def features(self, positions: Array) -> Features:
+    def features(self, positions: Array) -> FeatureColumns:
         try:
             sample = self.rows.take(positions)
         except pa.ArrowTypeError as error:
             raise ValueError(f"The files in {self.root} differ in a column's type. {error}") from error
-        return Features.to_learn(Records.of(from_arrow(self.root, sample)), self.skipped, self.decimal_mark)
+        return FeatureColumns.to_learn(
+            Records.of(from_arrow(self.root, sample)), self.skipped, self.decimal_mark
+        )
 
     @property
     def reader(self) -> Callable[[pa.Table], Frame]:
@@ -79,14 +83,26 @@ class Labelling:
     labeled: Array
     given: Array
     settled: Array  # the rows whose probabilities the fit gave, the labelled among them; rising
-    shares: Array  # those probabilities
-    suspects: Array  # worst first
-    upcoming: Array  # best first
+    probabilities: Array  # of those
+    advice: Advice
+
+    def predict(self, table: pa.Table, first: int) -> Predictions:
+        """The table starts at row `first` of the whole."""
+        given, probabilities = np.full(len(table), -1), np.empty((len(table), self.probabilities.shape[1]))
+        labeled, settled = (
+            slice(*np.searchsorted(rows, [first, first + len(table)]))
+            for rows in (self.labeled, self.settled)
+        )
+        given[self.labeled[labeled] - first] = self.given[labeled]
+        probabilities[self.settled[settled] - first] = self.probabilities[settled]
+        if len(new := np.delete(np.arange(len(table)), self.settled[settled] - first)):
+            probabilities[new] = self.model.predict_proba(self.frame_of(plain_table(table).take(new)))
+        return Predictions.of(given, probabilities)
 
 
 def fit_sample(
-    learner: AutoClassifier, source: Source, y: Any, count: int
-) -> tuple[Any, Features, Labelling]:
+    learner: AutoClassifier, source: FolderRows, y: Any, count: int
+) -> tuple[Any, FeatureColumns, Labelling]:
     """The model, how its columns were read, and the labelling, which names `count` rows to label next."""
     size, rng = len(source.rows), np.random.default_rng(learner.random_state)
     labeled, labels = read_labeled(y, learner.unlabeled, size)
@@ -95,25 +111,30 @@ def fit_sample(
     targets = np.full(len(settled), None)
     targets[np.searchsorted(settled, labeled[inside])] = labels.classes[labels.codes[inside]]
     learner.fit(features.frame, targets)
-    upcoming, shares = settled[learner.suggest(count)], learner.label_distributions_
+    upcoming, probabilities = settled[learner.suggest(count)], learner.label_distributions_
 
     light = copy(learner)
     del light.embedding_, light.label_distributions_, light.transduction_
     light = for_workers(light)
     if len(others := labeled[~inside]):
         parts = source.rows.through(source.reader, light.predict_proba).read(source.rows.split(others))
-        judged = _with_labels(np.vstack(gather(parts)), labels.codes[~inside], learner.noise_rate_)
+        judged = posterior_of_class(np.vstack(gather(parts)), labels.codes[~inside], learner.noise_rate_)
         settled, order = np.unique(np.r_[settled, others], return_index=True)
-        shares = np.vstack([shares, judged])[order]
-    right = shares[np.searchsorted(settled, labeled), labels.codes]
-    suspects = labeled[np.argsort(right, kind="stable")[: np.count_nonzero(right < 0.5)]]
-    labelling = Labelling(light, source.reader, labeled, labels.codes, settled, shares, suspects, upcoming)
-    return learner, features, labelling
+        probabilities = np.vstack([probabilities, judged])[order]
+    issues = list_label_issues(
+        labeled, labels.codes, probabilities[np.searchsorted(settled, labeled)], labels.classes
+    )
+    advice = Advice(issues["row"].to_numpy(), upcoming)
+    return (
+        learner,
+        features,
+        Labelling(light, source.reader, labeled, labels.codes, settled, probabilities, advice),
+    )
 
 
 def fit_every_row(
-    learner: BatchCodebook, source: Source, y: Any, count: int
-) -> tuple[Any, Features, Labelling]:
+    learner: BatchCodebook, source: FolderRows, y: Any, count: int
+) -> tuple[Any, FeatureColumns, Labelling]:
     """As `fit_sample`. Here a sample settles only the encoding and the anchors."""
     rng = np.random.default_rng(learner.random_state)
     room = max(source.room(_ENCODER_ROWS), 1)
@@ -124,10 +145,10 @@ def fit_every_row(
     learner.set_params(scaling="none")  # the encoder scales
     with running(learner.n_jobs, learner.verbose) as progress:
         fit_codebook(learner, encoded, first_row, progress, y)
-    model, labeled = make_pipeline(encoder, learner), learner._labeled
-    advice = learner.label_issues()["row"].to_numpy(), learner.suggest(count)
-    found = labeled, learner._given, labeled, learner._posteriors
-    return model, features, Labelling(for_workers(model), source.reader, *found, *advice)
+    model, (labeled, labels) = make_pipeline(encoder, learner), read_labeled(y, None, len(source.rows))
+    advice = Advice(learner.label_issues()["row"].to_numpy(), learner.suggest(count))
+    found = labeled, labels.codes, learner.labeled_rows_, learner.labeled_distributions_
+    return model, features, Labelling(for_workers(model), source.reader, *found, advice)
 
 
 def choose_sample(labeled: Array, given: Array, size: int, room: int, rng: np.random.Generator) -> Array:
@@ -141,13 +162,6 @@ def choose_sample(labeled: Array, given: Array, size: int, room: int, rng: np.ra
     # The unlabelled row of rank r comes after every label that has at most r unlabelled rows before it.
     others = ranks + np.searchsorted(labeled - np.arange(len(labeled)), ranks, side="right")
     return np.sort(np.r_[kept, others])
-
-
-def _with_labels(shares: Array, given: Array, noise: float) -> Array:
-    """Bayes' rule, for labels that are wrong at the rate `noise`, and then equally likely to be any other."""
-    classes = shares.shape[1]
-    joint = shares * np.where(given[:, None] == np.arange(classes), 1 - noise, noise / (classes - 1))
-    return joint / joint.sum(axis=1, keepdims=True)
 
 
 # ---- On the workers

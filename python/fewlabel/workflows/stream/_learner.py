@@ -55,9 +55,7 @@ class StreamLearner:
     encoder: Any = None
     mark: str = "."
     gaps: list[str] = field(default_factory=list)  # words that stand for a missing number
-    erased: dict[str, int] = field(
-        default_factory=dict
-    )  # how many first rows have lost their cell of a column
+    erased: dict[str, int] = field(default_factory=dict)  # by column, the first rows that lost its cell
     rows: int = 0
     labels: int = 0
     first: list[Example] = field(default_factory=list)  # until the last reading
@@ -95,14 +93,11 @@ class StreamLearner:
         return make_pipeline(self.encoder, learner)
 
     def for_checkpoint(self) -> tuple[list[list[Any]], dict[str, int]]:
-        """The first rows without their cells in columns that are set aside, which may name people; and
-        `erased`."""
+        """The first rows without their cells in set-aside columns, which may name people; and `erased`."""
         aside = [name for name in self.names if self.encoder.columns_[name].startswith(SET_ASIDE)]
+        kept = [name not in aside for name in self.names]
         rows = [
-            [
-                ["" if name in aside else cell for name, cell in zip(self.names, example.cells, strict=True)],
-                example.label,
-            ]
+            [[cell if keep else "" for cell, keep in zip(example.cells, kept, strict=True)], example.label]
             for example in self.first
         ]
         return rows, self.erased | dict.fromkeys(aside, len(rows)) if rows else {}
@@ -161,14 +156,11 @@ class StreamLearner:
                     self.notes.setdefault(
                         f"column {cells.name}",
                         f"line {example.line}: {word[:40]!r} is unlike the rest of column {cells.name!r}. "
-                        "It is read "
-                        "as missing, as any more will be.",
+                        "It is read as missing, as any more will be.",
                     )
                 elif sound[place] and word not in self.gaps:
-                    example.fault, sound[place] = (
-                        f"{word[:40]!r} in column {cells.name!r} is no number",
-                        False,
-                    )
+                    example.fault = f"{word[:40]!r} in column {cells.name!r} is no number"
+                    sound[place] = False
         return list(compress(examples, sound)), features if sound.all() else features[sound]
 
     def _test_then_train(self, examples: list[Example], features: Features) -> None:
@@ -192,10 +184,10 @@ class StreamLearner:
 
     def _predict(self, examples: list[Example], features: Features) -> None:
         if self._classes:
-            shares = self.learner.predict_proba(features)
-            best = self.learner.classes_[shares.argmax(axis=1)].tolist()
-            for example, label, share in zip(examples, best, shares.max(axis=1).tolist(), strict=True):
-                example.predicted, example.confidence = label, share
+            probabilities = self.learner.predict_proba(features)
+            best = self.learner.classes_[probabilities.argmax(axis=1)].tolist()
+            for example, label, most in zip(examples, best, probabilities.max(axis=1).tolist(), strict=True):
+                example.predicted, example.confidence = label, most
 
     def _learn(self) -> None:
         self.learner.partial_fit(_stack(self._waiting), np.array(self._waiting_labels, object))

@@ -1,6 +1,5 @@
-"""`fewlabel label FOLDER`: label Parquet files that need not fit in memory, here or on a Dask cluster."""
+"""The steps of labelling a folder, and the reading of its labels."""
 
-import argparse
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -16,33 +15,23 @@ from dask.distributed import Client, KilledWorker
 
 from fewlabel._utils import Array, count_threads
 from fewlabel.auto import AutoClassifier
-from fewlabel.cli._copier import Copier
-from fewlabel.cli._folder import Folder, Piece, check_new_folder, publish, scratch_beside
-from fewlabel.cli._folder_fit import Source, fit_every_row, fit_sample
-from fewlabel.cli._options import make_model
-from fewlabel.cli._summary import Summary
 from fewlabel.columns import Arrow, distinct, some, stripped
 from fewlabel.distributed import each, gather, total
-from fewlabel.prototypes import BatchCodebook
-from fewlabel.tables import find_column, split_lists, unique_names
-from fewlabel.workflows import (
-    MAX_CLASSES,
-    RESULTS,
-    Target,
-    check_paths,
-    class_column,
-    column_readings,
-    name_results,
-    read_classes,
-    save_model,
-)
+from fewlabel.tables import RESULTS, find_column, name_results, split_lists, unique_names
+from fewlabel.workflows._guard import check_paths
+from fewlabel.workflows._options import LabelOptions
+from fewlabel.workflows._outcome import Outcome
+from fewlabel.workflows._output import class_cells, column_readings, save_model, spellings_of
+from fewlabel.workflows._target import MAX_CLASSES, Target, read_classes
+from fewlabel.workflows.folder._copier import Copier
+from fewlabel.workflows.folder._files import Folder, Piece, check_new_folder, publish, scratch_beside
+from fewlabel.workflows.folder._fit import FolderRows, fit_every_row, fit_sample
 
 
-def run(options: argparse.Namespace) -> None:
+def label_folder(options: LabelOptions) -> Outcome:
     _check_paths(options)
-    sampled = options.method == "auto"
-    learner = make_model(AutoClassifier if sampled else BatchCodebook, options)
-    folder, summary = Folder.survey(options.table), Summary()
+    learner, folder = options.make_learner(AutoClassifier), Folder.survey(options.table)
+    sampled = isinstance(learner, AutoClassifier)
     header = folder.header + folder.keys
     names = unique_names(header)
     name = find_column(options.target, names)
@@ -56,39 +45,36 @@ def run(options: argparse.Namespace) -> None:
             gather(each(Piece.check, folder.pieces))
             y, classes, notes = _read_target(folder, heading, options.unlabeled)
             fit = fit_sample if sampled else fit_every_row
-            source = Source.of(folder, heading, skipped, options.decimal)
+            source = FolderRows.of(folder, heading, skipped, options.reading.decimal_mark)
             model, features, labelling = fit(learner, source, y, options.next)
-            copier = Copier(labelling, _typed(classes, folder, heading), results, scratch)
-            copies = gather(each(copier.copy, folder.files, folder.firsts.tolist()))
-        written, counts, confidences = zip(*copies, strict=True)
-        if options.model:
-            save_model(
-                model, options.model, [path.stat() for path in (folder.root, *folder.files)], name, classes
+            copier = Copier(labelling, classes, _typed(classes, folder, heading), results, scratch)
+            copies, totals = zip(
+                *gather(each(copier.copy, folder.files, folder.firsts.tolist())), strict=True
             )
-        publish(folder, written, scratch, options.output)
+        if options.model:
+            sources = [path.stat() for path in (folder.root, *folder.files)]
+            save_model(model, options.model, sources, name, spellings_of(classes))
+        publish(folder, copies, scratch, options.output)
 
-    size, known = sum(folder.sizes), len(labelling.given)
-    line = f"Read {size:,} rows, {known:,} of them labelled (files: {len(folder.files):,})."
-    summary.add(line, rows=size, labeled=known, files=len(folder.files))
-    if sampled and features.frame.rows < size:
-        summary.add(f"Learned from a sample of {features.frame.rows:,} rows.", sample=features.frame.rows)
-    summary.note(*notes)
     if keys := [key for key in folder.keys if key != heading]:
-        summary.note(f"Only in the names of folders, so not learned from: {some(keys)}.")
-    summary.add_columns(column_readings(model) | features.set_aside)
-    summary.add_class_counts(classes, np.bincount(labelling.given).tolist(), np.sum(counts, axis=0).tolist())
-    if sampled:
-        summary.add_estimates(learner, any_unlabeled=size > known)
-    elif size > known:
-        confidence = sum(confidences) / (size - known)
-        summary.add(f"Mean confidence of the new labels: {confidence:.0%}.", mean_confidence=confidence)
-    _add_rows(summary, folder, "suspect", f"Labels that look wrong ({results[2]})", labelling.suspects)
-    _add_rows(summary, folder, "next", f"Label these next, then run again ({results[3]})", labelling.upcoming)
-    summary.add_files(output=options.output, model=options.model)
-    summary.show(options.json)
+        notes.append(f"Only in the names of folders, so not learned from: {some(keys)}.")
+    return Outcome(
+        rows=len(source.rows),
+        labeled=len(labelling.given),
+        files=len(folder.files),
+        sample=features.frame.rows if sampled and features.frame.rows < len(source.rows) else None,
+        notes=notes,
+        written={"output": options.output, "model": options.model},
+        added=results,
+        model=model,
+        columns=column_readings(model) | features.set_aside,
+        totals=sum(totals),
+        suspects=list(map(folder.place, labelling.advice.suspects)),
+        upcoming=list(map(folder.place, labelling.advice.upcoming)),
+    )
 
 
-def _check_paths(options: argparse.Namespace) -> None:
+def _check_paths(options: LabelOptions) -> None:
     if not options.table.is_dir():
         raise ValueError(f"--scheduler labels a folder of Parquet files, and {options.table} is no folder.")
     check_new_folder(options.output, options.table)
@@ -136,13 +122,7 @@ def _typed(classes: list[str], folder: Folder, heading: str) -> Arrow:
     if len(kinds) == 1:
         with suppress(pa.ArrowException):
             return pa.array(classes).cast(kinds.pop())
-    return class_column(classes, np.arange(len(classes)), Path("classes.parquet"))
-
-
-def _add_rows(summary: Summary, folder: Folder, key: str, title: str, rows: Any) -> None:
-    places = [folder.place(row) for row in rows]
-    line = f"{title}: {some([f'{name} row {row}' for name, row in places], 4)}."
-    summary.add(line if places else None, **{key: [{"file": name, "row": row} for name, row in places]})
+    return class_cells(classes, Path("classes.parquet"))
 
 
 # ---- On the workers

@@ -1,0 +1,165 @@
+"""Fill in a table's partly blank label column."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+from sklearn.decomposition import TruncatedSVD
+from sklearn.pipeline import make_pipeline
+
+from fewlabel._stats import choose_rows, list_label_issues, margin_doubt
+from fewlabel._utils import Array, replacing, single_threaded_blas
+from fewlabel.auto import AutoClassifier
+from fewlabel.columns import TEXT, Arrow, ColumnEncoder, Frame, as_text, some
+from fewlabel.lapsvm import MarkovLapSVM
+from fewlabel.particles import ParticleCompetition
+from fewlabel.prototypes import BatchCodebook
+from fewlabel.report import write_report
+from fewlabel.tables import RESULTS, Records, read_table, split_lists
+from fewlabel.workflows._features import FeatureColumns
+from fewlabel.workflows._guard import check_paths
+from fewlabel.workflows._options import LabelOptions
+from fewlabel.workflows._outcome import Outcome
+from fewlabel.workflows._output import Output, class_cells, column_readings
+from fewlabel.workflows._predictions import Advice, Predictions
+from fewlabel.workflows._target import Target, read_target, with_target
+
+_CHECK_LABELS = (AutoClassifier, ParticleCompetition, MarkovLapSVM, BatchCodebook)
+_COMPONENTS = 50  # of sparse features, in which the rows to label next are spread out
+
+
+def label(options: LabelOptions) -> Outcome:
+    """Label every row of a file, or of a folder of Parquet files."""
+    if options.scheduler is None and not options.table.is_dir():
+        return _label_file(options)
+    if options.estimator not in (None, AutoClassifier, BatchCodebook) or options.report:
+        raise ValueError("--report, and a --method other than auto or codebook, are for a single file.")
+    try:
+        from fewlabel.workflows.folder import label_folder
+    except ImportError as error:
+        raise ValueError(
+            'Labelling a folder needs Dask. Run: pip install "dask[array,dataframe,distributed]"'
+        ) from error
+    return label_folder(options)
+
+
+def _label_file(options: LabelOptions) -> Outcome:
+    written = {"output": options.output, "report": options.report, "model": options.model}
+    check_paths({"table": options.table}, written, options.overwrite)
+    learner = options.make_learner(AutoClassifier)
+    if options.report and not isinstance(learner, AutoClassifier):
+        raise ValueError("--report needs the estimates of --method auto. Leave out one of the two.")
+    table, name = with_target(read_table(options.table, [options.target], options.reading), options.target)
+    records = Records.of(table)
+    target = read_target(records, name, options.unlabeled)
+    ignored = map(table.find, split_lists(options.ignore, table.names))
+    features = FeatureColumns.to_learn(records, {name, *ignored}, options.reading.decimal_mark)
+    output = Output.plan(records, options, name, RESULTS)
+    notes, rows = [*records.notes, *target.notes], np.arange(len(records))
+    if hidden := records.hidden.sum():
+        notes.append(f"Hidden rows are labelled too, but not named to label next: {hidden:,}.")
+    if len(target.classes) < 2:
+        return _ask_for_labels(options, output, features, target, notes)
+
+    model, advice = _fit(learner, features.frame, target, options, ~records.hidden)
+    codes = pd.Index(learner.classes_).get_indexer(learner.transduction_)
+    predictions = Predictions.of(target.codes, learner.label_distributions_, codes)
+    results = *predictions.columns(_typed_classes(output, target)), *advice.columns(rows)
+    notes += output.write(features, *results, classes=target.classes)
+    output.save_model(model, target.classes)
+    if options.report:
+        names, frame = [f"row {place.row}" for place in output.places(rows)], features.frame.to_pandas()
+        details: dict[str, Any] = {
+            "title": options.table.name,
+            "row_names": names,
+            "next_rows": advice.upcoming,
+        }
+        with replacing(options.report, output.sources) as scratch:
+            write_report(scratch, learner, frame, target.y, target=name, **details)
+    if target.labeled == len(records):
+        notes.append(
+            "No row was unlabelled. If one of these classes means 'unknown', pass it as --unlabeled."
+        )
+    if far := output.places(np.flatnonzero(getattr(learner, "unreached_", []))):
+        notes.append(f"Far from every label, so only guessed: row {some([place.row for place in far])}.")
+    return Outcome(
+        rows=len(records),
+        labeled=target.labeled,
+        notes=notes,
+        written=written,
+        added=output.names,
+        model=model,
+        columns=column_readings(model) | features.set_aside,
+        totals=predictions.totals(target.classes),
+        checks_labels=isinstance(learner, _CHECK_LABELS),
+        suspects=output.places(advice.suspects),
+        upcoming=output.places(advice.upcoming),
+    )
+
+
+def _ask_for_labels(
+    options: LabelOptions, output: Output, features: FeatureColumns, target: Target, notes: list[str]
+) -> Outcome:
+    """With fewer than two classes, there are only the rows to label next."""
+    size, name, y = len(output.records), output.subject, target.y if target.labeled else None
+    if target.labeled == size:
+        raise ValueError(f"Every row of column {name!r} is {target.classes[0]!r}. Blank the unknown ones.")
+    learner = AutoClassifier(
+        unlabeled=None, random_state=options.seed, n_jobs=options.jobs, verbose=options.verbose
+    )
+    upcoming = learner.suggest(options.next, features.frame, y, among=~output.records.hidden)
+    blanks = (pa.nulls(size, kind) for kind in (TEXT, pa.float64(), pa.bool_()))
+    _, ranks = Advice(upcoming[:0], upcoming).columns(np.arange(size))
+    notes += output.write(features, *blanks, ranks, classes=target.classes)
+    found = f"only one class, {target.classes[0]!r}" if target.labeled else "no label yet"
+    notes.append(f"Column {name!r} has {found}, so nothing was predicted: that takes two classes.")
+    if options.report or options.model:
+        notes.append("For the same reason, no report or model was written.")
+    return Outcome(
+        rows=size,
+        labeled=target.labeled,
+        notes=notes,
+        written={"output": options.output},
+        added=output.names,
+        upcoming=output.places(upcoming),
+    )
+
+
+def _fit(
+    learner: Any, frame: Frame, target: Target, options: LabelOptions, visible: Array
+) -> tuple[Any, Advice]:
+    """Fit the learner. The model that is returned takes the raw frame."""
+    if isinstance(learner, AutoClassifier):
+        suspects = learner.fit(frame, target.y).label_issues()["row"].to_numpy()
+        return learner, Advice(suspects, learner.suggest(options.next, among=visible))
+
+    encoder = ColumnEncoder()
+    points = encoder.fit_transform(frame, target.codes)
+    try:
+        learner.fit(points, target.y)
+    except ValueError as error:  # its advice is for Python
+        raise ValueError(f"This --method cannot label the table, so try another. {error}") from error
+    known, probabilities = target.codes >= 0, learner.label_distributions_
+    checked = np.flatnonzero(known & isinstance(learner, _CHECK_LABELS))
+    issues = list_label_issues(checked, target.codes[checked], probabilities[checked], learner.classes_)
+    doubt, rng = margin_doubt(probabilities), np.random.default_rng(options.seed)
+    with single_threaded_blas():
+        if sp.issparse(points):
+            svd = TruncatedSVD(_COMPONENTS, random_state=options.seed)
+            points = svd.fit_transform(points) if min(points.shape) > _COMPONENTS else points.toarray()
+        upcoming = choose_rows(
+            points, doubt, known, ~known & visible, np.zeros_like(known), options.next, rng
+        )
+    return make_pipeline(encoder, learner), Advice(issues["row"].to_numpy(), upcoming)
+
+
+def _typed_classes(output: Output, target: Target) -> Arrow:
+    """In the label column's own type, if the file has types."""
+    if output.records.table.dialect:
+        return class_cells(target.classes, output.options.output)
+    column, classes = output.records.column(output.subject), pa.array(target.classes, TEXT)
+    examples = pc.index_in(classes, as_text(column))  # null if a class only occurs with spaces around it
+    return classes if examples.null_count else column.take(examples)

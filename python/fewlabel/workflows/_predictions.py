@@ -1,0 +1,47 @@
+"""What a model says of a run of rows, as result columns and as totals."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fewlabel._utils import Array
+from fewlabel.columns import Arrow
+
+
+class Predictions(NamedTuple):
+    given: Array  # each row's label as a code, or -1
+    codes: Array
+    confidence: Array
+
+    @classmethod
+    def of(cls, given: Array, probabilities: Array, codes: Array | None = None) -> "Predictions":
+        """The `codes` are the likeliest classes, unless a learner has chosen others."""
+        codes = probabilities.argmax(axis=1) if codes is None else codes
+        return cls(given, codes, probabilities[np.arange(len(codes)), codes].astype(np.float64))
+
+    def columns(self, classes: Arrow) -> tuple[Arrow, Arrow]:
+        return classes.take(self.codes), pa.array(self.confidence.round(3))
+
+    def totals(self, classes: Sequence[str]) -> pd.DataFrame:
+        """As in `Outcome`. Those of several runs add up."""
+        size, new = len(classes), self.given < 0
+        totals = {
+            "given": np.bincount(self.given[~new], minlength=size),
+            "new": np.bincount(self.codes[new], minlength=size),
+            "confidence": np.bincount(self.codes[new], self.confidence[new], size),
+        }
+        return pd.DataFrame(totals, index=classes)
+
+
+class Advice(NamedTuple):
+    """Rows are positions in the whole table."""
+
+    suspects: Array  # worst first
+    upcoming: Array  # best first
+
+    def columns(self, rows: Array) -> tuple[Arrow, Arrow]:
+        ranks = pd.Index(self.upcoming).get_indexer(rows).astype(np.int64) + 1
+        return pa.array(np.isin(rows, self.suspects)), pa.array(ranks, mask=ranks == 0)
