@@ -143,6 +143,14 @@ class BatchCodebook(FewLabelClassifier):
         check_is_fitted(self)
         return self._suggestions[: check_integer("n", n, 0)].copy()
 
+    @property
+    def labeled_rows_(self) -> Array:
+        return self._labeled
+
+    @property
+    def labeled_distributions_(self) -> Array:
+        return self._posteriors
+
     def _check_parameters(self) -> None:
         for name, (lowest, highest) in _LIMITS.items():
             if check_integer(name, getattr(self, name), lowest) > highest:
