@@ -1,6 +1,6 @@
 """Statistics that several learners share, each written once."""
 
-from fewlabel._stats._calibration import Calibration, typical_lead
+from fewlabel._stats._calibration import Calibration, noisy_likelihoods, posterior_means, typical_lead
 from fewlabel._stats._class_prior import match_shares, resolve_prior
 from fewlabel._stats._label_noise import list_label_issues, posterior_of_class, uniform_noise
 from fewlabel._stats._repeats import without_repeats
@@ -15,6 +15,8 @@ __all__ = [
     "list_label_issues",
     "margin_doubt",
     "match_shares",
+    "noisy_likelihoods",
+    "posterior_means",
     "posterior_of_class",
     "resolve_prior",
     "typical_lead",

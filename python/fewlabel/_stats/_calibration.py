@@ -34,13 +34,24 @@ class Calibration:
         held_out, truth = held_out[rows], (np.arange(len(rows)), codes[rows])
         log_posterior = -(steps[:, None] ** 2 + steps**2) / 2
         for i, sharpness in enumerate(sharpnesses if len(rows) else []):
-            hits = softmax(sharpness * held_out, axis=1)[truth][:, None]
-            log_posterior[i] += np.log((1 - doubts) * hits + doubts / logits.shape[1]).sum(axis=0)
-        posterior = softmax(log_posterior)
-        return cls(np.exp(posterior.sum(axis=1) @ np.log(sharpnesses)), posterior.sum(axis=0) @ doubts)
+            hits = softmax(sharpness * held_out, axis=1)[truth]
+            log_posterior[i] += np.log(noisy_likelihoods(hits, doubts, logits.shape[1])).sum(axis=0)
+        return cls(*posterior_means(log_posterior, sharpnesses, doubts))
 
     def apply(self, logits: Array) -> Array:
         return (1 - self.doubt) * softmax(self.sharpness * logits, axis=1) + self.doubt / logits.shape[1]
+
+
+def noisy_likelihoods(probabilities: Array, noises: Array, classes: int) -> Array:
+    """Rows x noises: the chance of a label whose class has that probability, if that fraction of all labels
+    is drawn evenly from the classes."""
+    return (1 - noises) * probabilities[:, None] + noises / classes
+
+
+def posterior_means(log_posterior: Array, inverse_temperatures: Array, noises: Array) -> tuple[float, float]:
+    """On a grid of the two: the geometric mean of the inverse temperature, and the mean noise."""
+    posterior = softmax(log_posterior)
+    return np.exp(posterior.sum(axis=1) @ np.log(inverse_temperatures)), posterior.sum(axis=0) @ noises
 
 
 def typical_lead(logits: Array) -> float:

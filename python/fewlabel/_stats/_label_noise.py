@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from fewlabel._utils import Array
 
@@ -16,8 +17,12 @@ def uniform_noise(rate: float, classes: int) -> Array:
 def posterior_of_class(prior: Array, codes: Array, noise: Array | float) -> Array:
     """Bayes' rule: each row's probabilities once its label is seen, from `prior` ones in any scale.
 
-    `noise` is P(label | class), classes by labels, or else the rate of uniform noise.
+    `noise` is P(label | class), classes by labels, or else the rate of uniform noise. With a rate, `codes`
+    may also count several labels of each row, as rows by classes.
     """
+    if codes.ndim == 2:  # in logarithms, as the product over many labels would underflow
+        log_odds = np.log((1 - noise) * (codes.shape[1] - 1) / noise)
+        return softmax(np.log(np.maximum(prior, np.finfo(float).tiny)) + log_odds * codes, axis=1)
     if np.ndim(noise):
         joint = prior * np.asarray(noise).T[codes]
     else:  # without a table of classes by classes

@@ -1,10 +1,10 @@
-"""What all learners on a graph share: new rows, unreached rows and ready-made graphs."""
+"""The base class of the learners on a graph."""
 
 from sklearn.utils import Tags
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._utils import Array, Table, running, warn
-from fewlabel.graph._training import FeatureGraph, GivenGraph
+from fewlabel._utils import Array, Table, check_choice, running, warn
+from fewlabel.graph._graphs import Graph
 from fewlabel.labels import Labels
 
 
@@ -12,6 +12,7 @@ class GraphClassifier(FewLabelClassifier):
     """A subclass writes `fit`, which ends in `_record_graph`."""
 
     graph: str
+    search: str
     n_jobs: int | None
     verbose: bool
 
@@ -22,10 +23,14 @@ class GraphClassifier(FewLabelClassifier):
         """
         features = self._check_new_rows(X)
         with running(self.n_jobs, self.verbose) as run:
-            return self._graph.extend(self._node_distributions, features, run)
+            return self._predictor(X=features, run=run)
+
+    def _check_parameters(self) -> None:
+        check_choice("graph", self.graph, ("knn", "precomputed"))
+        check_choice("search", self.search, ("auto", "exact", "approximate"))
 
     def _record_graph(
-        self, X: Table, labels: Labels, graph: FeatureGraph | GivenGraph, distributions: Array, reached: Array
+        self, X: Table, labels: Labels, graph: Graph, distributions: Array, reached: Array
     ) -> None:
         """`distributions` and `reached` are by node."""
         if reached.mean() < 0.5:
@@ -34,7 +39,7 @@ class GraphClassifier(FewLabelClassifier):
                 "only guessed. Label some of them, or link more rows, as with a higher n_neighbors."
             )
         self._record_input(X, labels)
-        self._graph, self._node_distributions = graph, distributions
+        self._predictor = graph.predictor(distributions)
         self.unreached_ = ~reached[graph.nodes]
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,4 +1,4 @@
-"""Chooses a search for a set of distinct points, and keeps its index."""
+"""A nearest-neighbour index of distinct points: exact or approximate, dense or sparse."""
 
 from dataclasses import dataclass
 from typing import Any

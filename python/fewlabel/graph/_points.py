@@ -1,4 +1,4 @@
-"""Rows as the searches see them: finite, distinct, and in a space where distance is Euclidean."""
+"""`Points`, the distinct rows of a matrix, and the `Space` in which their distance is Euclidean."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from fewlabel._utils import Array, Features, Run, check_choice, core, sparse_par
 
 # Squares of numbers within these limits neither overflow nor vanish in double precision.
 _LARGEST, _SMALLEST = 1e140, 1e-140
-# From this share of stored entries on, dense search is faster and its copy is of the matrix's own order.
+# From this fraction of stored entries on, dense search is faster and its copy is of the matrix's own order.
 _DENSE_ENOUGH = 0.1
 
 
@@ -65,8 +65,10 @@ class Space:
             metric = "cosine" if sparse else "euclidean"
         return cls(metric, X.shape[1], sparse, np.dtype(np.float64) if sparse else X.dtype)
 
-    def points(self, X: Features, run: Run, training: bool = False) -> Points:
-        """Numbered in order of first appearance."""
+    def points(self, X: Features | Points, run: Run, training: bool = False) -> Points:
+        """Numbered in order of first appearance. `Points` are taken to lie in this space already."""
+        if isinstance(X, Points):
+            return X
         if X.shape[1] != self.width:
             raise ValueError(f"X has {X.shape[1]} columns, but the indexed rows have {self.width}.")
         with np.errstate(over="ignore"):  # reported below, with the row
@@ -88,7 +90,7 @@ class Space:
     @property
     def horizon(self) -> float:
         """From this distance on, points have nothing in common: unit rows at a right angle."""
-        return np.sqrt(2) - 1e-6 if self.metric == "cosine" else np.inf
+        return 2**0.5 - 1e-6 if self.metric == "cosine" else np.inf
 
     def reported(self, distances: Array) -> Array:
         """Euclidean distances between points, in the user's metric: 1 - cos = |x - y|^2 / 2 on unit rows."""

@@ -1,4 +1,4 @@
-"""Linear systems on a graph."""
+"""A conjugate-gradient solver for linear systems on a graph."""
 
 from dataclasses import dataclass
 

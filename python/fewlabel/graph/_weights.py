@@ -1,77 +1,9 @@
-"""Weighted, symmetric graphs: built from neighbours, or checked as given."""
+"""Sparse matrices of a graph's weights: assembled from neighbours, made symmetric, or checked as given."""
 
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._utils import (
-    Array,
-    Features,
-    Seed,
-    Sparse,
-    Table,
-    check_features,
-    check_integer,
-    draw_seed,
-    running,
-)
-from fewlabel.graph._index import DEFAULT_RECALL, PointIndex
-from fewlabel.graph._neighbors import drop_self, require_rows
-from fewlabel.graph._points import Space
-
-LEAST_TRUST = 1e-6  # even the remotest row keeps enough of its guess to decide its class
-
-
-def knn_graph(
-    X: Table,
-    n_neighbors: int = 10,
-    *,
-    metric: str = "auto",
-    method: str = "auto",
-    recall: float = DEFAULT_RECALL,
-    random_state: Seed = 0,
-    n_jobs: int | None = None,
-    verbose: bool = False,
-) -> Sparse:
-    """Symmetric CSR weights W = (A + A^T) / 2, with A_ij = exp(-4 d_ij^2 / r_i^2) on i's neighbours.
-
-    r_i is the distance to the furthest of them. Ties are broken at random, and under cosine, rows with
-    nothing in common are not linked. Neighbours are distinct rows: each further copy of a row is linked to
-    the first and repeats its links, at 1 / (number of copies) of the weight, so copies neither cut themselves
-    off nor outweigh their surroundings. See `NeighborIndex` for the options.
-    """
-    features = check_features(X)
-    n_neighbors = check_integer("n_neighbors", n_neighbors, 1)
-    rows = features.shape[0]
-    require_rows(rows, n_neighbors + 1, n_neighbors)
-    with running(n_jobs, verbose) as run:
-        space, seed = Space.of(features, metric), draw_seed(random_state)
-        points = space.points(features, run, training=True).shuffled(seed)
-        index = PointIndex.build(points, n_neighbors, seed, run, method, recall)
-        ids, distances = drop_self(*index.search(None, run))
-    weights = gaussian_weights(distances, space)
-    first_copy = points.rows[points.of_row]
-    ids = np.column_stack([points.rows[ids[points.of_row]], first_copy])
-    weights = np.column_stack([weights[points.of_row], first_copy != np.arange(rows)])
-    copies = np.bincount(points.of_row)[points.of_row]
-    return sp.csr_matrix(symmetrize(link(ids, weights / copies[:, None], rows)))
-
-
-def gaussian_weights(distances: Array, space: Space) -> Array:
-    """exp(-4 d^2 / r^2), with r the largest distance of each row; 0 between unrelated rows."""
-    radii = distances.max(axis=1, initial=0, keepdims=True)
-    return np.exp(-4 * (distances / np.where(radii > 0, radii, 1)) ** 2) * (distances < space.horizon)
-
-
-def inverse_square_weights(distances: Array) -> Array:
-    """1 / d^2, relative to each row's first and nearest. A row at distance 0 takes all the weight."""
-    nearest = distances[:, :1]
-    return np.divide(nearest, distances, out=np.ones_like(distances), where=distances > nearest) ** 2
-
-
-def trust_by_distance(nearest: Array, radii: Array) -> Array:
-    """1 while a row's `nearest` node is within twice the largest of its neighbours' `radii`, then 1 / d."""
-    reach = 2 * radii.max(axis=1)
-    return np.divide(reach, nearest, out=np.ones_like(reach), where=nearest > reach)
+from fewlabel._utils import Array, Features, Sparse
 
 
 def link(ids: Array, weights: Array, width: int) -> Sparse:
@@ -84,8 +16,7 @@ def remote_links(ids: Array, distances: Array, radii: float) -> Array:
     """The links that are longer than so many radii of their far end, and of nine nodes in ten.
 
     Outliers, and clumps too small to fill each other's neighbours, would borrow the confidence of whatever
-    lies
-    nearest. Cut off, they are reported as unreached.
+    lies nearest. Cut off, they are reported as unreached.
     """
     own = distances.max(axis=1, initial=0)
     return distances > radii * np.maximum(own, np.quantile(own, 0.9))[ids]

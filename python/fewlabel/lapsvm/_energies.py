@@ -1,4 +1,4 @@
-"""Energies for the chain: the higher a row's, the less it is wanted."""
+"""The energies of rows for the Markov chain, which avoids high ones."""
 
 from typing import Any
 
@@ -58,5 +58,5 @@ def density_energies(
 
 def sparseness(points: Points, rng: np.random.Generator, run: Run) -> Array:
     reference = points.subset(np.sort(rng.choice(len(points), min(len(points), _REFERENCE_ROWS), False)))
-    reach = PointIndex.build(reference, _REFERENCE_NEIGHBORS, 0, run, "exact").search(points, run)[1][:, -1]
-    return 4 * np.maximum(reach / (np.quantile(reach, 0.25) or 1) - 1, 0)
+    radii = PointIndex.build(reference, _REFERENCE_NEIGHBORS, 0, run, "exact").search(points, run)[1][:, -1]
+    return 4 * np.maximum(radii / (np.quantile(radii, 0.25) or 1) - 1, 0)

@@ -1,17 +1,23 @@
-"""The kernel, its width, and the fitted functions built on it."""
+"""The kernel, the choice of its width, and the operator for a kernel expansion."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from fewlabel._operators import Operator
 from fewlabel._utils import Array, Features, Run, core
-from fewlabel.graph import Points, as_points
+from fewlabel.graph import Points, Space, as_points
 
 # A row counts as at most this many median distances away, so that an outlier cannot set the width.
 _FURTHEST = 10.0
 _BLOCK_ITEMS = 2**20
+
+
+def by_row(values: Array, points: Points) -> Array:
+    """Values of points that are in their rows' order, repeated for their copies."""
+    return values if len(points) == len(points.of_row) else values[points.of_row]
 
 
 def copy_of(points: Points, chosen: Array) -> Points:
@@ -19,8 +25,7 @@ def copy_of(points: Points, chosen: Array) -> Points:
     return as_points(points.take(chosen))
 
 
-@dataclass(frozen=True)
-class Kernel:
+class Kernel(NamedTuple):
     """With z = (x - origin) / width, k(x, x') is z . z' if linear and exp(-|z - z'|^2) otherwise."""
 
     linear: bool
@@ -64,26 +69,36 @@ def _mean_of_usual(squares: Array) -> float:
 
 
 @dataclass(frozen=True)
-class Expansion:
-    """f(x) = sum_j coefficients_j k(centres_j, x) + biases."""
+class KernelExpansion(Operator):
+    """f(x) = sum_j coefficients_j k(centres_j, x) + biases, for rows placed in `space`. See `Kernel` for k."""
 
+    space: Space
     centres: Points
-    kernel: Kernel
+    linear: bool
+    origin: Array
+    width: float
     coefficients: Array
     biases: Array
+    tolerance: float  # single precision is used where its error is expected to stay within this
 
-    def scores(self, queries: Points, run: Run, tolerance: float = 0.0) -> Array:
-        """f at each query, in single precision where that is expected to stay within `tolerance`."""
-        if self.kernel.linear:
-            return self._linear_scores(queries)
-        parts = (self.centres.chosen, self.kernel.parts, self.coefficients, self.biases)
-        return core.evaluate_expansion(parts, queries.chosen, tolerance, run)
+    def __call__(self, rows: Features | Points, run: Run) -> Array:
+        queries = self.space.points(rows, run)
+        if self.linear:
+            return by_row(self._linear_scores(queries), queries)
+        kernel = Kernel(self.linear, self.origin, self.width)
+        parts = (self.centres.chosen, kernel.parts, self.coefficients, self.biases)
+        return by_row(core.evaluate_expansion(parts, queries.chosen, self.tolerance, run), queries)
+
+    def is_consistent(self) -> bool:
+        """A linear kernel's weights take a row for each column of sparse centres."""
+        matrix = self.centres.matrix
+        return not isinstance(matrix, tuple) or matrix[-1] - self.space.width in (0, 1)
 
     def _linear_scores(self, queries: Points) -> Array:
         """The centres sum to one weight vector an output."""
 
         def scaled(matrix: Any) -> Features:
-            return (matrix if sp.issparse(matrix) else matrix - self.kernel.origin) / self.kernel.width
+            return (matrix if sp.issparse(matrix) else matrix - self.origin) / self.width
 
         weights = scaled(self.centres.take()).T @ self.coefficients
         step = len(queries) if isinstance(queries.matrix, tuple) else _BLOCK_ITEMS // len(weights) + 1

@@ -1,26 +1,27 @@
 """The Laplacian SVM on a subsample that a Markov chain chooses."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from fewlabel._stats import Calibration, without_repeats
+from fewlabel._operators import Program
+from fewlabel._stats import without_repeats
 from fewlabel._utils import Array, Run, Seed, Table, check_choice, check_integer, draw_seed, running
 from fewlabel.graph import Points, Space
 from fewlabel.labels import Labels
-from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, by_row, probabilities
+from fewlabel.lapsvm._base import ManifoldClassifier, calibrate, check_settings
 from fewlabel.lapsvm._energies import margin_energies, sparseness
-from fewlabel.lapsvm._kernel import copy_of
+from fewlabel.lapsvm._kernel import by_row, copy_of
 from fewlabel.lapsvm._sampler import MarkovSample, draw_evenly, run_chains
-from fewlabel.lapsvm._solver import KnownLabels, Settings, Solution, as_logits, solve
+from fewlabel.lapsvm._solver import KnownLabels, Settings, Solution, solve
 
 # The chain's proposals are uniform and number a few for each row kept. Drawing this many candidates a row
 # beforehand therefore changes little, and spares the pilot from scoring all the others.
 _CANDIDATES_PER_ROW = 20
 # Scoring is in single precision where that is expected to move scores, which aim at -1 and +1, this little.
 _SCORE_TOLERANCE = 2e-3
+_TYPICAL_POINTS = 10_000  # their scores set the scale of the calibration
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ class Training:
     seed: int
     run: Run
 
-    def scores(self, scorer: Scorer, points: Array) -> Array:
-        return scorer.at(self.points.subset(points), self.run)
+    def scores(self, scorer: Program, points: Array) -> Array:
+        return scorer(X=self.points.subset(points), run=self.run)
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,6 @@ class SubsampleFit:
     """A Laplacian SVM on some of the training rows."""
 
     solution: Solution
-    scorer: Scorer
     first_rows: Array  # for each of the solution's points
     tested_rows: Array  # those with a held-out score, rising
 
@@ -73,36 +73,15 @@ class SubsampleFit:
         codes = labels.codes[rows]
         known = codes >= 0
         given = KnownLabels(own.of_row[numbers[known]], codes[known], len(labels.classes))
-        solution = solve(space, own, given, settings, seed, training.run)
-        return cls(
-            solution,
-            Scorer(space, solution.function, _SCORE_TOLERANCE),
-            rows[first[own.rows]],
-            rows[known][solution.tested],
-        )
+        solution = solve(space, own, given, settings._replace(tolerance=_SCORE_TOLERANCE), seed, training.run)
+        return cls(solution, rows[first[own.rows]], rows[known][solution.tested])
 
-    def fair_scores(self, rows: Array, training: Training) -> Array:
+    def held_out_scores(self, rows: Array, training: Training) -> Array:
         """Scores of `rows`, where those that the fit has seen are scored without their own label."""
-        scores = training.scores(self.scorer, training.points.of_row[rows])
+        scores = training.scores(self.solution.scorer, training.points.of_row[rows])
         _, places, tested = np.intersect1d(rows, self.tested_rows, assume_unique=True, return_indices=True)
         scores[places] = self.solution.held_out[tested]
         return scores
-
-
-@dataclass(frozen=True)
-class Choice:
-    """The chains' samples, and the fit to them."""
-
-    rows: Array
-    acceptance_rate: float
-    fit: SubsampleFit
-    held_out: Array  # scores of labelled rows
-    codes: Array  # and their classes
-
-    def calibrate(self, scores_at: Callable[[Array], Array], points: int) -> Calibration:
-        """`scores_at` gives the fit's scores of some of that many points."""
-        typical = scores_at(np.arange(0, points, points // 10_000 + 1))
-        return Calibration.fit(as_logits(self.held_out), self.codes, as_logits(typical))
 
 
 class MarkovLapSVM(ManifoldClassifier):
@@ -137,7 +116,7 @@ class MarkovLapSVM(ManifoldClassifier):
     acceptance_rate_ : float
         The share of proposals that the chains accepted; 1 if none was needed.
     transduction_, label_distributions_ : arrays of shapes (rows,) and (rows, classes)
-        The model's own verdict on every row, which can overrule a given label.
+        The model's own prediction for every row, which can overrule a given label.
 
     The other attributes are those of `LapSVM`, for the second fit.
     """
@@ -185,69 +164,74 @@ class MarkovLapSVM(ManifoldClassifier):
 
     def fit(self, X: Table, y: Any) -> Self:
         """Choose a subsample of `X`, fit to it, and label every row."""
-        settings = self._settings()
+        settings = check_settings(self)
         features, labels = self._check_training_data(X, y)
         space = Space.of(features, self.metric)
         with running(self.n_jobs, self.verbose) as run:
             points = space.points(features, run, training=True)
             labels = without_repeats(labels, points.of_row)
-            choice = self._choose(
-                Training(space, points, labels, draw_seed(self.random_state), run), settings
-            )
-            scores = choice.fit.scorer.at(points, run)
-        calibration = choice.calibrate(scores.__getitem__, len(scores))
-        self._record_choice(
-            X, labels, choice, calibration, by_row(probabilities(scores, calibration), points)
-        )
+            training = Training(space, points, labels, draw_seed(self.random_state), run)
+            scores = fit_subsample(self, X, training, settings, score_all=True)
+        self.label_distributions_ = by_row(self._probabilities(scores), points)
+        self.transduction_ = labels.classes[self.label_distributions_.argmax(axis=1)]
         return self
 
-    def _choose(self, training: Training, settings: Settings) -> Choice:
-        burn_in = check_integer("burn_in", self.burn_in, 0)
-        rng = np.random.default_rng(training.seed)
-        pools = self._draw_pools(training.labels, rng)
-        uniform = [pool.rows[draw_evenly(pool.groups, pool.budget, rng)] for pool in pools]
-        pilot = None
-        if any(pool.needs_pilot for pool in pools):
-            pilot = SubsampleFit.of(np.sort(np.concatenate(uniform)), training, settings)
-        samples = [
-            _walk(pool, pilot, training, burn_in, rng)
-            if pool.budget < len(pool.rows) and pool.rule != "uniform"
-            else MarkovSample(drawn, 0, 0, 0)
-            for pool, drawn in zip(pools, uniform, strict=True)
-        ]
-        rows = np.sort(np.concatenate([sample.rows for sample in samples]))
-        final = SubsampleFit.of(rows, training, settings)
 
-        # The chosen labels are those easiest to predict, so confidence is judged on all the candidates.
-        judged = pools[0].rows[np.bincount(pools[0].groups)[pools[0].groups] > 1]
-        held_out = final.fair_scores(judged, training) if len(judged) else final.solution.held_out[:0]
-        proposals = sum(sample.proposals for sample in samples)
-        rate = sum(sample.accepted for sample in samples) / proposals if proposals else 1.0
-        return Choice(rows, rate, final, held_out, training.labels.codes[judged])
+def fit_subsample(
+    model: MarkovLapSVM, X: Table, training: Training, settings: Settings, score_all: bool
+) -> Array:
+    """Fit `model` but for its attributes by row. Only the columns of `X` are read.
 
-    def _record_choice(
-        self, X: Table, labels: Labels, choice: Choice, calibration: Calibration, distributions: Array
-    ) -> None:
-        fit = choice.fit
-        self._record_fit(X, labels, fit.solution, fit.first_rows, fit.scorer, calibration, distributions)
-        self.subsample_, self.acceptance_rate_ = choice.rows, choice.acceptance_rate
+    Returns the scores of all points, or else of the few that calibration needs.
+    """
+    burn_in = check_integer("burn_in", model.burn_in, 0)
+    rng = np.random.default_rng(training.seed)
+    pools = _draw_pools(model, training.labels, rng)
+    uniform = [pool.rows[draw_evenly(pool.groups, pool.budget, rng)] for pool in pools]
+    pilot = None
+    if any(pool.needs_pilot for pool in pools):
+        pilot = SubsampleFit.of(np.sort(np.concatenate(uniform)), training, settings)
+    samples = [
+        _walk(pool, pilot, training, burn_in, rng)
+        if pool.budget < len(pool.rows) and pool.rule != "uniform"
+        else MarkovSample(drawn, 0, 0, 0)
+        for pool, drawn in zip(pools, uniform, strict=True)
+    ]
+    rows = np.sort(np.concatenate([sample.rows for sample in samples]))
+    final = SubsampleFit.of(rows, training, settings)
 
-    def _draw_pools(self, labels: Labels, rng: np.random.Generator) -> list[Pool]:
-        """The labelled pool, and the unlabelled one if it has rows and room."""
-        check_choice("labeled_rule", self.labeled_rule, ("wrong_side", "loss", "uniform"))
-        check_choice("unlabeled_rule", self.unlabeled_rule, ("loss", "density", "uniform"))
-        classes = len(labels.classes)
-        size = check_integer(f"subsample_size, for {classes} classes,", self.subsample_size, classes)
-        known, unknown = np.flatnonzero(labels.known), np.flatnonzero(~labels.known)
-        budget = min(size, len(known))
-        if self.max_labeled is not None:
-            budget = min(
-                budget, check_integer(f"max_labeled, for {classes} classes,", self.max_labeled, classes)
-            )
-        pools = [Pool.draw(known, labels.codes[known], budget, self.labeled_rule, rng)]
-        if room := min(size - budget, len(unknown)):
-            pools.append(Pool.draw(unknown, np.zeros(len(unknown), np.int32), room, self.unlabeled_rule, rng))
-        return pools
+    # The chosen labels are those easiest to predict, so calibration is on all the candidates.
+    tested = pools[0].rows[np.bincount(pools[0].groups)[pools[0].groups] > 1]
+    held_out = final.held_out_scores(tested, training) if len(tested) else final.solution.held_out[:0]
+    size = len(training.points)
+    stride = size // _TYPICAL_POINTS + 1
+    scores = training.scores(final.solution.scorer, np.arange(0, size, 1 if score_all else stride))
+    calibration = calibrate(
+        held_out, training.labels.codes[tested], scores[::stride] if score_all else scores
+    )
+    model._record_fit(X, training.labels, final.solution, final.first_rows, calibration)
+    proposals = sum(sample.proposals for sample in samples)
+    model.subsample_ = rows
+    model.acceptance_rate_ = sum(sample.accepted for sample in samples) / proposals if proposals else 1.0
+    return scores
+
+
+def _draw_pools(model: MarkovLapSVM, labels: Labels, rng: np.random.Generator) -> list[Pool]:
+    """The labelled pool, and the unlabelled one if it has rows and room."""
+    check_choice("labeled_rule", model.labeled_rule, ("wrong_side", "loss", "uniform"))
+    check_choice("unlabeled_rule", model.unlabeled_rule, ("loss", "density", "uniform"))
+    classes = len(labels.classes)
+    size = check_integer(f"subsample_size, for {classes} classes,", model.subsample_size, classes)
+    known, unknown = np.flatnonzero(labels.known), np.flatnonzero(~labels.known)
+    budget = min(size, len(known))
+    if model.max_labeled is not None:
+        budget = min(
+            budget, check_integer(f"max_labeled, for {classes} classes,", model.max_labeled, classes)
+        )
+    pools = [Pool.draw(known, labels.codes[known], budget, model.labeled_rule, rng)]
+    if room := min(size - budget, len(unknown)):
+        pools.append(Pool.draw(unknown, np.zeros(len(unknown), np.int32), room, model.unlabeled_rule, rng))
+    return pools
 
 
 def _walk(
@@ -259,7 +243,7 @@ def _walk(
         energies = sparseness(copy_of(training.points, distinct), rng, training.run)[numbers]
     else:
         assert pilot is not None
-        scores = pilot.fair_scores(pool.rows, training)
+        scores = pilot.held_out_scores(pool.rows, training)
         energies = margin_energies(scores, training.labels.codes[pool.rows], rule=pool.rule)
     sample = run_chains(energies, pool.groups, pool.budget, burn_in, rng)
     return sample._replace(rows=pool.rows[sample.rows])

@@ -1,19 +1,29 @@
-"""From distinct points and their labels to a solved Laplacian SVM."""
+"""The Laplacian SVM's solver: graph, landmarks, penalties, and the call of the core."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from fewlabel._operators import Program
 from fewlabel._utils import Array, Run, core, require_memory, sparse_parts
-from fewlabel.graph import PointIndex, Points, Space
-from fewlabel.lapsvm._graph import NodeScores, mutual_graph
-from fewlabel.lapsvm._kernel import Expansion, Kernel, copy_of
+from fewlabel.graph import (
+    LEAST_TRUST,
+    NeighborGraph,
+    NeighborMean,
+    Neighbors,
+    PointIndex,
+    Points,
+    Proximity,
+    Space,
+    interpolator,
+)
+from fewlabel.lapsvm._kernel import Kernel, KernelExpansion, copy_of
 
 GRAPH_WEIGHTS = (0.0, 1e2, 1e4, 1e6)
 RIDGES = (0.01, 0.1, 1.0, 10.0)
 # Where most labels are the only one of their class, none can be left out to choose penalties.
-_BLIND_GRAPH_WEIGHT, _BLIND_RIDGE = 1e4, 0.1
+_DEFAULT_GRAPH_WEIGHT, _DEFAULT_RIDGE = 1e4, 0.1
 # solver="auto" is exact up to this many points and labels together.
 _EXACT_LIMIT = 4000
 # n_landmarks="auto" is the labelled points and this many more, within the two limits below.
@@ -24,6 +34,8 @@ _MOST_FEATURE_VALUES = 400_000_000
 _SMOOTHING_RANGE = (8, 256)
 # Leaving out more labels than this would not change the choice of penalties.
 _MOST_TESTED = 2000
+# Links that only one end makes cross between classes most often. They keep this much, to connect the graph.
+_ONE_WAY = 0.1
 
 
 class Settings(NamedTuple):
@@ -37,6 +49,7 @@ class Settings(NamedTuple):
     solver: str | None
     landmarks: int | None
     smoothing: int | None
+    tolerance: float = 0.0  # the error in a score that single precision may bring
 
 
 class KnownLabels(NamedTuple):
@@ -49,8 +62,9 @@ class KnownLabels(NamedTuple):
 class Solution:
     solver: str
     kernel: Kernel
-    function: Expansion | NodeScores  # the second where smoothing has left f defined on the graph alone
+    scorer: Program  # from "X" to "scores"
     centres: Array  # the expansion's centres, as positions among the points
+    coefficients: Array
     biases: Array
     scores: Array  # points x outputs; two classes have one output
     tested: Array  # the labels that were left out in turn
@@ -67,11 +81,12 @@ def solve(
 ) -> Solution:
     solver, landmark_count = _plan(len(points), labels, settings)
     rng = np.random.default_rng(seed)
-    index = PointIndex.build(points, settings.n_neighbors, seed, run)
-    graph, radii = mutual_graph(index, space, run)
+    graph = NeighborGraph.build(space, points, settings.n_neighbors, seed, run)
+    weights = graph.weights(one_way=_ONE_WAY)
+    weights.data *= len(points) / (weights.sum() or 1)  # a mean degree of 1
 
     centres = np.arange(len(points), dtype=np.int32)
-    centre_radii = radii
+    centre_radii = graph.radii
     if landmark_count < len(points):
         centres = _draw_landmarks(len(points), labels.points, landmark_count, rng)
         among_landmarks = PointIndex.build(points.subset(centres), settings.n_neighbors, seed, run, "exact")
@@ -79,14 +94,14 @@ def solve(
     kernel = Kernel.fit(points.subset(centres), centre_radii, settings.linear, settings.width)
 
     tested = np.flatnonzero(np.bincount(labels.codes)[labels.codes] > 1).astype(np.int32)
-    graph_weights, ridges = _candidates(settings, blind=2 * len(tested) <= len(labels.codes))
+    graph_weights, ridges = _candidates(settings, untestable=2 * len(tested) <= len(labels.codes))
     if solver == "nystrom" and len(tested) > _MOST_TESTED:
         tested = np.sort(rng.choice(tested, _MOST_TESTED, replace=False))
     outputs = [1] if labels.classes == 2 else np.arange(labels.classes)
     problem = (
         points.chosen,
         kernel.parts,
-        sparse_parts(graph),
+        sparse_parts(weights),
         labels.points,
         np.where(labels.codes[:, None] == outputs, 1.0, -1.0),
         tested,
@@ -108,15 +123,19 @@ def solve(
     coefficients, biases, scores, held_out, graph_choice, ridge_choice, gamma, steps, converged = fit
 
     used = np.flatnonzero(coefficients.any(axis=1)) if coefficients.any() else np.arange(len(coefficients))
-    centres = centres[used]
-    function: Expansion | NodeScores = NodeScores(space, index, radii, scores)
+    centres, coefficients = centres[used], coefficients[used]
     if len(used):
-        function = Expansion(copy_of(points, centres), kernel, coefficients[used], biases)
+        own = copy_of(points, centres)
+        expansion = KernelExpansion(space, own, *kernel, coefficients, biases, settings.tolerance)
+        scorer = Program().then("scores", expansion, "X", "run")
+    else:  # smoothing has left f defined on the graph alone
+        scorer = _interpolator(graph, scores)
     return Solution(
         solver=solver,
         kernel=kernel,
-        function=function,
+        scorer=scorer,
         centres=centres,
+        coefficients=coefficients,
         biases=biases,
         scores=scores,
         tested=tested,
@@ -127,6 +146,13 @@ def solve(
         steps=steps,
         converged=converged,
     )
+
+
+def _interpolator(graph: NeighborGraph, scores: Array) -> Program:
+    """The nearest nodes' mean score, each weighted as a mutual link to it would be, over its distance."""
+    radii, horizon = graph.radii, graph.space.horizon
+    mean = NeighborMean(scores, 1.0, 0.0, horizon, LEAST_TRUST, radii, decay=2.0, max_ratio=10.0)
+    return interpolator(Neighbors(graph.index, graph.space), mean, Proximity(radii, horizon=horizon), 0.0)
 
 
 def _plan(size: int, labels: KnownLabels, settings: Settings) -> tuple[str, int]:
@@ -162,9 +188,9 @@ def _smoothing(settings: Settings, size: int, labels: KnownLabels) -> int:
     return int(automatic) if settings.smoothing is None else settings.smoothing
 
 
-def _candidates(settings: Settings, blind: bool) -> tuple[Array, Array]:
-    graph_weights = [_BLIND_GRAPH_WEIGHT] if blind else GRAPH_WEIGHTS
-    ridges = [_BLIND_RIDGE] if blind else RIDGES
+def _candidates(settings: Settings, untestable: bool) -> tuple[Array, Array]:
+    graph_weights = [_DEFAULT_GRAPH_WEIGHT] if untestable else GRAPH_WEIGHTS
+    ridges = [_DEFAULT_RIDGE] if untestable else RIDGES
     return (
         np.array(graph_weights) if settings.graph_weights is None else settings.graph_weights,
         np.array(ridges) if settings.ridges is None else settings.ridges,

@@ -2,11 +2,11 @@
 
 from typing import Any, Self
 
-from fewlabel._stats import Calibration, without_repeats
+from fewlabel._stats import without_repeats
 from fewlabel._utils import Seed, Table, draw_seed, running
 from fewlabel.graph import Space
-from fewlabel.lapsvm._base import ManifoldClassifier, Scorer, probabilities
-from fewlabel.lapsvm._solver import KnownLabels, as_logits, solve
+from fewlabel.lapsvm._base import ManifoldClassifier, calibrate, check_settings
+from fewlabel.lapsvm._solver import KnownLabels, solve
 
 
 class LapSVM(ManifoldClassifier):
@@ -104,7 +104,7 @@ class LapSVM(ManifoldClassifier):
 
     def fit(self, X: Table, y: Any) -> Self:
         """Fit to the rows that `y` labels, along the graph of all rows of `X`."""
-        settings = self._settings()
+        settings = check_settings(self)
         features, labels = self._check_training_data(X, y)
         space = Space.of(features, self.metric)
         seed = draw_seed(self.random_state)
@@ -113,12 +113,9 @@ class LapSVM(ManifoldClassifier):
             used = without_repeats(labels, points.of_row)
             given = KnownLabels(points.of_row[used.known], used.codes[used.known], len(labels.classes))
             solution = solve(space, points, given, settings, seed, run)
-        calibration = Calibration.fit(
-            as_logits(solution.held_out), given.codes[solution.tested], as_logits(solution.scores)
-        )
-        distributions = probabilities(solution.scores, calibration)[points.of_row]
-        labels.impose(distributions)
-        self._record_fit(
-            X, labels, solution, points.rows, Scorer(space, solution.function), calibration, distributions
-        )
+        calibration = calibrate(solution.held_out, given.codes[solution.tested], solution.scores)
+        self._record_fit(X, labels, solution, points.rows, calibration)
+        self.label_distributions_ = self._probabilities(solution.scores)[points.of_row]
+        labels.impose(self.label_distributions_)
+        self.transduction_ = labels.classes[self.label_distributions_.argmax(axis=1)]
         return self

@@ -22,12 +22,12 @@ from fewlabel._utils import (
     running,
     sparse_parts,
 )
-from fewlabel.graph import FeatureGraph, GivenGraph, GraphClassifier
+from fewlabel.graph import Graph, GraphClassifier, PrecomputedGraph, check_graph
 from fewlabel.labels import Labels
-from fewlabel.particles._arenas import build_arenas
-from fewlabel.particles._jury import Jury
-from fewlabel.particles._lineup import Lineup
-from fewlabel.particles._readings import read_territories
+from fewlabel.particles._averaging import ModelAverage
+from fewlabel.particles._folds import Folds
+from fewlabel.particles._graphs import build_graphs
+from fewlabel.particles._smoothing import smoothed_candidates
 
 _PATIENCE = 2000  # moves per node, in the author's stopping rule
 _RANGES = {"n_neighbors": (1, MAX_INDEX), "n_runs": (2, 1000), "moves_per_node": (1, 10**7)}
@@ -132,18 +132,20 @@ class ParticleCompetition(GraphClassifier):
             raise ValueError(f"y has {classes} classes; ParticleCompetition's limit is {core.MAX_TEAMS}.")
         seed = draw_seed(self.random_state)
         with running(self.n_jobs, self.verbose) as run:
-            graph, arenas = self._build_graphs(features, labels, seed, run)
-            size = graph.weights.shape[0]
-            lineup = Lineup.deal(graph.weights, graph.nodes, labels, self._count_runs(size), seed)
-            jury = Jury(lineup)
+            graph, adjacencies = self._build_graphs(features, labels, seed, run)
+            narrow = adjacencies[-1]
+            size = narrow.shape[0]
+            folds = Folds.deal(narrow, graph.nodes, labels, self._count_runs(size), seed)
+            average = ModelAverage(folds)
             held, moves = np.zeros((size, classes)), 0
-            for arena in arenas:
-                domination, counts = self._compete(arena, lineup, classes, seed, run)
+            for weights in adjacencies:
+                domination, counts = self._compete(weights, folds, classes, seed, run)
                 held += domination.sum(axis=0)
                 moves += int(counts.sum())
-                reached = lineup.connected & held.any(axis=1)
-                jury.hear(read_territories(domination, arena, graph.weights, lineup, reached, run), reached)
-            distributions = jury.decide(without_repeats(labels, graph.nodes).votes(graph.nodes, size))
+                reached = folds.connected & held.any(axis=1)
+                average.add(smoothed_candidates(domination, weights, narrow, folds, reached, run), reached)
+            votes = without_repeats(labels, graph.nodes).votes(graph.nodes, size)
+            distributions = average.distributions(votes)
             if not reached.all():
                 distributions[~reached] = graph.guess_unreached(distributions, reached, run)
         held[~held.any(axis=1)] = 1
@@ -157,25 +159,22 @@ class ParticleCompetition(GraphClassifier):
         return self
 
     def _check_parameters(self) -> None:
+        super()._check_parameters()
         for name, (lowest, highest) in _RANGES.items():
             if not is_auto(value := getattr(self, name)):
                 check_integer(f'{name}, unless "auto",', value, lowest, highest)
-        check_choice("graph", self.graph, ("knn", "precomputed"))
-        check_choice("search", self.search, ("auto", "exact", "approximate"))
         check_real("p_greedy", self.p_greedy, 0, 1, "[]")
         check_real("delta_v", self.delta_v, 0, 1, "(]")
         check_choice("stopping", self.stopping, ("fixed", "stable"))
 
-    def _build_graphs(
-        self, X: Features, labels: Labels, seed: int, run: Run
-    ) -> tuple[FeatureGraph | GivenGraph, list[Sparse]]:
-        """The graph that results spread over, and those that particles compete on."""
+    def _build_graphs(self, X: Features, labels: Labels, seed: int, run: Run) -> tuple[Graph, list[Sparse]]:
+        """The graph that results spread over, and the weights that particles compete on, with its own last."""
         if self.graph == "precomputed":
-            given = GivenGraph.build(X)
-            return given, [given.weights]
+            weights = check_graph(X)
+            return PrecomputedGraph(weights), [weights]
         n_neighbors = None if self.n_neighbors == "auto" else int(self.n_neighbors)
-        narrow, wide = build_arenas(X, labels, n_neighbors, self.metric, self.search, seed, run)
-        return narrow, [wide, narrow.weights]
+        narrow, wide = build_graphs(X, labels, n_neighbors, self.metric, self.search, seed, run)
+        return narrow, [wide, narrow.weights(labels.known)]
 
     def _count_runs(self, nodes: int) -> int:
         """Small data can afford more runs, and needs them, as chance decides more in each."""
@@ -187,15 +186,10 @@ class ParticleCompetition(GraphClassifier):
         return _PATIENCE if self.stopping == "stable" else min(max(100_000 // nodes, 100), 400)
 
     def _compete(
-        self, arena: Sparse, lineup: Lineup, classes: int, seed: int, run: Run
+        self, weights: Sparse, folds: Folds, classes: int, seed: int, run: Run
     ) -> tuple[Array, Array]:
         """Domination, as runs x nodes x classes, and each run's moves."""
-        options = (
-            self.p_greedy,
-            self.delta_v,
-            self._count_moves(arena.shape[0]),
-            self.stopping == "stable",
-            seed,
-        )
-        domination, moves = core.compete(sparse_parts(arena), lineup.starts(), classes, options, run)
-        return domination.reshape(lineup.runs, -1, classes), moves
+        budget = self._count_moves(weights.shape[0])
+        options = (self.p_greedy, self.delta_v, budget, self.stopping == "stable", seed)
+        domination, moves = core.compete(sparse_parts(weights), folds.starts(), classes, options, run)
+        return domination.reshape(folds.runs, -1, classes), moves

@@ -1,4 +1,4 @@
-"""The fit that the propagation methods share: graph, spread, class shares, confidence, unreached rows."""
+"""The base class of the propagation methods: graph, solve, class prior, calibration, unreached rows."""
 
 from typing import Any, Self
 
@@ -12,26 +12,33 @@ from fewlabel._utils import (
     Run,
     Seed,
     Table,
-    check_choice,
     check_integer,
     check_real,
     draw_seed,
     running,
     warn,
 )
-from fewlabel.graph import FeatureGraph, GivenGraph, GraphClassifier, GraphSolver
+from fewlabel.graph import (
+    Graph,
+    GraphClassifier,
+    GraphSolver,
+    NeighborGraph,
+    PrecomputedGraph,
+    Space,
+    check_graph,
+)
 from fewlabel.model_selection import deal_folds
-from fewlabel.propagation._problem import Problem, Spread
+from fewlabel.propagation._problem import Problem, Solution
 
-# Confidence is fitted on labels hidden a fold at a time, until enough have been predicted.
+# Confidence is fitted on labels held out a fold at a time, until enough have been predicted.
 _FOLDS = 4
 _ENOUGH_HELD_OUT = 200
 _FOLD_TOLERANCE = 1e-3
-_NEIGHBOURS_VOTE = 0.9  # less than one label, so that they never overrule it
+_NEIGHBOR_WEIGHT = 0.9  # less than one label, so that they never overrule it
 
 
 class PropagationClassifier(GraphClassifier):
-    """A subclass writes `_spread`. The parameters and attributes are described on `LLGC`."""
+    """A subclass writes `_solve`. The parameters and attributes are described on `LLGC`."""
 
     def __init__(
         self,
@@ -60,13 +67,12 @@ class PropagationClassifier(GraphClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _spread(self, problem: Problem, solver: GraphSolver) -> Spread:
+    def _solve(self, problem: Problem, solver: GraphSolver) -> Solution:
         raise NotImplementedError
 
     def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_integer("n_neighbors", self.n_neighbors, 1)
-        check_choice("graph", self.graph, ("knn", "precomputed"))
-        check_choice("search", self.search, ("auto", "exact", "approximate"))
         check_real("tol", self.tol, 0, 1)
         check_integer("max_iter", self.max_iter, 1)
 
@@ -77,16 +83,16 @@ class PropagationClassifier(GraphClassifier):
         prior = resolve_prior(self.class_prior, labels)
         seed = draw_seed(self.random_state)
         with running(self.n_jobs, self.verbose) as run:
-            graph = self._build_graph(features, labels.known, seed, run)
-            problem = Problem.build(graph.weights, graph.nodes, labels)
+            graph = self._build_graph(features, seed, run)
+            problem = Problem.build(graph.weights(labels.known), graph.nodes, labels)
             copies = np.bincount(graph.nodes)
             solver = GraphSolver(run, self.tol, self.max_iter)
-            spread = self._spread(problem, solver)
-            logits = _with_shares(spread, problem, prior, copies)
-            held_out = self._predict_hidden_labels(problem, prior, copies, seed, run)
-            distributions = Calibration.fit(*held_out, logits[spread.reached]).apply(logits)
+            solution = self._solve(problem, solver)
+            logits = _with_prior(solution, problem, prior, copies)
+            held_out = self._held_out_logits(problem, prior, copies, seed, run)
+            distributions = Calibration.fit(*held_out, logits[solution.reached]).apply(logits)
             distributions[problem.labeled] = _at_labeled_nodes(problem, distributions)
-            reached = spread.reached | problem.labeled
+            reached = solution.reached | problem.labeled
             if not reached.all():
                 distributions[~reached] = graph.guess_unreached(distributions, reached, run)
         if not solver.converged:
@@ -102,29 +108,31 @@ class PropagationClassifier(GraphClassifier):
         self._record_graph(X, labels, graph, distributions, reached)
         self.label_distributions_ = row_distributions
         self.transduction_ = labels.classes[row_distributions.argmax(axis=1)]
-        self.scores_ = spread.scores[graph.nodes]
+        self.scores_ = solution.scores[graph.nodes]
         self.n_iter_ = max(solver.iterations, 1)
         return self
 
-    def _build_graph(self, X: Features, known: Array, seed: int, run: Run) -> FeatureGraph | GivenGraph:
+    def _build_graph(self, X: Features, seed: int, run: Run) -> Graph:
         if self.graph == "precomputed":
-            return GivenGraph.build(X)
-        return FeatureGraph.build(X, known, int(self.n_neighbors), self.metric, self.search, seed, run)
+            return PrecomputedGraph(check_graph(X))
+        space = Space.of(X, self.metric)
+        points = space.points(X, run, training=True).shuffled(seed)
+        return NeighborGraph.build(space, points, int(self.n_neighbors), seed, run, self.search)
 
-    def _predict_hidden_labels(
+    def _held_out_logits(
         self, problem: Problem, prior: Array | None, copies: Array, seed: int, run: Run
     ) -> tuple[Array, Array]:
         """Logits of labelled nodes from fits that did not see their labels, and those labels."""
-        codes = np.where(problem.labeled, problem.seeds.argmax(axis=1), -1)
+        codes = np.where(problem.labeled, problem.targets.argmax(axis=1), -1)
         folds = deal_folds(codes, _FOLDS, np.random.default_rng(seed))
         solver = GraphSolver(run, max(self.tol, _FOLD_TOLERANCE), self.max_iter)
-        logits = np.empty_like(problem.seeds)
+        logits = np.empty_like(problem.targets)
         tested = np.zeros(len(codes), dtype=bool)
         for fold in range(folds.max() + 1):
             remaining = problem.without_labels(folds == fold)
-            spread = self._spread(remaining, solver)
-            found = (folds == fold) & spread.reached
-            logits[found] = _with_shares(spread, remaining, prior, copies)[found]
+            solution = self._solve(remaining, solver)
+            found = (folds == fold) & solution.reached
+            logits[found] = _with_prior(solution, remaining, prior, copies)[found]
             tested |= found
             if np.count_nonzero(tested) >= _ENOUGH_HELD_OUT:
                 break
@@ -135,13 +143,13 @@ def _at_labeled_nodes(problem: Problem, distributions: Array) -> Array:
     """What to expect of another row at a labelled node: its labels vote, and so do its neighbours."""
     labeled = problem.labeled
     around = problem.weights[labeled] @ distributions / problem.degrees[labeled, None]
-    votes = problem.votes[labeled] + _NEIGHBOURS_VOTE * around
+    votes = problem.votes[labeled] + _NEIGHBOR_WEIGHT * around
     return votes / votes.sum(axis=1, keepdims=True)
 
 
-def _with_shares(spread: Spread, problem: Problem, prior: Array | None, copies: Array) -> Array:
-    """Logits, offset by class so that the unlabelled rows fall into the shares of `prior`."""
-    free = spread.reached & ~problem.labeled
+def _with_prior(solution: Solution, problem: Problem, prior: Array | None, copies: Array) -> Array:
+    """Logits, offset by class so that the unlabelled rows fall into the proportions of `prior`."""
+    free = solution.reached & ~problem.labeled
     if prior is None or not free.any():
-        return spread.logits
-    return spread.logits + match_shares(spread.logits[free], copies[free], prior)
+        return solution.logits
+    return solution.logits + match_shares(solution.logits[free], copies[free], prior)

@@ -2,7 +2,7 @@
 
 from fewlabel.graph import GraphSolver
 from fewlabel.propagation._base import PropagationClassifier
-from fewlabel.propagation._problem import Problem, Spread
+from fewlabel.propagation._problem import Problem, Solution
 
 
 class LaplaceLearning(PropagationClassifier):
@@ -13,9 +13,9 @@ class LaplaceLearning(PropagationClassifier):
     `alpha` and `balance`.
     """
 
-    def _spread(self, problem: Problem, solver: GraphSolver) -> Spread:
+    def _solve(self, problem: Problem, solver: GraphSolver) -> Solution:
         free = problem.connected & ~problem.labeled
         links = problem.weights[free]
-        scores = problem.seeds.copy()
-        scores[free] = solver.solve(links[:, free], problem.degrees[free], links @ problem.seeds)
-        return Spread.from_masses(scores)
+        scores = problem.targets.copy()
+        scores[free] = solver.solve(links[:, free], problem.degrees[free], links @ problem.targets)
+        return Solution.from_masses(scores)

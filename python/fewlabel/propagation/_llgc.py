@@ -7,10 +7,10 @@ import numpy as np
 from fewlabel._utils import Seed, check_real, is_auto
 from fewlabel.graph import GraphSolver
 from fewlabel.propagation._base import PropagationClassifier
-from fewlabel.propagation._problem import Problem, Spread
+from fewlabel.propagation._problem import Problem, Solution
 
-# A score is trusted down to this share of the largest in its solve.
-_TRUSTED_SHARE = 1e-5
+# A score is trusted down to this fraction of the largest in its solve.
+_TRUSTED_FRACTION = 1e-5
 # Each solve reaches that much further down. Beyond the last, no label counts as reaching a node.
 _MAX_SOLVES = 12
 
@@ -107,13 +107,13 @@ class LLGC(PropagationClassifier):
             check_real('alpha, unless "auto",', self.alpha, 0, 1)
         check_real("balance", self.balance, 0, 1, "[]")
 
-    def _spread(self, problem: Problem, solver: GraphSolver) -> Spread:
+    def _solve(self, problem: Problem, solver: GraphSolver) -> Solution:
         automatic = np.clip(1 - np.sqrt(problem.labeled.mean()) / 2, 0.9, 0.995)
         alpha = automatic if self.alpha == "auto" else float(self.alpha)
-        counts = np.maximum(problem.seeds.sum(axis=0), 1)
+        counts = np.maximum(problem.targets.sum(axis=0), 1)
         # With F = D^1/2 U the system becomes (D / alpha - W) U = D^1/2 Y (1 - alpha) / alpha.
         roots = np.sqrt(problem.degrees)[:, None]
-        inflow = roots * problem.seeds * ((1 - alpha) / alpha / counts**self.balance)
+        inflow = roots * problem.targets * ((1 - alpha) / alpha / counts**self.balance)
 
         # Scores decay exponentially with distance from the labels, and far away they sink below the solver's
         # error. Those nodes are solved again, with the trusted ones as their boundary.
@@ -123,7 +123,7 @@ class LLGC(PropagationClassifier):
             potentials = np.maximum(solver.solve(weights, problem.degrees[nodes] / alpha, inflow), 0)
             masses = roots[nodes] * potentials
             totals = masses.sum(axis=1)
-            trusted = totals >= _TRUSTED_SHARE * totals.max()
+            trusted = totals >= _TRUSTED_FRACTION * totals.max()
             scores[nodes[trusted]] = masses[trusted]
             left = ~trusted & problem.connected[nodes]
             if not left.any():
@@ -131,4 +131,4 @@ class LLGC(PropagationClassifier):
             links = weights[left]
             inflow = inflow[left] + links @ (potentials * trusted[:, None])
             nodes, weights = nodes[left], links[:, left]
-        return Spread.from_masses(scores)
+        return Solution.from_masses(scores)

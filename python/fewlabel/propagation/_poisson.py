@@ -6,7 +6,7 @@ import scipy.sparse as sp
 
 from fewlabel.graph import GraphSolver
 from fewlabel.propagation._base import PropagationClassifier
-from fewlabel.propagation._problem import Problem, Spread
+from fewlabel.propagation._problem import Problem, Solution
 
 _ABSENT = 20  # how far below a node's other logits a class without a label in its component lies
 
@@ -19,22 +19,22 @@ class PoissonLearning(PropagationClassifier):
     `balance`.
     """
 
-    def _spread(self, problem: Problem, solver: GraphSolver) -> Spread:
+    def _solve(self, problem: Problem, solver: GraphSolver) -> Solution:
         components = problem.components
         size = len(components)
         members = sp.csr_array((np.ones(size), components, np.arange(size + 1))).T
-        counts = members @ problem.seeds
+        counts = members @ problem.targets
         means = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))[components]
-        sources = (problem.seeds - means) * problem.labeled[:, None]
+        sources = (problem.targets - means) * problem.labeled[:, None]
         sources[np.abs(sources) < 1e-12] = 0  # rounding alone would leave the singular system unsolvable
         # Started from 0, the iterates stay orthogonal to each component's degrees, as the constraint asks.
         scores = solver.solve(problem.weights, problem.degrees, sources)
 
         # Potentials have no natural unit, so each component's are measured by their own typical size.
-        # Where they all vanish, the component's labels agree, and their shares decide.
+        # Where they all vanish, the component's labels agree, and their frequencies decide.
         typical = (
             pd.Series(np.abs(scores).max(axis=1)).groupby(components).median().to_numpy()[components, None]
         )
         logits = np.divide(scores, typical, out=means.copy(), where=typical > 0)
         logits = np.where(means > 0, logits, logits.min(axis=1, keepdims=True) - _ABSENT)
-        return Spread(scores, logits, problem.connected)
+        return Solution(scores, logits, problem.connected)

@@ -1,4 +1,4 @@
-"""What a propagation method is given."""
+"""The input and the output of a propagation method."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from fewlabel._utils import Array, Sparse
 from fewlabel.labels import Labels
 
-_LEAST_SHARE = 1e-9  # smaller shares of a node's score are within the solver's error
+_LEAST_FRACTION = 1e-9  # smaller fractions of a node's score are within the solver's error
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Problem:
         return replace(self, votes=self.votes * ~hidden[:, None])
 
     @cached_property
-    def seeds(self) -> Array:
-        """Y: one-hot on labelled nodes (shares where copies of a row disagree), and 0 elsewhere."""
+    def targets(self) -> Array:
+        """Y: one-hot on labelled nodes (fractions where copies of a row disagree), and 0 elsewhere."""
         return self.votes / np.maximum(self.votes.sum(axis=1, keepdims=True), 1)
 
     @cached_property
@@ -45,7 +45,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Spread:
+class Solution:
     """What a propagation method returns."""
 
     scores: Array  # its closed form's F
@@ -53,9 +53,9 @@ class Spread:
     reached: Array
 
     @classmethod
-    def from_masses(cls, masses: Array) -> "Spread":
+    def from_masses(cls, masses: Array) -> "Solution":
         """For scores that are amounts of each label. A node that got none is unreached."""
         masses = np.maximum(masses, 0)
         totals = masses.sum(axis=1, keepdims=True)
-        shares = masses / np.where(totals > 0, totals, 1)
-        return cls(masses, np.log(np.maximum(shares, _LEAST_SHARE)), totals[:, 0] > 0)
+        fractions = masses / np.where(totals > 0, totals, 1)
+        return cls(masses, np.log(np.maximum(fractions, _LEAST_FRACTION)), totals[:, 0] > 0)

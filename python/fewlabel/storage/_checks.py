@@ -11,11 +11,7 @@ from fewlabel._utils import MAX_INDEX, Array
 from fewlabel.auto._clusters import Clusters
 from fewlabel.auto._predictor import Predictor
 from fewlabel.auto._views import Rows
-from fewlabel.graph._points import Points
-from fewlabel.graph._training import FeatureGraph
-from fewlabel.lapsvm._base import Scorer
-from fewlabel.lapsvm._graph import NodeScores
-from fewlabel.lapsvm._kernel import Expansion
+from fewlabel.graph import Points
 from fewlabel.prototypes._spreading import Spreading
 
 
@@ -39,14 +35,10 @@ def is_consistent(value: Any) -> bool:
             checked_sparse(sp.csr_array, (len(starts) - 1, width), values, columns, starts)
         case Points():
             return isinstance(value.matrix, np.ndarray)
-        case FeatureGraph() | Predictor():
+        case Predictor():
             return value.radii.shape == (len(value.index.points),)
         case Clusters():
             return value.view in Rows._fields
         case Spreading():
             return len(value.scores.values) == len(value.anchors)
-        case NodeScores():
-            return len(value.values) == len(value.index.points)
-        case Scorer(function=Expansion(centres=Points(matrix=tuple((*_, width))))):
-            return width - value.space.width in (0, 1)  # a linear kernel's weights take a row for each column
     return True

@@ -33,13 +33,8 @@ from fewlabel.auto import (
     _views,
 )
 from fewlabel.columns import KINDS, ColumnEncoder, Schema, StreamEncoder
+from fewlabel.graph import PointIndex, Points, Space
 from fewlabel.graph._embedding import Embedding
-from fewlabel.graph._index import PointIndex
-from fewlabel.graph._points import Points, Space
-from fewlabel.graph._training import FeatureGraph, GivenGraph
-from fewlabel.lapsvm._base import Scorer
-from fewlabel.lapsvm._graph import NodeScores
-from fewlabel.lapsvm._kernel import Expansion, Kernel
 from fewlabel.proportions._features import FeatureMap
 from fewlabel.prototypes._anchors import Anchors
 from fewlabel.prototypes._spreading import AnchorScores, Spreading
@@ -74,8 +69,6 @@ CLASSES: dict[str, type] = {
     "AutoViews": _views.Views,
     # Graphs
     "Embedding": Embedding,
-    "FeatureGraph": FeatureGraph,
-    "GivenGraph": GivenGraph,
     "PointIndex": PointIndex,
     "Points": Points,
     "Space": Space,
@@ -86,10 +79,6 @@ CLASSES: dict[str, type] = {
     # Manifold regularisation
     "LapSVM": lapsvm.LapSVM,
     "MarkovLapSVM": lapsvm.MarkovLapSVM,
-    "Expansion": Expansion,
-    "Kernel": Kernel,
-    "NodeScores": NodeScores,
-    "Scorer": Scorer,
     # Proportions
     "InverseCalibration": proportions.InverseCalibration,
     "MeanMap": proportions.MeanMap,

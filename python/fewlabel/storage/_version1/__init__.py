@@ -4,11 +4,12 @@ in."""
 from typing import Any
 
 from fewlabel._utils import Array
-from fewlabel.storage._version1 import _columns
+from fewlabel.storage._version1 import _columns, _graphs
 from fewlabel.storage._version1._records import rewrite
 
 _PARTS = [
     _columns,
+    _graphs,
 ]
 
 

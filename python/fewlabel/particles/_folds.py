@@ -1,4 +1,4 @@
-"""Runs that each hide some labels, so that every label is judged by a competition that it took no part in."""
+"""Cross-validation folds: each run of the competition holds out some of the labels."""
 
 from dataclasses import dataclass
 
@@ -11,16 +11,16 @@ from fewlabel.model_selection import deal_folds
 
 
 @dataclass(frozen=True)
-class Lineup:
+class Folds:
     """Which nodes release particles in which run."""
 
     codes: Array  # each node's label; where copies of a row disagree, that of a random one
-    folds: Array  # the run that hides a node's label; -1 if none does
+    of_node: Array  # the run that holds out a node's label; -1 if none does
     connected: Array  # whether a node's component holds a label
     runs: int
 
     @classmethod
-    def deal(cls, weights: Sparse, nodes: Array, labels: Labels, runs: int, seed: int) -> "Lineup":
+    def deal(cls, weights: Sparse, nodes: Array, labels: Labels, runs: int, seed: int) -> "Folds":
         rng = np.random.default_rng(seed)
         rows = rng.permutation(np.flatnonzero(labels.known))
         labeled, firsts = np.unique(nodes[rows], return_index=True)
@@ -28,7 +28,7 @@ class Lineup:
         codes[labeled] = labels.codes[rows[firsts]]
         folds = deal_folds(codes, runs, rng)
 
-        # A label can be judged only if another is left in its component.
+        # A label can be tested only if another is left in its component.
         _, components = connected_components(weights, connection="strong")
         counts = np.bincount(components, codes != UNLABELED)
         keys = components[labeled].astype(np.int64) * (runs + 1) + folds[labeled] + 1
@@ -38,9 +38,9 @@ class Lineup:
 
     @property
     def tested(self) -> Array:
-        """The nodes whose label some run hides."""
-        return np.flatnonzero(self.folds >= 0)
+        """The nodes whose label some run holds out."""
+        return np.flatnonzero(self.of_node >= 0)
 
     def starts(self) -> Array:
         """Each run's codes."""
-        return np.where(self.folds == np.arange(self.runs)[:, None], np.int32(UNLABELED), self.codes)
+        return np.where(self.of_node == np.arange(self.runs)[:, None], np.int32(UNLABELED), self.codes)

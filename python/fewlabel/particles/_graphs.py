@@ -1,41 +1,34 @@
 """The graphs that particles compete on."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fewlabel._utils import Array, Features, Run, Sparse
-from fewlabel.graph import FeatureGraph, PointIndex, Space, drop_self, link, symmetrize
+from fewlabel.graph import NeighborGraph, Space, link, symmetrize
 from fewlabel.labels import Labels
 
 _WIDE, _NARROW = 25, 10
 _SPARE = 5  # further neighbours, among which ties for the last place are settled
 
 
-def build_arenas(
+def build_graphs(
     X: Features, labels: Labels, n_neighbors: int | None, metric: str, method: str, seed: int, run: Run
-) -> tuple[FeatureGraph, Sparse]:
+) -> tuple[NeighborGraph, Sparse]:
     """A narrow, weighted graph that follows fine structure, and a wide, unweighted one that outvotes noise.
 
     Without `n_neighbors`, small data gets neighbourhoods that fit inside an average class.
     """
     space = Space.of(X, metric)
     points = space.points(X, run, training=True).shuffled(seed)
-    size, classes, known = len(points), len(labels.classes), labels.known
+    size, classes = len(points), len(labels.classes)
     wide = n_neighbors or min(_WIDE, max(size // (2 * classes), min(_NARROW, size // classes - 1), 1))
-    index = PointIndex.build(points, wide + _SPARE, seed, run, method)
-    ids, distances = _settle_ties(*drop_self(*index.search(None, run)))
-
-    flat = symmetrize(link(ids[:, :wide], 1.0 * (distances[:, :wide] < space.horizon), size)).sign()
-    narrow = min(wide, _NARROW, index.n_neighbors)
-    index = replace(index, n_neighbors=narrow)
-    return FeatureGraph.from_neighbors(
-        ids[:, :narrow], distances[:, :narrow], known, space, index, seed
-    ), flat
+    graph = NeighborGraph.build(space, points, wide + _SPARE, seed, run, method)
+    _settle_ties(graph.ids, graph.distances)
+    graph = graph.nearest(wide)
+    return graph.nearest(_NARROW), symmetrize(link(graph.ids, np.sign(graph.affinities()), size)).sign()
 
 
-def _settle_ties(ids: Array, distances: Array) -> tuple[Array, Array]:
-    """Order neighbours that are equally far, but for rounding, by their number.
+def _settle_ties(ids: Array, distances: Array) -> None:
+    """Order neighbours that are equally far, but for rounding, by their number, in place.
 
     One changed link changes the whole walk, so otherwise the units of whole-number data would matter.
     """
@@ -43,4 +36,3 @@ def _settle_ties(ids: Array, distances: Array) -> tuple[Array, Array]:
     rows = np.flatnonzero(~further.all(axis=1))
     ranks = np.cumsum(np.pad(further[rows], [(0, 0), (1, 0)]), axis=1)[:, : ids.shape[1]]
     ids[rows] = np.take_along_axis(ids[rows], np.argsort(ranks * len(ids) + ids[rows], axis=1), axis=1)
-    return ids, distances
