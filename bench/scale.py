@@ -27,8 +27,7 @@ import fewlabel
 from common import accuracy, draw_labels, load_fashion, run_parts, show
 from fewlabel._utils._core import core
 from fewlabel._utils._runtime import Run
-from fewlabel.graph._index import PointIndex
-from fewlabel.graph._points import Space
+from fewlabel.graph import PointIndex, Space
 
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "scale.png"
 COLUMNS, CLASSES, LABELS = 64, 10, 1000

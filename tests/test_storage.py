@@ -335,12 +335,10 @@ def fill(find, value):
         ("LLGC", put("LLGC", "predict", {"type": "constant", "name": "sqrt"}), "predict is not a field"),
         ("LLGC", put("LLGC", "__class__", None), "not a field"),
         ("LLGC", put("LLGC", "tol", [{"type": "array", "number": 0}] * 99), "too often"),
-        ("LLGC", put("FeatureGraph", "radii", 3), "radii of a FeatureGraph cannot be"),
-        ("LLGC", fill(lambda fields: fields["FeatureGraph"]["weights"]["parts"][1], 10**6), "must be <"),
-        ("LLGC", put("FeatureGraph", "radii", {"type": "array", "number": 0}), "do not fit together"),
+        ("LLGC", put("Proximity", "radii", 3), "radii of a Proximity cannot be"),
         (
             "LapSVM-smoothed",
-            lambda fields, _: fields["NodeScores"].update(values=fields["LapSVM"]["intercept_"]),
+            lambda fields, _: fields["NeighborMean"].update(values=fields["LapSVM"]["intercept_"]),
             "do not fit",
         ),
         ("LapSVM-sparse", fill(lambda fields: fields["Points"]["matrix"]["items"][1], 10**6), "must be <"),
@@ -354,6 +352,17 @@ def fill(find, value):
 def test_a_crafted_file_is_refused(path, name, change, message):
     with pytest.raises(ValueError, match=f"damaged.*{message}"):
         fewlabel.load(edited(name, path, change))
+
+
+@pytest.mark.parametrize(("name", "owner"), [("LLGC", "NeighborMean"), ("LaplaceLearning", "WeightedMean")])
+def test_a_crafted_file_with_too_few_values_for_its_nodes_does_not_predict(path, name, owner):
+    def shorten(fields, parts):
+        parts.append(np.ones((2, 3)))
+        fields[owner]["values"] = {"type": "array", "number": len(parts) - 1}
+
+    model = fewlabel.load(edited(name, path, shorten))
+    with pytest.raises(ValueError, match="more nodes than values"):
+        model.predict(stored_models.unpack(read_about(path)["rows"]))
 
 
 def test_a_parameter_that_scikit_learn_has_retired_does_not_stop_a_load(path):

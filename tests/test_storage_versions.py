@@ -1,7 +1,6 @@
 """Files written earlier must open, and predict as they did. tests/stored_models.py writes them."""
 
 import copy
-import dataclasses
 import subprocess
 import sys
 from collections import defaultdict
@@ -122,22 +121,24 @@ def test_every_estimator_and_stored_class_has_a_kept_file():
     trees = [read_archive(path)[1] for path in CURRENT.iterdir()]
     kept = {node["name"] for tree in trees for node in _migrations.objects(tree)}
     assert kept >= {*CLASSES, *(f"sklearn {name}" for name in _sklearn.HOMES if name[0].isupper())}
-    assert fewlabel.load(CURRENT / "LLGC-approximate.fewlabel")._graph.index.cells is not None
+    neighbors = fewlabel.load(CURRENT / "LLGC-approximate.fewlabel")._predictor.steps[0].operator
+    assert neighbors.index.cells is not None
 
 
 def test_a_changed_field_is_noticed():
     model = copy.deepcopy(fitted("LLGC")[0])
     before = layout(*encoded(model))
-    model._graph = dataclasses.replace(model._graph, radii=model._graph.radii.astype(np.float32))
+    proximity = model._predictor.steps[2].operator
+    vars(proximity)["radii"] = proximity.radii.astype(np.float32)
     model.added_ = None
     del model.n_iter_
     changed = changed_fields(before, layout(*encoded(model)))
-    assert changed == ["FeatureGraph.radii", "LLGC.added_", "LLGC.n_iter_"]
+    assert changed == ["LLGC.added_", "LLGC.n_iter_", "Proximity.radii"]
 
 
 def test_a_migration_brings_an_older_file_up_to_date(tmp_path, monkeypatch):
     header, tree, arrays = read_archive(CURRENT / "LapSVM.fewlabel")
-    (kernel,) = [node["fields"] for node in _migrations.objects(tree) if node["name"] == "Kernel"]
+    (kernel,) = [node["fields"] for node in _migrations.objects(tree) if node["name"] == "KernelExpansion"]
     kernel["half_width"] = kernel.pop("width") / 2
     write_archive(tmp_path / "old", header, tree, arrays)
     with pytest.raises(ValueError, match="wrong fields: half_width, width"):
@@ -145,7 +146,7 @@ def test_a_migration_brings_an_older_file_up_to_date(tmp_path, monkeypatch):
 
     def double(tree, arrays):
         for node in _migrations.objects(tree):
-            if node["name"] == "Kernel":
+            if node["name"] == "KernelExpansion":
                 node["fields"]["width"] = 2 * node["fields"].pop("half_width")
         return tree
 

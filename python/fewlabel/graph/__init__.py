@@ -4,21 +4,13 @@ from fewlabel.graph._embedding import Embedding, as_points, input_space, leading
 from fewlabel.graph._estimator import GraphClassifier
 from fewlabel.graph._graphs import Graph, NeighborGraph, PrecomputedGraph, knn_graph
 from fewlabel.graph._index import PointIndex
-from fewlabel.graph._interpolation import (
-    LEAST_TRUST,
-    NeighborMean,
-    Neighbors,
-    Proximity,
-    interpolator,
-    trust_by_distance,
-)
+from fewlabel.graph._interpolation import NeighborMean, Neighbors, Proximity, interpolator
 from fewlabel.graph._neighbors import NeighborIndex, drop_self, knn
 from fewlabel.graph._points import Points, Space
 from fewlabel.graph._solver import GraphSolver
 from fewlabel.graph._weights import check_graph, link, remote_links, symmetrize
 
 __all__ = [
-    "LEAST_TRUST",
     "Embedding",
     "Graph",
     "GraphClassifier",
@@ -43,5 +35,4 @@ __all__ = [
     "link",
     "remote_links",
     "symmetrize",
-    "trust_by_distance",
 ]

@@ -12,7 +12,7 @@ from fewlabel.graph._index import DEFAULT_RECALL, PointIndex
 from fewlabel.graph._interpolation import NeighborMean, Neighbors, Proximity, WeightedMean, interpolator
 from fewlabel.graph._neighbors import drop_self, require_rows
 from fewlabel.graph._points import Points, Space
-from fewlabel.graph._weights import link, remote_links, symmetrize
+from fewlabel.graph._weights import check_graph, link, remote_links, symmetrize
 
 _UNREACHED_TRUST = 0.5  # the weight of a guess where no label reaches; the rest is spread evenly
 _REMOTE_RADII = 5
@@ -94,15 +94,11 @@ class NeighborGraph:
         return interpolator(Neighbors(index, self.space), mean, Proximity(radii), 1 / len(fallback))
 
 
-@dataclass(frozen=True)
 class PrecomputedGraph:
     """A graph whose nodes are the rows. A new row is its weights to them."""
 
-    adjacency: Sparse  # as `check_graph` gives it
-
-    @property
-    def nodes(self) -> Array:
-        return np.arange(self.adjacency.shape[0])
+    def __init__(self, X: Table) -> None:
+        self.adjacency, self.nodes = check_graph(X), np.arange(X.shape[0])
 
     def weights(self, known: Array) -> Sparse:
         return self.adjacency
@@ -113,11 +109,8 @@ class PrecomputedGraph:
 
     def guess_unreached(self, distributions: Array, reached: Array, run: Run) -> Array:
         """From the reached node fewest links away; without one, the mean of all reached nodes."""
-        starts = np.flatnonzero(reached)
-        paths = dijkstra(
-            self.adjacency, indices=starts, return_predecessors=True, unweighted=True, min_only=True
-        )
-        sources = paths[-1][~reached]
+        options = {"return_predecessors": True, "unweighted": True, "min_only": True}
+        sources = dijkstra(self.adjacency, indices=np.flatnonzero(reached), **options)[-1][~reached]
         overall = distributions[reached].mean(axis=0)
         return _as_guess(np.where(sources[:, None] >= 0, distributions[np.maximum(sources, 0)], overall))
 

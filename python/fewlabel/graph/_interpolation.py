@@ -12,7 +12,7 @@ from fewlabel.graph._index import PointIndex
 from fewlabel.graph._points import Points, Space
 from fewlabel.graph._weights import check_weights, link
 
-LEAST_TRUST = 1e-6  # even the remotest row keeps enough of its guess to decide its class
+_LEAST_TRUST = 1e-6  # even the remotest row keeps enough of its guess to decide its class
 
 Neighborhoods = tuple[Array, Array]  # for each row, its nearest nodes and their distances, nearest first
 
@@ -86,20 +86,15 @@ class Proximity(Operator):
     horizon: float = math.inf
 
     def __call__(self, neighbors: Neighborhoods) -> Array:
-        nearest = neighbors[1][:, 0]
-        return trust_by_distance(nearest, self.radii[neighbors[0]], self.span) * (nearest < self.horizon)
-
-
-def trust_by_distance(nearest: Array, radii: Array, span: float = 2.0) -> Array:
-    limit = span * radii.max(axis=1)
-    return np.divide(limit, nearest, out=np.ones_like(limit), where=nearest > limit)
+        limit, nearest = self.span * self.radii[neighbors[0]].max(axis=1), neighbors[1][:, 0]
+        return np.where(nearest > limit, _ratio(limit, nearest), 1) * (nearest < self.horizon)
 
 
 def interpolator(neighbors: Neighbors, mean: NeighborMean, proximity: Proximity, neutral: float) -> Program:
     """From "X" to "scores": the neighbours' mean, which fades to `neutral` far from the nodes."""
     program = Program().then("neighbors", neighbors, "X", "run").then("mean", mean)
     program = program.then("trust", proximity, "neighbors")
-    return program.then("scores", Mix(neutral, least_trust=LEAST_TRUST), "mean", "trust")
+    return program.then("scores", Mix(neutral, least_trust=_LEAST_TRUST), "mean", "trust")
 
 
 def _weighted_mean(weights: Sparse, values: Array, fallback: Array | float) -> Array:

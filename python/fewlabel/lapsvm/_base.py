@@ -13,11 +13,9 @@ from fewlabel._utils import Array, Table, check_choice, check_integer, check_rea
 from fewlabel.labels import Labels
 from fewlabel.lapsvm._solver import Settings, Solution, as_logits
 
-_BLOCK_ROWS = 8192
-
 
 class ManifoldClassifier(FewLabelClassifier):
-    """A subclass writes `fit`, which ends in `_record_fit`. The parameters are described on `LapSVM`."""
+    """A subclass writes `fit`, which calls `_record_fit`. The parameters are described on `LapSVM`."""
 
     kernel: str
     n_neighbors: int
@@ -57,18 +55,15 @@ class ManifoldClassifier(FewLabelClassifier):
         self._record_input(X, labels)
         self._predictor = solution.scorer + calibration
         self.solver_ = solution.solver
-        self.kernel_width_ = solution.kernel.width
+        self.kernel_width_ = solution.kernel_width
         self.graph_weight_, self.ridge_, self.gamma_ = solution.graph_weight, solution.ridge, solution.gamma
         self.support_ = rows[solution.centres].astype(np.intp)
         self.dual_coef_, self.intercept_ = solution.coefficients.T, solution.biases
         self.n_iter_ = solution.steps
 
-    def _probabilities(self, scores: Array) -> Array:
-        """A block of rows at a time, so that the temporaries stay small."""
-        result = np.empty((len(scores), len(self.classes_)))
-        for first in range(0, len(scores), _BLOCK_ROWS):
-            result[first : first + _BLOCK_ROWS] = self._predictor(scores=scores[first : first + _BLOCK_ROWS])
-        return result
+    def _record_rows(self, distributions: Array) -> None:
+        self.label_distributions_ = distributions
+        self.transduction_ = self.classes_[distributions.argmax(axis=1)]
 
 
 def check_settings(model: ManifoldClassifier) -> Settings:
@@ -96,12 +91,11 @@ def calibrate(held_out: Array, codes: Array, scores: Array) -> Program:
     logits = as_logits(scores)
     fit = Calibration.fit(as_logits(held_out), codes, logits)
     signs = np.array([[-1.0, 1.0]]) if scores.shape[1] == 1 else 1.0
-    program = (
-        Program().then("logits", Affine((signs,)), "scores").then("softmax", Softmax(float(fit.sharpness)))
-    )
+    program = Program().then("logits", Affine((signs,)), "scores")
+    program = program.then("softmax", Softmax(float(fit.sharpness)))
     return program.then("probabilities", Mix(1 / logits.shape[1], 1 - float(fit.doubt)))
 
 
-def _check_candidates(name: str, value: Any, low: float, high: float) -> Array:
+def _check_candidates(name: str, value: Any, low: float, high: float) -> list[float]:
     values = list(value) if np.ndim(value) == 1 and len(value) else [value]
-    return np.unique([check_real(name, one, low, high, "[]") for one in values])
+    return sorted({check_real(name, one, low, high, "[]") for one in values})

@@ -7,12 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from fewlabel._operators import Operator
-from fewlabel._utils import Array, Features, Run, core
+from fewlabel._utils import Array, Features, Run, core, row_blocks
 from fewlabel.graph import Points, Space, as_points
 
 # A row counts as at most this many median distances away, so that an outlier cannot set the width.
 _FURTHEST = 10.0
-_BLOCK_ITEMS = 2**20
 
 
 def by_row(values: Array, points: Points) -> Array:
@@ -70,7 +69,7 @@ def _mean_of_usual(squares: Array) -> float:
 
 @dataclass(frozen=True)
 class KernelExpansion(Operator):
-    """f(x) = sum_j coefficients_j k(centres_j, x) + biases, for rows placed in `space`. See `Kernel` for k."""
+    """f(x) = sum_j coefficients_j k(centres_j, x) + biases, with x in `space` and k as in `Kernel`."""
 
     space: Space
     centres: Points
@@ -101,6 +100,5 @@ class KernelExpansion(Operator):
             return (matrix if sp.issparse(matrix) else matrix - self.origin) / self.width
 
         weights = scaled(self.centres.take()).T @ self.coefficients
-        step = len(queries) if isinstance(queries.matrix, tuple) else _BLOCK_ITEMS // len(weights) + 1
-        blocks = (queries.take(slice(first, first + step)) for first in range(0, len(queries), step))
+        blocks = map(queries.take, row_blocks(len(queries), 1 if self.space.sparse else len(weights)))
         return np.vstack([scaled(block) @ weights for block in blocks]) + self.biases

@@ -7,13 +7,23 @@ import numpy as np
 
 from fewlabel._operators import Program
 from fewlabel._stats import without_repeats
-from fewlabel._utils import Array, Run, Seed, Table, check_choice, check_integer, draw_seed, running
+from fewlabel._utils import (
+    Array,
+    Run,
+    Seed,
+    Table,
+    check_choice,
+    check_integer,
+    draw_seed,
+    in_blocks,
+    running,
+)
 from fewlabel.graph import Points, Space
 from fewlabel.labels import Labels
 from fewlabel.lapsvm._base import ManifoldClassifier, calibrate, check_settings
 from fewlabel.lapsvm._energies import margin_energies, sparseness
 from fewlabel.lapsvm._kernel import by_row, copy_of
-from fewlabel.lapsvm._sampler import MarkovSample, draw_evenly, run_chains
+from fewlabel.lapsvm._sampler import MarkovSample, draw_evenly, join_samples, run_chains
 from fewlabel.lapsvm._solver import KnownLabels, Settings, Solution, solve
 
 # The chain's proposals are uniform and number a few for each row kept. Drawing this many candidates a row
@@ -172,8 +182,7 @@ class MarkovLapSVM(ManifoldClassifier):
             labels = without_repeats(labels, points.of_row)
             training = Training(space, points, labels, draw_seed(self.random_state), run)
             scores = fit_subsample(self, X, training, settings, score_all=True)
-        self.label_distributions_ = by_row(self._probabilities(scores), points)
-        self.transduction_ = labels.classes[self.label_distributions_.argmax(axis=1)]
+        self._record_rows(by_row(in_blocks(lambda block: self._predictor(scores=block), scores), points))
         return self
 
 
@@ -197,8 +206,8 @@ def fit_subsample(
         else MarkovSample(drawn, 0, 0, 0)
         for pool, drawn in zip(pools, uniform, strict=True)
     ]
-    rows = np.sort(np.concatenate([sample.rows for sample in samples]))
-    final = SubsampleFit.of(rows, training, settings)
+    sample = join_samples(samples)
+    final = SubsampleFit.of(sample.rows, training, settings)
 
     # The chosen labels are those easiest to predict, so calibration is on all the candidates.
     tested = pools[0].rows[np.bincount(pools[0].groups)[pools[0].groups] > 1]
@@ -206,13 +215,10 @@ def fit_subsample(
     size = len(training.points)
     stride = size // _TYPICAL_POINTS + 1
     scores = training.scores(final.solution.scorer, np.arange(0, size, 1 if score_all else stride))
-    calibration = calibrate(
-        held_out, training.labels.codes[tested], scores[::stride] if score_all else scores
-    )
+    typical = scores[::stride] if score_all else scores
+    calibration = calibrate(held_out, training.labels.codes[tested], typical)
     model._record_fit(X, training.labels, final.solution, final.first_rows, calibration)
-    proposals = sum(sample.proposals for sample in samples)
-    model.subsample_ = rows
-    model.acceptance_rate_ = sum(sample.accepted for sample in samples) / proposals if proposals else 1.0
+    model.subsample_, model.acceptance_rate_ = sample.rows, sample.acceptance_rate
     return scores
 
 
@@ -225,9 +231,8 @@ def _draw_pools(model: MarkovLapSVM, labels: Labels, rng: np.random.Generator) -
     known, unknown = np.flatnonzero(labels.known), np.flatnonzero(~labels.known)
     budget = min(size, len(known))
     if model.max_labeled is not None:
-        budget = min(
-            budget, check_integer(f"max_labeled, for {classes} classes,", model.max_labeled, classes)
-        )
+        most = check_integer(f"max_labeled, for {classes} classes,", model.max_labeled, classes)
+        budget = min(budget, most)
     pools = [Pool.draw(known, labels.codes[known], budget, model.labeled_rule, rng)]
     if room := min(size - budget, len(unknown)):
         pools.append(Pool.draw(unknown, np.zeros(len(unknown), np.int32), room, model.unlabeled_rule, rng))

@@ -76,18 +76,23 @@ def run_chains(
     energies: Array, groups: Array, size: int, burn_in: int, rng: np.random.Generator
 ) -> MarkovSample:
     """One chain for each of the `groups`, which are numbered from 0."""
-    chosen, counts = [], np.zeros(3, dtype=np.int64)
+    samples = []
     for members, quota in _strata(groups, size):
+        counts = [0, 0, 0]
         if quota < len(members):
-            positions, *tally = core.run_chain(energies[members], quota, burn_in, draw_seed(rng), Run(1))
+            positions, *counts = core.run_chain(energies[members], quota, burn_in, draw_seed(rng), Run(1))
             members = members[positions]
-            counts += tally
-        chosen.append(members)
-    return MarkovSample(np.sort(np.concatenate(chosen)), *counts.tolist())
+        samples.append(MarkovSample(members, *counts))
+    return join_samples(samples)
+
+
+def join_samples(samples: list[MarkovSample]) -> MarkovSample:
+    rows, *counts = zip(*samples, strict=True)
+    return MarkovSample(np.sort(np.concatenate(rows)), *map(sum, counts))
 
 
 def draw_evenly(groups: Array, size: int, rng: np.random.Generator) -> Array:
-    """Uniformly random positions, rising, in the same shares as `run_chains` takes."""
+    """Uniformly random positions, rising, in the same proportions as `run_chains` takes."""
     draws = [rng.choice(members, quota, replace=False) for members, quota in _strata(groups, size)]
     return np.sort(np.concatenate(draws))
 

@@ -1,29 +1,17 @@
 """The Laplacian SVM's solver: graph, landmarks, penalties, and the call of the core."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from fewlabel._operators import Program
 from fewlabel._utils import Array, Run, core, require_memory, sparse_parts
-from fewlabel.graph import (
-    LEAST_TRUST,
-    NeighborGraph,
-    NeighborMean,
-    Neighbors,
-    PointIndex,
-    Points,
-    Proximity,
-    Space,
-    interpolator,
-)
+from fewlabel.graph import NeighborGraph, NeighborMean, Neighbors, Points, Proximity, Space, interpolator
 from fewlabel.lapsvm._kernel import Kernel, KernelExpansion, copy_of
 
-GRAPH_WEIGHTS = (0.0, 1e2, 1e4, 1e6)
-RIDGES = (0.01, 0.1, 1.0, 10.0)
+_PENALTIES = [0.0, 1e2, 1e4, 1e6], [0.01, 0.1, 1.0, 10.0]  # the graph weights and the ridges to try
 # Where most labels are the only one of their class, none can be left out to choose penalties.
-_DEFAULT_GRAPH_WEIGHT, _DEFAULT_RIDGE = 1e4, 0.1
+_UNTESTED_PENALTIES = [1e4], [0.1]
 # solver="auto" is exact up to this many points and labels together.
 _EXACT_LIMIT = 4000
 # n_landmarks="auto" is the labelled points and this many more, within the two limits below.
@@ -43,8 +31,8 @@ class Settings(NamedTuple):
 
     linear: bool
     width: float | None
-    graph_weights: Array | None
-    ridges: Array | None
+    graph_weights: list[float] | None
+    ridges: list[float] | None
     n_neighbors: int
     solver: str | None
     landmarks: int | None
@@ -58,22 +46,23 @@ class KnownLabels(NamedTuple):
     classes: int
 
 
-@dataclass(frozen=True)
-class Solution:
-    solver: str
-    kernel: Kernel
-    scorer: Program  # from "X" to "scores"
-    centres: Array  # the expansion's centres, as positions among the points
-    coefficients: Array
+class Solution(NamedTuple):
+    """The core's results, and then what `solve` chose."""
+
+    coefficients: Array  # of the `centres`
     biases: Array
     scores: Array  # points x outputs; two classes have one output
-    tested: Array  # the labels that were left out in turn
-    held_out: Array  # their scores meanwhile
+    held_out: Array  # the scores of the `tested` labels while they were left out
     graph_weight: float
     ridge: float
     gamma: float
     steps: int
     converged: bool
+    solver: str
+    kernel_width: float
+    tested: Array
+    centres: Array  # of the kernel expansion, as positions among the points
+    scorer: Program  # from "X" to "scores"
 
 
 def solve(
@@ -85,16 +74,16 @@ def solve(
     weights = graph.weights(one_way=_ONE_WAY)
     weights.data *= len(points) / (weights.sum() or 1)  # a mean degree of 1
 
-    centres = np.arange(len(points), dtype=np.int32)
-    centre_radii = graph.radii
+    centres, radii = np.arange(len(points), dtype=np.int32), graph.radii
     if landmark_count < len(points):
         centres = _draw_landmarks(len(points), labels.points, landmark_count, rng)
-        among_landmarks = PointIndex.build(points.subset(centres), settings.n_neighbors, seed, run, "exact")
-        centre_radii = among_landmarks.search(None, run)[1][:, -1]
-    kernel = Kernel.fit(points.subset(centres), centre_radii, settings.linear, settings.width)
+        landmarks = points.subset(centres)
+        radii = NeighborGraph.build(space, landmarks, settings.n_neighbors, seed, run, "exact").radii
+    kernel = Kernel.fit(points.subset(centres), radii, settings.linear, settings.width)
 
     tested = np.flatnonzero(np.bincount(labels.codes)[labels.codes] > 1).astype(np.int32)
-    graph_weights, ridges = _candidates(settings, untestable=2 * len(tested) <= len(labels.codes))
+    defaults = _PENALTIES if 2 * len(tested) > len(labels.codes) else _UNTESTED_PENALTIES
+    graph_weights, ridges = settings.graph_weights or defaults[0], settings.ridges or defaults[1]
     if solver == "nystrom" and len(tested) > _MOST_TESTED:
         tested = np.sort(rng.choice(tested, _MOST_TESTED, replace=False))
     outputs = [1] if labels.classes == 2 else np.arange(labels.classes)
@@ -105,8 +94,8 @@ def solve(
         labels.points,
         np.where(labels.codes[:, None] == outputs, 1.0, -1.0),
         tested,
-        graph_weights,
-        ridges,
+        np.array(graph_weights),
+        np.array(ridges),
     )
     try:
         if solver == "exact":
@@ -130,28 +119,15 @@ def solve(
         scorer = Program().then("scores", expansion, "X", "run")
     else:  # smoothing has left f defined on the graph alone
         scorer = _interpolator(graph, scores)
-    return Solution(
-        solver=solver,
-        kernel=kernel,
-        scorer=scorer,
-        centres=centres,
-        coefficients=coefficients,
-        biases=biases,
-        scores=scores,
-        tested=tested,
-        held_out=held_out,
-        graph_weight=float(graph_weights[graph_choice]),
-        ridge=float(ridges[ridge_choice]),
-        gamma=gamma,
-        steps=steps,
-        converged=converged,
-    )
+    penalties = graph_weights[graph_choice], ridges[ridge_choice]
+    chosen = solver, kernel.width, tested, centres, scorer
+    return Solution(coefficients, biases, scores, held_out, *penalties, gamma, steps, converged, *chosen)
 
 
 def _interpolator(graph: NeighborGraph, scores: Array) -> Program:
     """The nearest nodes' mean score, each weighted as a mutual link to it would be, over its distance."""
     radii, horizon = graph.radii, graph.space.horizon
-    mean = NeighborMean(scores, 1.0, 0.0, horizon, LEAST_TRUST, radii, decay=2.0, max_ratio=10.0)
+    mean = NeighborMean(scores, 1.0, horizon=horizon, far_weight=1e-6, radii=radii, decay=2.0, max_ratio=10.0)
     return interpolator(Neighbors(graph.index, graph.space), mean, Proximity(radii, horizon=horizon), 0.0)
 
 
@@ -186,15 +162,6 @@ def _draw_landmarks(size: int, labeled: Array, count: int, rng: np.random.Genera
 def _smoothing(settings: Settings, size: int, labels: KnownLabels) -> int:
     automatic = np.clip(size // len(labels.codes), *_SMOOTHING_RANGE)
     return int(automatic) if settings.smoothing is None else settings.smoothing
-
-
-def _candidates(settings: Settings, untestable: bool) -> tuple[Array, Array]:
-    graph_weights = [_DEFAULT_GRAPH_WEIGHT] if untestable else GRAPH_WEIGHTS
-    ridges = [_DEFAULT_RIDGE] if untestable else RIDGES
-    return (
-        np.array(graph_weights) if settings.graph_weights is None else settings.graph_weights,
-        np.array(ridges) if settings.ridges is None else settings.ridges,
-    )
 
 
 def as_logits(scores: Array) -> Array:

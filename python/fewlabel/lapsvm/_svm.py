@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from fewlabel._stats import without_repeats
-from fewlabel._utils import Seed, Table, draw_seed, running
+from fewlabel._utils import Seed, Table, draw_seed, in_blocks, running
 from fewlabel.graph import Space
 from fewlabel.lapsvm._base import ManifoldClassifier, calibrate, check_settings
 from fewlabel.lapsvm._solver import KnownLabels, solve
@@ -115,7 +115,7 @@ class LapSVM(ManifoldClassifier):
             solution = solve(space, points, given, settings, seed, run)
         calibration = calibrate(solution.held_out, given.codes[solution.tested], solution.scores)
         self._record_fit(X, labels, solution, points.rows, calibration)
-        self.label_distributions_ = self._probabilities(solution.scores)[points.of_row]
-        labels.impose(self.label_distributions_)
-        self.transduction_ = labels.classes[self.label_distributions_.argmax(axis=1)]
+        distributions = in_blocks(lambda block: calibration(scores=block), solution.scores)[points.of_row]
+        labels.impose(distributions)
+        self._record_rows(distributions)
         return self

@@ -1,7 +1,8 @@
 """A Bayesian average of candidate logits, weighted by how well they predict held-out, noisy labels.
 
 A candidate gives the true class the probabilities p = softmax(inverse temperature x logits). A fraction
-`noise` of the labels is drawn evenly from all C classes, so label y has likelihood (1 - noise) p_y + noise / C.
+`noise` of the labels is drawn evenly from all C classes, so label y has the likelihood
+(1 - noise) p_y + noise / C.
 """
 
 from collections.abc import Iterable

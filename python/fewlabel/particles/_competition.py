@@ -22,7 +22,7 @@ from fewlabel._utils import (
     running,
     sparse_parts,
 )
-from fewlabel.graph import Graph, GraphClassifier, PrecomputedGraph, check_graph
+from fewlabel.graph import Graph, GraphClassifier, PrecomputedGraph
 from fewlabel.labels import Labels
 from fewlabel.particles._averaging import ModelAverage
 from fewlabel.particles._folds import Folds
@@ -37,8 +37,8 @@ class ParticleCompetition(GraphClassifier):
     """Classification when some given labels are wrong, after Breve and Zhao (2012).
 
     Each labelled row releases a particle on the neighbour graph. Particles of one class form a team, and
-    teams fight for rows. Each run hides some labels. How well the runs predict those decides how widely the
-    territories are smoothed, how sure the result is, and which labels look wrong.
+    teams fight for rows. Each run holds out some labels. How well the runs predict those decides how widely
+    the territories are smoothed, how sure the result is, and which labels look wrong.
 
     Parameters
     ----------
@@ -48,30 +48,20 @@ class ParticleCompetition(GraphClassifier):
     graph : "knn" or "precomputed"
         With "precomputed", `X` is a square matrix of non-negative weights, and the only graph used. It is
         made symmetric, and self-loops are dropped.
-    metric : "auto", "euclidean" or "cosine"
-        "auto" is cosine for a sparse matrix that is under 10% full, and Euclidean otherwise.
-    search : "auto", "exact" or "approximate"
-        The neighbour search; "auto" is exact for small inputs.
     p_greedy : float in [0, 1]
         The share of moves that prefer the team's own ground, near its labels. The others are random.
     delta_v : float in (0, 1]
         The most domination that one visit takes.
     n_runs : "auto" or int from 2 to 1,000
-        Independent runs on each graph; each hides 1 / n_runs of the labels. "auto" falls from 16 for small
-        data to 6 for large.
+        Independent runs on each graph; each holds out 1 / n_runs of the labels. "auto" falls from 16 for
+        small data to 6 for large.
     stopping : "fixed" or "stable"
         A run ends after `moves_per_node`, or once that many have passed without a record in the mean of each
         row's top domination.
     moves_per_node : "auto" or int
         "auto" falls from 400 for small data to 100 for large; with "stable" it is 2,000.
-    unlabeled : "auto", None or a value
-        What marks an unlabelled row in `y`, besides blanks.
-    random_state : int, generator or None
-        Fixes the result, whatever `n_jobs` is.
-    n_jobs : int or None
-        Threads; all cores by default. A run uses one.
-    verbose : bool
-        Whether to show a progress bar.
+    metric, search, unlabeled, random_state, n_jobs, verbose
+        As for `LLGC`. A run uses one thread.
 
     Attributes
     ----------
@@ -168,10 +158,10 @@ class ParticleCompetition(GraphClassifier):
         check_choice("stopping", self.stopping, ("fixed", "stable"))
 
     def _build_graphs(self, X: Features, labels: Labels, seed: int, run: Run) -> tuple[Graph, list[Sparse]]:
-        """The graph that results spread over, and the weights that particles compete on, with its own last."""
+        """The graph that results spread over, and the weights that particles compete on, its own last."""
         if self.graph == "precomputed":
-            weights = check_graph(X)
-            return PrecomputedGraph(weights), [weights]
+            given = PrecomputedGraph(X)
+            return given, [given.adjacency]
         n_neighbors = None if self.n_neighbors == "auto" else int(self.n_neighbors)
         narrow, wide = build_graphs(X, labels, n_neighbors, self.metric, self.search, seed, run)
         return narrow, [wide, narrow.weights(labels.known)]

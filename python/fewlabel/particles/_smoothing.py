@@ -46,7 +46,7 @@ def smoothed_candidates(
     counts = np.bincount(folds.codes[folds.codes != UNLABELED], minlength=domination.shape[2])
     prior = (counts + _EVEN_LABELS) / np.sum(counts + _EVEN_LABELS)
     sample = np.random.default_rng(0).permutation(np.flatnonzero(reached))[:_SAMPLE]
-    # Excesses over an even share are 0 where no particle came, and are what the solver's tolerance should bound.
+    # The excess over an even share is 0 where no particle came, and is what the tolerance should bound.
     excess = np.ascontiguousarray(domination.transpose(1, 0, 2))
     excess -= excess.mean(axis=2, keepdims=True)
     contrast = excess[sample].std(axis=0).mean()

@@ -6,27 +6,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._stats import Calibration, match_shares, resolve_prior
-from fewlabel._utils import (
-    Array,
-    Features,
-    Run,
-    Seed,
-    Table,
-    check_integer,
-    check_real,
-    draw_seed,
-    running,
-    warn,
-)
-from fewlabel.graph import (
-    Graph,
-    GraphClassifier,
-    GraphSolver,
-    NeighborGraph,
-    PrecomputedGraph,
-    Space,
-    check_graph,
-)
+from fewlabel._utils import Array, Run, Seed, Table, check_integer, check_real, draw_seed, running, warn
+from fewlabel.graph import Graph, GraphClassifier, GraphSolver, NeighborGraph, PrecomputedGraph, Space
 from fewlabel.model_selection import deal_folds
 from fewlabel.propagation._problem import Problem, Solution
 
@@ -112,9 +93,9 @@ class PropagationClassifier(GraphClassifier):
         self.n_iter_ = max(solver.iterations, 1)
         return self
 
-    def _build_graph(self, X: Features, seed: int, run: Run) -> Graph:
+    def _build_graph(self, X: Table, seed: int, run: Run) -> Graph:
         if self.graph == "precomputed":
-            return PrecomputedGraph(check_graph(X))
+            return PrecomputedGraph(X)
         space = Space.of(X, self.metric)
         points = space.points(X, run, training=True).shuffled(seed)
         return NeighborGraph.build(space, points, int(self.n_neighbors), seed, run, self.search)

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from fewlabel._stats import Calibration
 from fewlabel._utils import Array, Run, Sparse
-from fewlabel.graph import LEAST_TRUST, GraphSolver, trust_by_distance
+from fewlabel.graph import GraphSolver, Proximity
 from fewlabel.model_selection import deal_folds
 from fewlabel.prototypes._anchors import Anchors, Codes, Tally, nearest
 
@@ -63,9 +63,9 @@ class AnchorScores:
     def trust(self, codes: Codes, anchors: Anchors) -> Array:
         """The share of a row's probabilities that is not spread evenly. It is low where no label reaches,
         and falls once the row is further from its anchor than twice those anchors' own reach."""
-        near = trust_by_distance(codes.distances, anchors.radii[codes.anchors])
+        near = Proximity(anchors.radii)((codes.anchors, codes.distances[:, None]))
         trust = np.where(self.reached[codes.anchors[:, 0]], near, near * _UNREACHED_TRUST)
-        return np.maximum(trust, LEAST_TRUST)[:, None]
+        return np.maximum(trust, 1e-6)[:, None]
 
 
 @dataclass(frozen=True)
