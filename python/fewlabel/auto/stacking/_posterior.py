@@ -100,7 +100,7 @@ class _NegativeLogPosterior:
         self, held_out: Array, codes: Array, sample: Array, priors: Array, class_prior: Array | None
     ) -> None:
         self.held_out, self.sample = held_out.astype(np.float64), sample.astype(np.float64)
-        self.codes, self.log_priors, self.class_prior = codes, np.log(priors), prior
+        self.codes, self.log_priors, self.class_prior = codes, np.log(priors), class_prior
         self.members, self.classes = held_out.shape[:2]
         counts = np.bincount(codes, minlength=self.classes)
         self.most_noise = 0.5 - c.NOISE_MARGIN / self.classes

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.storage._version1._graphs import INFINITY, INVERSE_SQUARE
 from fewlabel.storage._version1._records import Record, Upgrade, program
 
 _NONE = np.empty(0, np.int64)
@@ -73,15 +74,16 @@ def _predictor(old: Any) -> Record:
         step for pair in zip(old.panel.members, names, strict=True) for step in _member(*pair, classes)
     ]
     mix = Record("Mix", fallback=1 / classes, trust=1.0, least_trust=1e-6)
+    mean = INVERSE_SQUARE | {"fallback": 0.0, "horizon": INFINITY}
     return program(
         *_views(old.panel.views),
         *members,
         ("direct", _affine(*old.weights.tolist()), *names),
         ("embedding", _affine(old.metric), "components"),
         ("neighbors", Record("Neighbors", index=old.index, space=None), "embedding", "run"),
-        ("added", Record("NeighborMean", values=old.remainders, power=2.0), "neighbors"),
-        ("trust", Record("NeighborMean", values=old.trusted, power=2.0), "neighbors"),
-        ("proximity", Record("Proximity", radii=old.radii, span=2.0), "neighbors"),
+        ("added", Record("NeighborMean", values=old.remainders, **mean), "neighbors"),
+        ("trust", Record("NeighborMean", values=old.trusted, **mean), "neighbors"),
+        ("proximity", Record("Proximity", radii=old.radii, span=2.0, horizon=INFINITY), "neighbors"),
         ("logits", _affine(1.0, 1.0), "direct", "added"),
         ("probabilities", Record("Favor", margins=old.reach, lead=0.505), "logits"),
         ("probabilities", mix, "probabilities", "trust", "proximity"),
