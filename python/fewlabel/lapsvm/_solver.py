@@ -119,9 +119,8 @@ def solve(
         scorer = Program().then("scores", expansion, "X", "run")
     else:  # smoothing has left f defined on the graph alone
         scorer = _interpolator(graph, scores)
-    penalties = graph_weights[graph_choice], ridges[ridge_choice]
-    chosen = solver, kernel.width, tested, centres, scorer
-    return Solution(coefficients, biases, scores, held_out, *penalties, gamma, steps, converged, *chosen)
+    fitted = coefficients, biases, scores, held_out, graph_weights[graph_choice], ridges[ridge_choice], gamma
+    return Solution(*fitted, steps, converged, solver, kernel.width, tested, centres, scorer)
 
 
 def _interpolator(graph: NeighborGraph, scores: Array) -> Program:

@@ -1,6 +1,6 @@
 """What a workflow found and wrote."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,7 +40,7 @@ class Outcome:
     bags: int | None = None
     bagged: int | None = None  # the rows in them
     bad: int | None = None  # the rows of a stream that could not be read
-    columns: dict[str, str] | None = None  # how each was read
+    columns: Mapping[Any, str] | None = None  # how each was read
     totals: pd.DataFrame | None = (
         None  # by class: "given" and "new" labels, and the latter's summed "confidence"
     )

@@ -41,11 +41,8 @@ class Dataset:
             blocks, names = schema.blocks(frame), frame.names
         else:
             matrix = _check_matrix(X)
-            schema, as_words, names = (
-                None,
-                _holds_counts(matrix),
-                getattr(header, "columns", range(matrix.shape[1])),
-            )
+            schema, as_words = None, _holds_counts(matrix)
+            names = list(getattr(header, "columns", range(matrix.shape[1])))
             blocks = read_blocks(matrix, None, as_words)
         rows = blocks.numbers.shape[0]
         links = None if adjacency is None else _check_adjacency(adjacency, rows)
@@ -73,7 +70,11 @@ def read_blocks(X: Table, schema: Schema | None, as_words: bool) -> Blocks:
 def take(blocks: Blocks, rows: Array) -> dict[str, Features]:
     """Some rows as a program's first values, with dense numbers."""
     numbers, flags, words = (block[rows] for block in blocks)
-    return {"numbers": numbers.toarray() if sp.issparse(numbers) else numbers, "flags": flags, "words": words}
+    return {"numbers": dense(numbers), "flags": flags, "words": words}
+
+
+def dense(rows: Any) -> Array:
+    return rows.toarray() if sp.issparse(rows) else rows
 
 
 def evaluate_in_batches(
@@ -108,8 +109,9 @@ def distinct_rows(blocks: Blocks, run: Run) -> Array:
 
 def _fingerprint(blocks: Blocks) -> Array:
     """A weighted sum of each row of the blocks that may be the user's own memory."""
+    shared: Any = blocks.numbers if blocks.numbers.shape[1] else blocks.words
     with np.errstate(all="ignore"):
-        if sp.issparse(shared := blocks.numbers if blocks.numbers.shape[1] else blocks.words):
+        if sp.issparse(shared):
             return np.r_[shared.data @ np.cos(shared.indices), shared.sum(axis=1)]
         return shared @ np.cos(np.arange(shared.shape[1]), dtype=shared.dtype)
 

@@ -37,8 +37,8 @@ class Representation:
         """The seed, the most nodes, and the views' widths. Up to ten classes, their number changes
         nothing."""
         widths = (
-            int(np.clip(each * classes, *limits))
-            for each, *limits in (c.FINE_COMPONENTS, c.COARSE_COMPONENTS)
+            int(np.clip(each * classes, least, most))
+            for each, least, most in (c.FINE_COMPONENTS, c.COARSE_COMPONENTS)
         )
         return seed, min(c.MOST_NODES, c.MOST_SCORES // max(classes, 1)), *widths
 

@@ -11,6 +11,7 @@ coarse      a few components; of the numbers' ranks, if the table is narrow
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -28,7 +29,7 @@ from fewlabel._operators import (
 from fewlabel._stats import fit_scaling
 from fewlabel._utils import Array, Features, Sparse
 from fewlabel.auto import _constants as c
-from fewlabel.auto.features._dataset import Dataset, take
+from fewlabel.auto.features._dataset import Dataset, dense, take
 from fewlabel.graph import leading_directions
 
 _SAMPLE, _TEXT_SAMPLE = 3500, 20_000  # rows that settle the scales and the axes; words need more
@@ -38,7 +39,7 @@ _KNOTS = 128
 def fit_views(dataset: Dataset, rows: Array, widths: tuple[int, int], rng: np.random.Generator) -> Program:
     """From distinct `rows` in random order. `widths` are the most components of the fine and coarse views."""
     blocks, program = dataset.blocks, Program()
-    values = take(blocks, _sample(blocks.numbers, rows)) | {"dtype": np.float32}
+    values: dict[str, Any] = take(blocks, _sample(blocks.numbers, rows)) | {"dtype": np.float32}
 
     def add(name: str, operator: Operator, *inputs: str) -> Features:
         nonlocal program
@@ -83,12 +84,9 @@ def _sample(numbers: Features, rows: Array) -> Array:
     first = rows[:_SAMPLE]
     if len(rows) == len(first) or not numbers.shape[1]:
         return first
-    dense = numbers[first].toarray() if sp.issparse(numbers) else numbers[first]
-    idle = np.flatnonzero(np.ptp(dense, axis=0) == 0)
-    columns = numbers[:, idle].toarray() if sp.issparse(numbers) else numbers.take(idle, axis=1)
-    return np.r_[
-        first, np.setdiff1d((moved := columns != dense[0, idle]).argmax(axis=0)[moved.any(axis=0)], first)
-    ]
+    idle = np.flatnonzero(np.ptp(sample := dense(numbers[first]), axis=0) == 0)
+    moved = dense(Select(idle)(numbers)) != sample[0, idle]
+    return np.r_[first, np.setdiff1d(moved.argmax(axis=0)[moved.any(axis=0)], first)]
 
 
 def _common_flags(dataset: Dataset) -> Array:

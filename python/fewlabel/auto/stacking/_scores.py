@@ -79,13 +79,10 @@ def score_members(task: Task) -> Scores:
     computed = evaluate_in_batches(
         whole, names, features.dataset.blocks, features.rows, task.run, known=features.views
     )
-    by_node = [output.scores for output in outputs]
-    for at, scores in zip(programs, computed, strict=True):
-        by_node[at] = scores
-    everywhere = np.array([scores.T for scores in by_node], np.float32)
-    held_out = everywhere[
-        :, :, task.labeled
-    ]  # a label that a member did not learn from is as good as held out
+    by_node = dict(zip(programs, computed, strict=True))
+    everywhere = np.array([np.transpose(by_node.get(at, one.scores)) for at, one in enumerate(outputs)], "f")
+    # A label that a member did not learn from is as good as held out.
+    held_out = everywhere[:, :, task.labeled]
     for held, output in zip(held_out, outputs, strict=True):
         held[:, : len(output.held_out)] = output.held_out.T
 

@@ -76,8 +76,9 @@ class Session:
         self._skipped_minus_one, self._earlier_width = kept["skipped_minus_one"], about.get("width")
         first = [Example(0, cells, label, "reported") for cells, label in kept["first_rows"]]
         self._tell(f"Resuming from {options.model}, after {self._earlier_rows:,} rows.")
+        given_mark = options.reading.decimal_mark or kept["given_mark"]
         return StreamLearner(
-            learner, list(kept["kinds"]), options.reading.decimal_mark or kept["given_mark"], kept["mark"], encoder,
+            learner, list(kept["kinds"]), given_mark, kept["mark"], encoder,
             first=first, erased=kept.get("erased", {}), **{key: kept[key] for key in _KEPT},
         )  # fmt: skip
 
