@@ -4,7 +4,7 @@ import argparse
 import gzip
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -75,6 +75,19 @@ def load(folder: Path | None, name: str) -> tuple[Any, np.ndarray]:
     else:
         X = sp.csr_matrix((file["data"], file["indices"], file["indptr"]), shape=tuple(file["shape"]))
     return X.astype(np.float32), file["y"].astype(np.int64)
+
+
+def load_ordinary(folder: Path | None) -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
+    """The name, the raw columns and the classes from 0 of each table in the sub-folder `ordinary`."""
+    if not (paths := sorted(folder.glob("ordinary/*.csv.gz")) if folder else []):
+        raise FileNotFoundError("ordinary/*.csv.gz are needed; name the folder above them with --data")
+    for path in paths:
+        frame = pd.read_csv(path)
+        yield (
+            path.name.partition(".")[0],
+            frame.drop(columns="label"),
+            pd.factorize(frame["label"], sort=True)[0],
+        )
 
 
 def draw_labels(truth: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -1,25 +1,47 @@
 """AutoClassifier's parts, each against a closed form, finite differences, a plain loop or a peer."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from fewlabel.auto._clusters import Clusters
-from fewlabel.auto._confidence import probabilities, rare_class_reach, sharpness_for
-from fewlabel.auto._diffusion import Graph, _readings
-from fewlabel.auto._members import ridge
-from fewlabel.auto._mistakes import paired_mistakes
-from fewlabel.auto._pool import _Model, fit_pool
-from fewlabel.auto._refine import learn_metric
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import approx_fprime
+from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier
 
-from fewlabel._utils._core import core
-from fewlabel._utils._runtime import Run
-from samples import blobs
+from fewlabel import AutoClassifier
+from fewlabel._utils import Run, core
+from fewlabel.auto import _constants
+from fewlabel.auto._networks import trained
+from fewlabel.auto._readings import paired_mistakes
+from fewlabel.auto._refinement import discriminate
+from fewlabel.auto._task import Task
+from fewlabel.auto.features import Dataset, Representation, neighbor_graph
+from fewlabel.auto.members import Clusters, Diffusion, Member, Output, Process
+from fewlabel.auto.members._basis import fit_basis
+from fewlabel.auto.members._process import _evidence
+from fewlabel.auto.members._ridge import ridge
+from fewlabel.auto.stacking import score_members
+from fewlabel.auto.stacking._evidence import gather_evidence
+from fewlabel.auto.stacking._shares import _em
+from fewlabel.auto.stacking._weights import fit_weights
+from fewlabel.labels import read_labels
+from samples import accuracy, blobs, keep_labels
+
+
+def task_of(X, y):
+    labels = read_labels(y, -1)
+    features = Representation.of(Dataset.read(X), Representation.plan_for(len(labels.classes), 0), Run(1))
+    return Task.of(features.linked(Run(1)), labels, None, Run(1))
+
+
+def scores_of(member, task):
+    """Of each row."""
+    views = dict(zip(member.view, task.view(member.view, task.features.node_of_row), strict=True))
+    return member.fit(task).scores(dtype=np.float32, **views)
 
 
 def grow(X, codes, threads=1):
@@ -66,24 +88,28 @@ def test_ridge_holds_out_as_refitting_does():
         gram[row, rest] @ np.linalg.solve(system[rest][:, rest], targets[rest])
         for row, rest in enumerate(~np.eye(24, dtype=bool))
     ]
-    assert_allclose(ridge(gram, onehot, 0.3)[1], refits, atol=1e-10)
+    assert_allclose(ridge(gram, truth, 3, 0.3)[1], refits, atol=1e-10)
 
 
-def test_the_graph_holds_out_as_its_inverse_does():
+@pytest.mark.parametrize("floor", [None, 0.1])
+def test_the_graph_holds_out_as_its_inverse_does(floor):
     X, truth = blobs((40, 40, 40), gap=2.5)
-    graph, rows = Graph.of_view(X.astype(np.float32), 0, Run(1))[0], np.arange(18)
-    weights, onehot = graph.weights.toarray().astype(float), np.eye(3)[truth[rows]]
-    inverse = np.linalg.inv(np.diag(weights.sum(axis=1)) / 0.99 - weights)[:, rows]
-    among, counts, level = inverse[rows] * (1 - np.eye(18)), onehot.sum(axis=0), 99 / weights.sum()
-    expected = _readings(inverse @ onehot, counts, level), _readings(among @ onehot, counts - onehot, level)
-    for reading, (everywhere, held_out) in enumerate(graph.vote(rows, truth[rows], 3, Run(1))):
-        assert_allclose(everywhere, expected[0][reading], atol=0.02)
-        assert_allclose(held_out, expected[1][reading], atol=0.02)
+    task, member = task_of(X, keep_labels(truth, 6)), Diffusion("", ("fine",), alpha=0.99, floor=floor)
+    graph = task.graphs["fine"]
+    weights, onehot = (
+        graph.weights.toarray().astype(float)[graph.vertices][:, graph.vertices],
+        np.eye(3)[task.codes],
+    )
+    inverse = np.linalg.inv(np.diag(weights.sum(axis=1)) / 0.99 - weights)[:, task.labeled]
+    among, counts, level = inverse[task.labeled] * (1 - np.eye(18)), onehot.sum(axis=0), 99 / weights.sum()
+    everywhere, held_out = member.fit(task)
+    assert_allclose(everywhere, member.score(inverse @ onehot, counts, level), atol=0.02)
+    assert_allclose(held_out, member.score(among @ onehot, counts - onehot, level), atol=0.02)
 
 
 def test_smoothing_is_the_mean_over_a_walk_that_may_stop():
     X = blobs((40, 40), gap=2)[0].astype(np.float32)
-    graph = Graph.of_view(X, 0, Run(1))[0]
+    graph = neighbor_graph(X, 0, Run(1))[0]
     steps = graph.weights.toarray() / graph.weights.sum(axis=1)[:, None]
     assert_allclose(
         graph.smooth(X, 0.8, Run(1)), 0.2 * np.linalg.solve(np.eye(80) - 0.8 * steps, X), atol=0.03
@@ -92,40 +118,122 @@ def test_smoothing_is_the_mean_over_a_walk_that_may_stop():
 
 def test_clusters_find_the_discriminant_from_two_labels_each():
     X, truth = blobs((500, 500), columns=20, gap=2.5)
-    X = (X - X.mean(axis=0)).astype(np.float32)
-    rows = np.r_[np.flatnonzero(truth == 0)[:2], np.flatnonzero(truth == 1)[:2]]
-    clusters = Clusters.fit("", X[rows], np.eye(2)[truth[rows]], X, 0.05)[0]
-    peer = LinearDiscriminantAnalysis().fit(X, truth)
-    assert np.mean(clusters.of(X).argmax(axis=1) == peer.predict(X)) > 0.97
+    scores = scores_of(Clusters("", ("components",), label_weight=0.05), task_of(X, keep_labels(truth, 2)))
+    assert np.mean(scores.argmax(axis=1) == LinearDiscriminantAnalysis().fit(X, truth).predict(X)) > 0.96
 
 
 def test_the_metric_leads_with_the_discriminant():
-    X, truth = blobs((500, 500), gap=2)
-    X = X @ np.random.default_rng(0).uniform(0.5, 1.5, (6, 6)).clip(np.eye(6) * 3)
-    ours = X @ learn_metric(X, np.eye(2)[truth])[:, 0]
-    assert abs(np.corrcoef(ours, LinearDiscriminantAnalysis().fit_transform(X, truth)[:, 0])[0, 1]) > 0.999
+    X, truth = blobs((700, 300), gap=2)
+    X = 5 + X @ np.random.default_rng(0).uniform(0.5, 1.5, (6, 6)).clip(np.eye(6) * 3)
+    (metric, slopes, offsets), peer = (
+        discriminate(X, np.eye(2)[truth]),
+        LinearDiscriminantAnalysis().fit(X, truth),
+    )
+    assert abs(np.corrcoef(X @ metric[:, 0], peer.transform(X)[:, 0])[0, 1]) > 0.999
+    assert_allclose(softmax(X @ slopes + offsets, axis=1), peer.predict_proba(X), atol=0.04)
 
 
-@pytest.mark.parametrize(
-    ("counts", "prior"), [((9, 4, 1), None), ((5, 5, 5), None), ((9, 4, 2), np.array([0.5, 0.3, 0.2]))]
-)
-def test_the_pools_slope_is_that_of_its_cost(counts, prior):
-    rng, codes = np.random.default_rng(0), np.repeat(np.arange(3), counts)
-    model = _Model(rng.normal(size=(4, 3, len(codes))), codes, rng.normal(size=(4, 3, 50)), np.ones(4), prior)
-    point = rng.normal(size=9) / 2
-    cost, slope = model.cost_and_slope(point)
-    assert_allclose(slope, approx_fprime(point, lambda at: model.cost_and_slope(at)[0], 1e-7), atol=1e-3)
-    assert model.cost(point[None])[0] == pytest.approx(cost, rel=1e-4)
+def test_the_process_finds_two_columns_among_thirty_and_nears_bayes_rule():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 30))
+    exact = 1 / (1 + np.exp(-2 * X[:, 3] + 3 * (X[:, 17] > 0.5)))
+    y = np.where(np.arange(2000) < 300, rng.uniform(size=2000) < exact, -1)
+    found = softmax(scores_of(Process("", ("columns", "components")), task_of(np.exp(X), y)), axis=1)[:, 1]
+    assert np.abs(found - exact)[y < 0].mean() < 0.08
 
 
-def test_the_pool_recovers_the_weights_and_noise_that_made_the_labels():
-    rng, weights = np.random.default_rng(0), np.array([3, 1, 0])
-    scores = rng.normal(size=(3, 4, 3000))
-    codes = (np.tensordot(weights, scores, 1) + rng.gumbel(size=(4, 3000))).argmax(axis=0)
-    codes[:600] = (codes[:600] + rng.integers(1, 4, 600)) % 4
-    posterior = fit_pool(scores, codes, scores[..., :1000], np.ones(3), None, rng)
-    assert_allclose(posterior.weights.mean(axis=0), weights, atol=0.35)
-    assert posterior.noise.mean() == pytest.approx(0.2, abs=0.03)
+def test_the_evidence_for_a_length_scale_is_the_marginal_likelihoods_gradient():
+    rng = np.random.default_rng(0)
+    rows, targets, b = rng.normal(size=(20, 3)), rng.normal(size=(20, 2)), np.array([0.1, 0.2, 0.3])
+
+    def fitted(b):
+        smooth = np.exp(-((rows[:, None] - rows) ** 2) @ b)
+        inverse = np.linalg.inv(smooth + np.eye(20))
+        return smooth, inverse, inverse @ targets
+
+    def twice_the_log_likelihood(b):
+        _, inverse, dual = fitted(b)
+        return np.linalg.slogdet(inverse)[1] - np.sum(targets * dual)
+
+    steps = 1e-6 * np.eye(3)
+    slopes = [
+        (twice_the_log_likelihood(b + step) - twice_the_log_likelihood(b - step)) / 2e-6 for step in steps
+    ]
+    basis = fit_basis(rows, np.arange(3), rows, np.arange(3))[1]._replace(variances=np.ones(3))
+    assert_allclose(
+        np.sinh(_evidence(trained("process"), basis, rows, b, b, *fitted(b))[:, 3]), b * slopes, rtol=1e-5
+    )
+
+
+def test_the_basis_is_centred_and_keeps_one_flag_of_a_yes_or_no():
+    rng = np.random.default_rng(0)
+    yes = rng.uniform(size=500) < 0.3
+    columns = np.c_[rng.exponential(size=500), yes, ~yes, np.ones(500)].astype(np.float32)
+    program, basis = fit_basis(columns, np.array([0, 1, 1, 2]), columns[:, :1], np.arange(4))
+    features = program(columns=columns, components=columns[:, :1], dtype=np.float32)
+    assert np.bincount(basis.column).tolist() == [7, 1, 1]
+    assert_allclose(features.mean(axis=0), 0, atol=1e-3)
+    assert_allclose(features.var(axis=0), basis.variances, rtol=1e-3)
+
+
+def made_up_evidence(weights, noise, labels, rng):
+    """Of a real task, but with independent scores and labels drawn from these weights."""
+    X, truth = blobs((60,) * 4)
+    evidence = gather_evidence(score_members(task := task_of(X, keep_labels(truth, 10))), task)
+    scores = rng.normal(size=(len(evidence.priors), 4, labels))
+    codes = (np.tensordot(np.resize(weights, len(scores)), scores, 1) + rng.gumbel(size=(4, labels))).argmax(
+        axis=0
+    )
+    codes = (codes + (rng.uniform(size=labels) < noise) * rng.integers(1, 4, labels)) % 4
+    one_hot, means = np.eye(4)[:, codes], 0 * evidence.means
+    return evidence._replace(held_out=scores, one_hot=one_hot, importance=np.ones(labels), means=means)
+
+
+def test_many_labels_overrule_the_stackers_prior():
+    weights = np.r_[2, 0, 0, 0, 1, np.zeros(5)]
+    found = fit_weights(trained("stacker"), made_up_evidence(weights, 0, 3000, np.random.default_rng(0)), 0)
+    assert_allclose(found.weights / found.weights.sum(), weights / 3, atol=0.1)
+
+
+@settings(max_examples=15, deadline=None)
+@given(st.integers(0, 1000), st.sampled_from([0, 1e-3, 1, 1e3]), st.sampled_from([2, 40, 500]))
+def test_the_stackers_weights_stay_bounded(seed, scale, labels):
+    evidence = made_up_evidence([50.0], 0.1, labels, np.random.default_rng(seed))
+    found = fit_weights(trained("stacker"), evidence._replace(held_out=scale * evidence.held_out), 0)
+    assert 0 < found.weights.sum() < 1e4
+    assert np.isfinite(found.held_out).all()
+    assert 0 < found.noise[0] < 0.5
+
+
+def test_em_finds_the_likeliest_class_shares():
+    rng = np.random.default_rng(0)
+    x = rng.normal(3.0 * (rng.uniform(size=1000) < 0.15))
+    posteriors = softmax([0 * x, 3 * x - 4.5], axis=0)
+    best = minimize_scalar(lambda share: -np.log([1 - share, share] @ posteriors).sum(), bounds=(0, 1)).x
+    ratios = np.exp(_em(trained("stacker"), posteriors, np.full(2, 0.5), 1000, 0))
+    assert_allclose(ratios / 2, [1 - best, best], atol=1e-3)
+
+
+def test_a_new_member_needs_no_training_and_earns_weight_if_it_helps(monkeypatch):
+    class Sine(Member):
+        def fit(self, problem):
+            return Output(wave[problem.features.rows] * [-1, 1], np.empty((0, 2)))
+
+    X = np.random.default_rng(0).normal(size=(800, 4))
+    wave = np.sin(40 * X[:, :1])
+    truth = 1 * (wave[:, 0] > 0)
+    monkeypatch.setattr(_constants, "MEMBERS", (*_constants.MEMBERS, Sine("sine", ("columns",))))
+    model = AutoClassifier().fit(X, y := keep_labels(truth, 150))
+    assert max(model.weights_, key=model.weights_.get) == "sine"
+    assert accuracy(model.transduction_, truth, y) > 0.9
+
+
+def test_a_members_prior_scales_its_weight(monkeypatch):
+    X, truth = blobs(gap=2)
+    plain = AutoClassifier().fit(X, y := keep_labels(truth, 2)).weights_["trees"]
+    favoured = [replace(one, prior=5) if one.name == "trees" else one for one in _constants.MEMBERS]
+    monkeypatch.setattr(_constants, "MEMBERS", favoured)
+    assert AutoClassifier().fit(X, y).weights_["trees"] > 2 * plain
 
 
 def test_paired_mistakes_are_recovered_and_overlap_is_not_taken_for_them():
@@ -135,19 +243,4 @@ def test_paired_mistakes_are_recovered_and_overlap_is_not_taken_for_them():
     codes[(codes == 0) & (rng.uniform(size=8000) < 0.25)] = 2
     expected = np.zeros((4, 4))
     expected[0, 2] = 0.25
-    assert_allclose(paired_mistakes(logits, codes, 0) * (1 - np.eye(4)), expected, atol=0.03)
-
-
-@given(st.integers(0, 1000), st.floats(0.4, 0.7))
-def test_sharpness_meets_the_accuracy(seed, accuracy):
-    logits = 3 * np.random.default_rng(seed).normal(size=(200, 4))
-    confidence = softmax(sharpness_for(logits, accuracy) * logits, axis=1).max(axis=1)
-    assert confidence.mean() == pytest.approx(accuracy, abs=1e-4)
-
-
-def test_a_rare_class_takes_the_rows_where_it_comes_closest():
-    logits = np.c_[np.zeros(1000), -np.linspace(0.5, 9, 1000)]
-    reach = rare_class_reach(logits, np.array([0.899, 0.101]))
-    shares = probabilities(logits, reach, np.ones(1000))
-    assert_array_equal(np.flatnonzero(shares.argmax(axis=1)), np.arange(70))
-    assert shares[:70].max() < 0.51
+    assert_allclose(paired_mistakes(logits, codes, 0), expected, atol=0.03)

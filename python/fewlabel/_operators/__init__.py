@@ -9,6 +9,7 @@ from fewlabel._operators._arrays import (
     Concatenate,
     Forest,
     GaussianKernel,
+    NonZero,
     Normalize,
     PiecewiseLinear,
     Scaling,
@@ -18,18 +19,29 @@ from fewlabel._operators._arrays import (
     squared_distances,
     unit_rows,
 )
-from fewlabel._operators._probabilities import Favor, Log, Mix, Softmax, softmax_in_place
+from fewlabel._operators._probabilities import (
+    Below,
+    Favor,
+    Log,
+    Mix,
+    Softmax,
+    Tilt,
+    margin_doubt,
+    softmax_in_place,
+)
 from fewlabel._operators._program import OPERATORS, Operator, Program, Step
 
 __all__ = [
     "OPERATORS",
     "Affine",
+    "Below",
     "Concatenate",
     "Favor",
     "Forest",
     "GaussianKernel",
     "Log",
     "Mix",
+    "NonZero",
     "Normalize",
     "Operator",
     "PiecewiseLinear",
@@ -39,6 +51,8 @@ __all__ = [
     "Softmax",
     "Step",
     "TfIdf",
+    "Tilt",
+    "margin_doubt",
     "pick_columns",
     "softmax_in_place",
     "squared_distances",

@@ -97,6 +97,14 @@ class Affine(Operator):
 
 
 @dataclass(frozen=True)
+class NonZero(Operator):
+    """1 for a row that has anything but 0 in any of its inputs, or else 0."""
+
+    def __call__(self, *inputs: Features) -> Array:
+        return np.any([(each != 0).sum(axis=1) for each in inputs], axis=0).astype(np.float32)
+
+
+@dataclass(frozen=True)
 class Normalize(Operator):
     """Rows of the given length, but for rows of zeros."""
 

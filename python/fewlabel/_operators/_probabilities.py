@@ -45,6 +45,29 @@ class Mix(Operator):
 
 
 @dataclass(frozen=True)
+class Tilt(Operator):
+    """softmax(logits + doubt x `margins`), where doubt is 1 less the gap between the two largest probabilities of
+    softmax(logits). So the margins decide close calls, and leave clear ones as they are."""
+
+    margins: Array
+
+    def __call__(self, logits: Array) -> Array:
+        logits = logits.astype(np.float64)
+        doubt = margin_doubt(Softmax()(logits))
+        return np.ascontiguousarray(Softmax()(logits + doubt[:, None] * self.margins))
+
+
+@dataclass(frozen=True)
+class Below(Operator):
+    """Whether the product of its inputs, each a number for each row, is under the `limit`."""
+
+    limit: float
+
+    def __call__(self, *factors: Array) -> Array:
+        return np.prod([each.ravel() for each in factors], axis=0) < self.limit
+
+
+@dataclass(frozen=True)
 class Favor(Operator):
     """softmax(logits), in which the class with the largest logit + `margins` is the likeliest.
 
@@ -67,6 +90,12 @@ class Favor(Operator):
         shares[rows] = np.minimum(shares[rows], (1 - self.lead) * pair[:, None])
         shares[rows, best[rows]], shares[rows, chosen[rows]] = (1 - self.lead) * pair, self.lead * pair
         return np.ascontiguousarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def margin_doubt(probabilities: Array) -> Array:
+    """1 less the gap between each row's two likeliest classes."""
+    top = np.partition(probabilities, -2, axis=1)
+    return 1 - (top[:, -1] - top[:, -2])
 
 
 def softmax_in_place(logits: Array, lowest: float = -30) -> Array:

@@ -1,25 +1,27 @@
 """Statistics that several learners share, each written once."""
 
+from fewlabel._operators import margin_doubt
 from fewlabel._stats._calibration import Calibration, noisy_likelihoods, posterior_means, typical_lead
 from fewlabel._stats._class_prior import match_shares, resolve_prior
-from fewlabel._stats._confidence import match_confidence
 from fewlabel._stats._label_noise import list_label_issues, posterior_of_class, uniform_noise
 from fewlabel._stats._repeats import without_repeats
-from fewlabel._stats._scaling import fit_scaling
-from fewlabel._stats._selection import choose_rows, margin_doubt
+from fewlabel._stats._scaling import fit_scaling, rank_knots
+from fewlabel._stats._selection import choose_rows, find_rows, nearest_rows
 from fewlabel._stats._word_prior import word_frequencies
 
 __all__ = [
     "Calibration",
     "choose_rows",
+    "find_rows",
     "fit_scaling",
     "list_label_issues",
     "margin_doubt",
-    "match_confidence",
     "match_shares",
+    "nearest_rows",
     "noisy_likelihoods",
     "posterior_means",
     "posterior_of_class",
+    "rank_knots",
     "resolve_prior",
     "typical_lead",
     "uniform_noise",

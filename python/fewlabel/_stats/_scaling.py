@@ -9,12 +9,21 @@ from fewlabel._stats._sentinels import sentinel_limits
 from fewlabel._utils import Array
 
 _FURTHEST = 1e6  # no coordinate is larger, so that its square is safe in single precision
+_KNOTS = 128
 _MOST_RANGES = 2  # a column counts as no wider than this many times its middle 98%
 
 
 def fit_scaling(sample: Array, scaling: str = "auto") -> Scaling:
     limits = None if scaling == "none" else sentinel_limits(sample)
     return replace(_fit(sample if limits is None else np.clip(sample, *limits), scaling), limits=limits)
+
+
+def rank_knots(column: Array) -> Array:
+    """A row of some of the column's values, above a row of their mid-ranks from 0 to 1."""
+    ordered = np.sort(column)
+    values = np.unique(ordered[np.linspace(0, len(column) - 1, _KNOTS).astype(np.intp)])
+    ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
+    return np.array([values, ranks / (2 * len(column))])
 
 
 def _fit(sample: Array, scaling: str) -> Scaling:

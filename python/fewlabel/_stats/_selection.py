@@ -1,11 +1,14 @@
 """The rows to label next: those that best stand in for the rows still in doubt."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from fewlabel._operators import squared_distances
 from fewlabel._utils import Array
 
 _CANDIDATES = 2000
+_NEIGHBORHOOD = 15  # a near-copy is within 0.4 of the usual radius of so many rows
 _MOST_LABELS = 5000  # whose cover is counted
 
 
@@ -41,10 +44,37 @@ def choose_rows(
     return np.concatenate(chosen) if chosen else np.empty(0, np.intp)
 
 
-def margin_doubt(probabilities: Array) -> Array:
-    """1 less the gap between each row's two likeliest classes."""
-    top = np.partition(probabilities, -2, axis=1)
-    return 1 - (top[:, -1] - top[:, -2])
+def find_rows(
+    embedding: Array, chances: Array, allowed: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """The `allowed` rows with the highest chances. A near-copy of an earlier one comes only after all the others."""
+    ranked = np.flatnonzero(allowed)[np.argsort(-chances[allowed], kind="stable")]
+    sample = np.unique(embedding[rng.permutation(len(embedding))[:_CANDIDATES]], axis=0)
+    centre, neighbor = (
+        sample.mean(axis=0),
+        min(_NEIGHBORHOOD * len(sample) // len(embedding) + 1, len(sample) - 1),
+    )
+    squares = squared_distances(rng.permutation(sample)[:200] - centre, sample - centre)
+    least = np.median(np.partition(squares, neighbor, axis=1)[:, neighbor]) / 6
+    chosen, points = [], np.empty((min(count, len(ranked)), embedding.shape[1]))
+    for row in ranked[: _CANDIDATES + 20 * count]:
+        if len(chosen) == len(points):
+            break
+        if np.sum((points[: len(chosen)] - embedding[row]) ** 2, axis=1).min(initial=np.inf) > least:
+            points[len(chosen)] = embedding[row]
+            chosen.append(row)
+    return np.r_[np.array(chosen, np.intp), ranked[~np.isin(ranked, chosen)]][:count]
+
+
+def nearest_rows(embedding: Array, rows: Iterable[int], among: Array, count: int) -> list[list[int]]:
+    """For each of a few `rows`, the nearest others."""
+    points, found = embedding[among], []
+    for row in rows:
+        nearest = among[
+            np.argsort(np.sum((points - embedding[row]) ** 2, axis=1), kind="stable")[: count + 1]
+        ]
+        found.append(nearest[nearest != row][:count].tolist())
+    return found
 
 
 def _cover(points: Array, weights: Array, covering: Array, first: Array, count: int) -> Array:

@@ -9,7 +9,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier, all_or_nothing
-from fewlabel._stats import choose_rows, list_label_issues, margin_doubt, resolve_prior
+from fewlabel._stats import (
+    choose_rows,
+    find_rows,
+    list_label_issues,
+    margin_doubt,
+    nearest_rows,
+    resolve_prior,
+)
 from fewlabel._utils import (
     Array,
     Seed,
@@ -21,6 +28,7 @@ from fewlabel._utils import (
     running,
     single_threaded_blas,
 )
+from fewlabel.auto._explanation import Explainer, telling_words
 from fewlabel.auto._fit import fit
 from fewlabel.auto._predictor import predict
 from fewlabel.auto._task import Task
@@ -31,15 +39,15 @@ from fewlabel.labels import Labels, read_labels, require_entry_per_row
 class AutoClassifier(FewLabelClassifier):
     """Labels every row, with nothing to tune; points at wrong labels; and names the rows to label next.
 
-    Linear, kernel, tree, cluster and graph learners are weighted by how well each predicts labels that it has
-    not seen, allowing for some labels being wrong. `X` is an array, a sparse matrix, or a raw data frame with
+    Linear, kernel, tree, Gaussian-process, cluster and graph learners are weighted by how well each predicts
+    labels that it has not seen, allowing for labels that are wrong or are no random sample. `X` is an array, a sparse matrix, or a raw data frame with
     numbers, categories, dates, text and missing values.
 
     Parameters
     ----------
     class_prior : None, "estimate", "uniform", array or mapping
         The classes' shares among the unlabelled rows, if you know them. An array follows `classes_`.
-        "estimate" takes them from the labels alone. By default they are inferred from labels and rows.
+        "estimate" takes them from the labels alone. By default they are inferred from the rows.
     unlabeled : "auto", None or a value
         What marks an unlabelled row in `y`, besides blanks.
     random_state : int, generator or None
@@ -64,11 +72,19 @@ class AutoClassifier(FewLabelClassifier):
         The share of the unlabelled rows that is right, and its 90% interval. If all rows are labelled, the
         same for new rows.
     gain_ : float
-        By how much that is expected to exceed the accuracy of the members that learn from labels alone.
+        By how much that is expected to exceed the accuracy of the members that learn from labels alone;
+        negative for a loss.
+    cautions_ : list of str
+        Why these figures may not hold, and what to label to mend it. Empty when all is well.
+    column_importances_ : dict
+        Each column's share in the predictions, largest first.
+    class_words_ : dict
+        For a table with text, the words that mark each class's rows.
     weights_ : dict
         Each member's share of the vote.
     unreached_ : array of shape (rows,)
-        True where no label reaches the row through the graphs. Its confidence is lowered.
+        True where no label speaks for the row: it may be of a class without labels, blank, junk or far from
+        all others. Its probabilities fall back towards the classes' shares.
     embedding_ : array of shape (rows, at most 100)
         The rows in a space where those of one class lie close together.
     columns_ : dict or None
@@ -102,20 +118,24 @@ class AutoClassifier(FewLabelClassifier):
 
     @all_or_nothing
     def update(self, y: Any) -> Self:
-        """Fit the same rows with other labels. The result is that of `fit`, but the features and graphs are
-        reused.
+        """Fit the same rows with other labels: the result of `fit`, with the features and graphs reused.
 
         The model refers to the `X` that it was fitted on, which must not have changed. A saved, pickled or
-        copied
-        model no longer does, and needs `fit`.
+        copied model no longer does, and needs `fit`.
         """
-        check_is_fitted(self)
-        if (features := getattr(self, "_features", None)) is None:
-            raise ValueError("update needs the rows, which a loaded or copied model lacks. Call fit(X, y).")
+        features = self._rows("update")
         with single_threaded_blas():
-            features.dataset.check_unchanged()
             seed = draw_seed(self.random_state) if isinstance(self.random_state, Integral) else self._seed
-            return self._fit(features.dataset, y, seed, features)
+            return self._fit(self._dataset, y, seed, features)
+
+    def _rows(self, purpose: str) -> Representation:
+        check_is_fitted(self)
+        if not hasattr(self, "_features"):
+            raise ValueError(
+                f"{purpose} needs the rows, which a loaded or copied model lacks. Call fit(X, y)."
+            )
+        self._dataset.check_unchanged()
+        return self._features
 
     def _fit(self, dataset: Dataset, y: Any, seed: int, features: Representation | None) -> Self:
         labels = self._read_labels(dataset, y)
@@ -128,37 +148,55 @@ class AutoClassifier(FewLabelClassifier):
             resolve_prior(self.class_prior, labels),
             Representation.plan_for(len(labels.classes), seed),
         )
+        used = dataset.without(dataset.leaks(labels.known))
         with running(self.n_jobs, self.verbose) as run:
-            if features is None or features.plan != plan:
-                features = Representation.of(dataset, plan, run).linked(run)
+            if features is None or (features.plan, features.dataset.schema) != (plan, used.schema):
+                features = Representation.of(used, plan, run).linked(run)
             result = fit(Task.of(features, labels, class_prior, run))
 
         self._record_input(dataset.header, labels)
-        self._features, self._schema, self._as_words = features, dataset.schema, dataset.as_words
+        self._dataset, self._features = dataset, features
+        self._explainer = Explainer.of(result.predictor, used, features.order)
+        vars(self).pop("_importances", None)
+        self._schema, self._as_words = used.schema, used.as_words
         self._predictor, self._codes, self._seed = result.predictor, labels.codes, seed
         self.label_distributions_ = result.distributions
         self.transduction_ = labels.classes[result.distributions.argmax(axis=1)]
         kept = np.take_along_axis(result.distributions, labels.codes[:, None], axis=1)[:, 0]
         self.label_noise_ = np.where(labels.known, np.maximum(1 - kept, 0), np.nan)
         self.estimated_accuracy_, self.accuracy_interval_, self.gain_ = result.estimates
-        self.noise_rate_, self.weights_ = result.noise, result.weights
-        self.unreached_, self.embedding_ = result.unreached, result.embedding
-        self.columns_ = None if dataset.schema is None else dataset.schema.readings
+        self.noise_rate_, self.weights_ = float(np.nanmean(self.label_noise_)), result.weights
+        self.unreached_, self.embedding_, self.cautions_ = result.unreached, result.embedding, result.cautions
+        words = telling_words(used, features.order, result.distributions)
+        self.class_words_ = {
+            name: own for name, own in zip(labels.classes.tolist(), words, strict=False) if own
+        }
+        self.columns_ = None if used.schema is None else used.schema.readings
         return self
 
     def predict_proba(self, X: Table) -> Array:
         """Each row's probabilities. A data frame's columns are found by name, in any order."""
+        return self._predict(X, "probabilities")[0]
+
+    def predict_unreached(self, X: Table) -> Array:
+        """Whether no label speaks for each row, as `unreached_` says of the training rows."""
+        return self._predict(X, "unreached")[0]
+
+    def _predict(self, X: Table, *outputs: str) -> list[Array]:
         check_is_fitted(self)
         X = self._match_columns(X) if self._schema is None else X
         blocks = read_blocks(X, self._schema, self._as_words)
         if self._schema is None:
             validate_data(self, X, reset=False, skip_check_array=True)
-        if not blocks.numbers.shape[0]:
-            return np.empty((0, len(self.classes_)))
+        if not len(blocks.filled):
+            nothing = {"probabilities": np.empty((0, len(self.classes_))), "unreached": np.empty(0, bool)}
+            return [nothing[name] for name in outputs]
         with running(self.n_jobs, self.verbose) as run, single_threaded_blas():
             distinct = distinct_rows(blocks, run)
             firsts = np.unique(distinct, return_index=True)[1]
-            return predict(self._predictor, ["probabilities"], blocks, firsts, np.float64, run)[0][distinct]
+            return [
+                each[distinct] for each in predict(self._predictor, outputs, blocks, firsts, np.float64, run)
+            ]
 
     def label_issues(self) -> pd.DataFrame:
         """The labels that are probably wrong, worst first.
@@ -170,21 +208,66 @@ class AutoClassifier(FewLabelClassifier):
         rows = np.flatnonzero(self._codes >= 0)
         return list_label_issues(rows, self._codes[rows], self.label_distributions_[rows], self.classes_)
 
-    def suggest(self, n: int, X: Table = None, y: Any = None, *, among: Any = None) -> Array:
+    @property
+    def column_importances_(self) -> dict[Any, float]:
+        check_is_fitted(self)
+        if not hasattr(
+            self, "_importances"
+        ):  # it can take as long as the fit, so it waits until it is wanted
+            with running(self.n_jobs) as run, single_threaded_blas():
+                self._importances = self._explainer.importances(run)
+        return self._importances
+
+    def explain(self, rows: Any, n: int = 5) -> pd.DataFrame:
+        """Why the training rows at these positions have their classes. It needs the rows, as `update` does.
+
+        Each has its `row`, `label` and `confidence`; its `neighbors`, the positions of the `n` nearest labelled
+        rows; and `reasons`, a dict of up to `n` columns or words, with how far each raises the log odds of the label.
+        """
+        n, dataset = check_integer("n", n, 1), self._rows("explain").dataset
+        if (rows := np.atleast_1d(rows)).size and (rows.dtype.kind not in "iu" or rows.ndim > 1):
+            raise ValueError(
+                f"rows must be positions among the training rows, not {rows.dtype} of shape {rows.shape}."
+            )
+        if len(outside := rows[(rows < 0) | (rows >= len(dataset))]):
+            raise ValueError(f"rows must be positions from 0 to {len(dataset) - 1:,}, not {outside[0]}.")
+        rows, labeled = rows.astype(np.intp), np.flatnonzero(self._codes >= 0)
+        codes = self.label_distributions_[rows].argmax(axis=1)
+        with running(self.n_jobs) as run, single_threaded_blas():
+            reasons = self._explainer.reasons(dataset, rows, codes, n, run)
+        neighbors = nearest_rows(self.embedding_, rows, labeled, n)
+        found = rows, self.classes_[codes], self.label_distributions_[rows, codes], neighbors, reasons
+        return pd.DataFrame(
+            dict(zip(["row", "label", "confidence", "neighbors", "reasons"], found, strict=True))
+        )
+
+    def suggest(
+        self, n: int, X: Table = None, y: Any = None, *, among: Any = None, find: Any = None
+    ) -> Array:
         """The positions of the `n` unlabelled rows that are best labelled next, best first; all, if fewer.
 
         Before there are labels to fit on, pass `X`, and `y` if there are any at all. No fit is then used, and
         the rows are chosen to cover `X`. `among` has a truth value for each row: whether it may be chosen.
+        With `find`, the name of a class, they are instead the rows likeliest to be of it, without near-copies.
         """
         n = check_integer("n", n, 0)
         with single_threaded_blas():
             if X is not None:
+                if find is not None:
+                    raise ValueError(
+                        "find needs a fitted model: call fit(X, y), then suggest(n, find=...) without X."
+                    )
                 return self._suggest_first(n, Dataset.read(X), y, among)
             check_is_fitted(
                 self, msg="Fit this %(name)s first, or before there are labels use suggest(n, X)."
             )
             known, doubt = self._codes >= 0, margin_doubt(self.label_distributions_)
             rng = np.random.default_rng(self._seed)
+            if find is not None:
+                if find not in (classes := self.classes_.tolist()):
+                    raise ValueError(f"find must be one of the classes {classes!r:.300}, not {find!r}.")
+                chances = self.label_distributions_[:, classes.index(find)]
+                return find_rows(self.embedding_, chances, _allowed(known, among), n, rng)
             return choose_rows(self.embedding_, doubt, known, _allowed(known, among), self.unreached_, n, rng)
 
     def summary(self) -> str:
@@ -202,7 +285,8 @@ class AutoClassifier(FewLabelClassifier):
             f"Weights: {', '.join(f'{name} {share:.0%}' for name, share in weights)}.",
         ]
         if self.unreached_.any():
-            lines.append(f"Rows far from every label, and so only guessed: {self.unreached_.sum():,}.")
+            lines.append(f"Rows that no label speaks for, and so only guessed: {self.unreached_.sum():,}.")
+        lines += [f"Caution: {caution}" for caution in self.cautions_]
         if self.columns_:
             lines += ["Columns:", *(f"  {name}: {reading}" for name, reading in self.columns_.items())]
         return "\n".join(lines)
@@ -226,7 +310,15 @@ class AutoClassifier(FewLabelClassifier):
         return np.r_[chosen, np.setdiff1d(np.flatnonzero(allowed), chosen)][:count]  # then copies of those
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_features"}
+        """Without the user's rows, so what needs them is worked out first."""
+        state = super().__getstate__() | (
+            {"_importances": self.column_importances_} if hasattr(self, "_explainer") else {}
+        )
+        return {
+            name: value
+            for name, value in state.items()
+            if name not in ("_dataset", "_features", "_explainer")
+        }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

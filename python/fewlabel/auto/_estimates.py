@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 from fewlabel._utils import Array
-from fewlabel.auto import _constants as c
-from fewlabel.auto._audit import Audit
+from fewlabel.auto._calibration import Calibrated
+from fewlabel.auto._networks import Networks, Tensor, trained
+from fewlabel.auto._readings import Readings
 from fewlabel.auto._task import Task
-from fewlabel.auto.stacking import Stack, fit_posterior
+from fewlabel.auto.stacking import Stack
 
-_NORMAL_90 = 1.645
-_SAMPLE = 20_000
+_NORMAL_90, _SAMPLE, _WIDTH = 1.645, 20_000, 16
 
 
 class Estimates(NamedTuple):
@@ -21,30 +21,70 @@ class Estimates(NamedTuple):
     gain: float
 
 
-def estimate(distributions: Array, stack: Stack, audit: Audit, task: Task) -> Estimates:
-    """On the unlabelled rows; without any, on new rows, for which held-out labels stand.
+class Outlook(NamedTuple):
+    """What the fit expects of its unlabelled rows, or without any, of its held-out labels."""
 
-    The gain is how much likelier the best guesses are than those of the supervised members' own stack.
-    """
-    scores, unknown, order = stack.scores, ~task.labels_by_row.known, task.features.order
-    accuracy = float(distributions.max(axis=1)[unknown].mean() if unknown.any() else stack.accuracies.mean())
-    rows = order[(unknown & (task.features.node_of_row >= 0))[order]][:_SAMPLE]
-    best, tested = distributions[rows], scores.everywhere[:, :, task.hidden[:_SAMPLE]]
-    if not len(rows):
-        best, tested = audit.before, scores.held_out
-    alone = fit_posterior(scores, task, scores.supervised).logits(tested[scores.supervised]).argmax(axis=1)
-    gain = float(np.mean(best.max(axis=1) - best[np.arange(len(best)), alone]))
-    return Estimates(accuracy, _interval(accuracy, stack.accuracies, unknown.sum() or len(task.codes)), gain)
+    figures: Tensor
+    accuracy: Tensor
+    held_out_accuracy: Tensor
+    changed: Tensor  # the share of rows on which it differs from the supervised members
+    rows: Tensor
 
 
-def _interval(accuracy: float, draws: Array, rows: int) -> tuple[float, float]:
-    """90% limits for the accuracy on `rows` rows, given its value under each draw of the posterior."""
-    centre = np.clip(accuracy, 0.01, 0.999)
-    # Held-out labels are harder than the other rows, most of all if they were suggested, or if few rows err.
-    unseen = c.MODEL_SPREAD * np.array([1, max(logit(centre), 1)])
-    spread = np.sqrt(
-        logit(np.clip(draws, 0.001, 0.999)).var() + unseen**2 + 1 / (rows * centre * (1 - centre))
-    )
-    low, high = expit(logit(centre) + _NORMAL_90 * spread * np.array([-1, 1]))
+def estimate(outlook: Outlook, all_labeled: bool) -> Estimates:
+    net = trained("estimates")
+    new_rows, below, above, gain = map(float, judge_outlook(net, outlook))
+    accuracy, rows = float(expit(new_rows) if all_labeled else outlook.accuracy), float(outlook.rows)
+    low, high = map(float, expit(interval_logits(net, np.clip(accuracy, 0.01, 0.998), below, above, rows)))
     # Accuracy moves in steps of one row, and so can reach 1.
-    return float(min(low, accuracy)), float(1 if high > 1 - 0.5 / rows else max(high, accuracy))
+    return Estimates(
+        accuracy, (min(low, accuracy), 1.0 if high > 1 - 0.5 / rows else max(high, accuracy)), gain
+    )
+
+
+def judge_outlook(net: Networks, outlook: Outlook) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The logit of the accuracy on rows such as the labelled ones; how far below and above the estimate's logit the
+    true one may lie, on many rows; and the gain."""
+    xp, found = net.xp, net("outlook", _WIDTH, 4, net.hidden("task", 2 * _WIDTH, outlook.figures))
+    held_out = xp.log(outlook.held_out_accuracy / (1 - outlook.held_out_accuracy))
+    below, above = (0.15 + xp.exp(2.5 * xp.tanh(found[..., at] / 2) - 1) for at in (1, 2))
+    return held_out + 2 * xp.tanh(found[..., 0]), below, above, outlook.changed * xp.tanh(found[..., 3])
+
+
+def interval_logits(
+    net: Networks, accuracy: Tensor, below: Tensor, above: Tensor, rows: Tensor
+) -> list[Tensor]:
+    """With the luck of so many rows."""
+    centre, luck = net.xp.log(accuracy / (1 - accuracy)), _NORMAL_90**2 / (rows * accuracy * (1 - accuracy))
+    return [centre - (below**2 + luck) ** 0.5, centre + (above**2 + luck) ** 0.5]
+
+
+def survey(chosen: Array, stack: Stack, readings: Readings, calibrated: Calibrated, task: Task) -> Outlook:
+    """From the class `chosen` at each node."""
+    hidden, rows = task.hidden[:_SAMPLE], len(task.hidden)
+    chosen, blank = chosen[hidden], task.blank[hidden]
+    at, trust = np.arange(len(hidden)), calibrated.trust[hidden]
+    probabilities, baseline = (
+        softmax(calibrated.logits[hidden], axis=1),
+        stack.baseline[hidden].argmax(axis=1),
+    )
+    # A row that no label speaks for is taken to be wrong.
+    right = np.where(blank, calibrated.shares[chosen], trust * probabilities[at, chosen])
+    held_out, guesses = softmax(stack.held_out, axis=1), stack.baseline_held_out.argmax(axis=1)
+    held_out_accuracy = np.clip(held_out.max(axis=1).mean(), 0.01, 0.998)
+    accuracy = right.mean() if rows else held_out_accuracy
+    changed = np.mean(chosen != baseline) if rows else np.mean(held_out.argmax(axis=1) != guesses)
+    tested = task.testable @ (1.0 * (held_out.argmax(axis=1) == task.codes) - (guesses == task.codes))
+    expected = np.sum(probabilities[at, chosen] - probabilities[at, baseline]) / (
+        np.sum(chosen != baseline) + 1
+    )
+    figures = [
+        logit(np.clip(accuracy, 0.05, 0.998)) / 2 - 0.7,
+        np.log(np.sum(1 - trust) / (len(hidden) + 1) + 0.003) / 2 + 2,
+        np.log(changed + 0.01) + 2,
+        3 * expected - 1,
+        np.arcsinh(10 * tested / (task.testable.sum() + 10)),
+    ]
+    return Outlook(
+        np.r_[readings.task, figures], accuracy, held_out_accuracy, changed, rows or len(task.codes)
+    )

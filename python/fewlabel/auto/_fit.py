@@ -7,10 +7,12 @@ import numpy as np
 from fewlabel._operators import Program
 from fewlabel._utils import Array
 from fewlabel.auto import _constants as c
-from fewlabel.auto._audit import audit_labels
 from fewlabel.auto._calibration import Calibrated, calibrate
-from fewlabel.auto._estimates import Estimates, estimate
+from fewlabel.auto._cautions import find_cautions
+from fewlabel.auto._coverage import measure_coverage
+from fewlabel.auto._estimates import Estimates, estimate, survey
 from fewlabel.auto._predictor import build_predictor, predict
+from fewlabel.auto._readings import take_readings
 from fewlabel.auto._refinement import Refinement, refine
 from fewlabel.auto._task import Task
 from fewlabel.auto.stacking import fit_stack, score_members
@@ -23,36 +25,36 @@ class Fit:
     embedding: Array
     unreached: Array
     estimates: Estimates
-    noise: float
+    cautions: list[str]
     weights: dict[str, float]
 
 
 def fit(task: Task) -> Fit:
-    scores = score_members(task)
-    stack = fit_stack(scores, task)
-    audit = audit_labels(stack, task)
-    refined = refine(stack, audit, task)
-    calibrated = calibrate(stack, refined, task)
+    stack = fit_stack(score_members(task), task)
+    refined = refine(stack, task)
+    coverage = measure_coverage(stack, task)
+    readings = take_readings(stack, refined, coverage, task)
+    calibrated = calibrate(readings, coverage, task)
     predictor = build_predictor(stack, refined, calibrated, task)
-    distributions, embedding, unreached = _label_rows(predictor, refined, calibrated, task)
-    estimates = estimate(distributions, stack, audit, task)
-    return Fit(predictor, distributions, embedding, unreached, estimates, audit.noise, stack.weights_by_name)
+    of_nodes = calibrated.probabilities(task)
+    distributions, embedding, unreached = _label_rows(of_nodes, predictor, refined, calibrated, task)
+    estimates = estimate(
+        survey(of_nodes.argmax(axis=1), stack, readings, calibrated, task), not len(task.hidden)
+    )
+    cautions = find_cautions(unreached, stack, coverage, calibrated, task)
+    return Fit(predictor, distributions, embedding, unreached, estimates, cautions, stack.weights_by_name)
 
 
-def _label_rows(predictor: Program, refined: Refinement, calibrated: Calibrated, task: Task) -> list[Array]:
+def _label_rows(
+    of_nodes: Array, predictor: Program, refined: Refinement, calibrated: Calibrated, task: Task
+) -> list[Array]:
     """Each row's probabilities, its embedding, and whether it is unreached."""
     nodes, known = task.features.node_of_row, task.labels_by_row.known
-    distributions, embedding, unreached = (
-        each[nodes] for each in (calibrated.probabilities, refined.embedding, calibrated.unreached)
-    )
+    doubted = (calibrated.trust < c.UNREACHED) | task.blank
+    distributions, embedding, unreached = (each[nodes] for each in (of_nodes, refined.embedding, doubted))
     if len(others := np.flatnonzero(nodes < 0)):
-        outputs = "probabilities", "embedding", "trust", "proximity"
-        distributions[others], embedding[others], trust, proximity = predict(
-            predictor, outputs, task.features.dataset.blocks, others, np.float32, task.run
-        )
-        unreached[others] = trust * proximity < c.UNREACHED_TRUST[1] + 0.01
-    label_of_node = np.zeros(task.nodes, np.intp)
-    label_of_node[task.labeled] = np.arange(len(task.labeled))
-    distributions[known] = calibrated.of_labels[label_of_node[nodes[known]]]  # for mere copies of a label
-    distributions[task.label_rows] = calibrated.of_labels
-    return [distributions, embedding, unreached]
+        outputs, blocks = ("probabilities", "embedding", "unreached"), task.features.dataset.blocks
+        found = predict(predictor, outputs, blocks, others, np.float32, task.run)
+        distributions[others], embedding[others], unreached[others] = found
+    distributions[known] = calibrated.of_labels[task.stand_ins]
+    return [distributions, embedding, unreached & ~known]

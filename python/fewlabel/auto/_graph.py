@@ -23,7 +23,7 @@ class Graph:
     def cut(self, codes: Array, classes: int) -> float:
         """Given each row's class, the mean share of a class's links that leaves it; 1 for an empty class."""
         of_vertex = np.empty(self.weights.shape[0], np.intp)
-        of_vertex[self.vertices] = codes
+        of_vertex[self.vertices[: len(codes)][::-1]] = codes[::-1]  # the first row of each
         starts, links = np.repeat(of_vertex, np.diff(self.weights.indptr)), self.weights.data
         inside = np.bincount(starts, links * (starts == of_vertex[self.weights.indices]), classes)
         return float(1 - np.mean(inside / (np.bincount(starts, links, classes) + 1e-30)))

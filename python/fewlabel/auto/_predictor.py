@@ -5,42 +5,42 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._operators import Affine, Program
+from fewlabel._operators import Affine, Below, Program
 from fewlabel._utils import Array, Run
 from fewlabel.auto import _constants as c
 from fewlabel.auto._calibration import Calibrated
 from fewlabel.auto._refinement import Refinement
 from fewlabel.auto._task import Task
-from fewlabel.auto.features import evaluate_in_batches
+from fewlabel.auto.features import Blocks, evaluate_in_batches
 from fewlabel.auto.stacking import Stack
-from fewlabel.columns import Blocks
 from fewlabel.graph import NeighborMean, Proximity
 
 _BATCH = 2**16
 
 
 def build_predictor(stack: Stack, refined: Refinement, calibrated: Calibrated, task: Task) -> Program:
-    """A row's logits are the weighted scores of the members that can give them, plus what the other members
-    and
-    the refinement added to its neighbours'."""
+    """A row's logits are the weighted scores of the members that can give them, plus what the rest of the fit added
+    to its neighbours'."""
     scores, nodes = stack.scores, refined.search.index.points.rows
     direct = list(scores.programs)
-    weights = calibrated.inverse_temperature * stack.weights[direct]
+    weights = calibrated.stack_weight * stack.weights[direct]
     factors = weights * scores.scales[direct]
     own = np.tensordot(weights, scores.everywhere[direct], 1).T[nodes] + factors @ scores.means[direct, :, 0]
+    trusts = ["trust", "proximity", *["informative"] * (not task.blanks_are_labeled)]
     program = (
         sum(scores.programs.values(), task.features.program)
         .then("direct", Affine(tuple(factors.tolist())), *(each.output for each in scores.programs.values()))
         .then("embedding", Affine((refined.metric,)), "components")
         .then("neighbors", refined.search, "embedding", "run")
         .then("added", NeighborMean((calibrated.logits[nodes] - own).astype(np.float32)), "neighbors")
-        .then("trust", NeighborMean(calibrated.trust[nodes]), "neighbors")
+        .then("trust", NeighborMean(calibrated.trust[nodes].astype(np.float32)), "neighbors")
         .then("proximity", Proximity(refined.radii, c.TRUSTED_SPAN), "neighbors")
+        .then("unreached", Below(c.UNREACHED), *trusts)
         .then("logits", Affine((1.0, 1.0)), "direct", "added")
-        .then("probabilities", calibrated.favor)
-        .then("probabilities", calibrated.mix, "probabilities", "trust", "proximity")
+        .then("probabilities", calibrated.tilt)
+        .then("probabilities", calibrated.mix, "probabilities", *trusts)
     )
-    return program.needed_for(["probabilities"])
+    return program.needed_for(["probabilities", "unreached"])
 
 
 def predict(

@@ -7,46 +7,113 @@ import pandas as pd
 
 from fewlabel._stats import without_repeats
 from fewlabel._utils import Array, Run
-from fewlabel.auto.features import Representation
+from fewlabel.auto import _constants as c
+from fewlabel.auto.features import Representation, column_sources, index_of
 from fewlabel.auto.members import Problem
+from fewlabel.graph import Neighbors
 from fewlabel.labels import Labels
+
+_SAMPLE, _ENOUGH_ROWS, _THINNINGS = 2000, 20, 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task(Problem):
-    """What the members are given, and what the later steps need besides."""
+    """What the members are given, and what the later steps need besides.
+
+    Labels that are copies or near-copies of one another would vouch for each other when held out. So one of them
+    stands for all, and only that one is among the problem's labels.
+    """
 
     features: Representation
     labels_by_row: Labels
-    label_rows: Array  # each label's row; mere copies of a label are left out
+    stand_ins: Array  # for each labelled row, the position of the label that stands for it
+    near_copies: int  # labels that were left out, but for exact copies
     hidden: Array  # the nodes of the unlabelled rows, in random order and with repeats
     class_prior: Array | None
 
     @classmethod
     def of(cls, features: Representation, labels: Labels, class_prior: Array | None, run: Run) -> "Task":
-        features, order = features.including(labels.known, run), features.order
-        rows = order[without_repeats(labels, features.distinct).known[order]]
+        features, order, seed = features.including(labels.known, run), features.order, features.plan[0]
+        nodes, stand_in = features.node_of_row, np.arange(len(order))
+        hidden = nodes[order[~labels.known[order]]]
+        hidden = hidden[hidden >= 0]
+
+        distinct = without_repeats(labels, features.distinct).known
+        rows, label_at = order[distinct[order]], np.empty(len(features.rows), np.intp)
+        label_at[nodes[rows]] = rows
+        stand_in[labels.known & ~distinct] = label_at[nodes[labels.known & ~distinct]]
+        view = features.views["components"]
+        for _ in range(_THINNINGS):
+            originals = _originals(view[nodes[rows]], labels.codes[rows], view[hidden[:_SAMPLE]], seed, run)
+            if (kept := originals == np.arange(len(rows))).all():
+                break
+            stand_in[rows], rows = rows[originals], rows[kept]
+        while np.any(stand_in != (further := stand_in[stand_in])):
+            stand_in = further
+
         # Each class's first two labels lead, so that any first few cover every class.
         places = pd.Series(rows).groupby(labels.codes[rows]).cumcount().to_numpy()
         rows = rows[np.argsort(np.minimum(places, 2), kind="stable")]
-        hidden = features.node_of_row[order[~labels.known[order]]]
         return cls(
             view=features.view,
             graphs=features.graphs,
+            sources=column_sources(features.dataset),
             nodes=len(features.rows),
-            labeled=features.node_of_row[rows],
+            labeled=nodes[rows],
             codes=labels.codes[rows],
             classes=len(labels.classes),
-            seed=features.plan[0],
+            seed=seed,
             run=run,
             features=features,
             labels_by_row=labels,
-            label_rows=rows,
-            hidden=hidden[hidden >= 0],
+            stand_ins=pd.Index(rows).get_indexer(stand_in[labels.known]),
+            near_copies=int(distinct.sum()) - len(rows),
+            hidden=hidden,
             class_prior=class_prior,
         )
 
     @property
+    def counts(self) -> Array:
+        return np.bincount(self.codes, minlength=self.classes)
+
+    @property
+    def blank(self) -> Array:
+        """Whether each node says nothing at all, and has too few labels to make that a case of its own."""
+        return (self.features.views["informative"] == 0) & (not self.blanks_are_labeled)
+
+    @property
+    def blanks_are_labeled(self) -> bool:
+        informative = self.features.views["informative"][self.features.node_of_row[self.labels_by_row.known]]
+        return bool(np.sum(informative == 0) >= c.BLANK_LABELS)
+
+    @property
     def testable(self) -> Array:
         """Whether each label has another of its class to speak for it."""
-        return np.bincount(self.codes)[self.codes] > 1
+        return self.counts[self.codes] > 1
+
+
+def _originals(labeled: Array, codes: Array, unlabeled: Array, seed: int, run: Run) -> Array:
+    """For each label, an earlier one of which it is a near-copy, or else itself.
+
+    A held-out label should be as far from the other labels as an unlabelled row of its class is, after Mila et al.
+    (2022). Nothing is a near-copy unless most labels are far nearer than that.
+    """
+    own = np.arange(len(codes))
+    if len(unlabeled) < _ENOUGH_ROWS or len(codes) < _ENOUGH_ROWS:
+        return own
+    index = index_of(labeled, seed, run)
+    search, label_of = Neighbors(index), index.points.rows
+    ids, distances = search(unlabeled, run)
+    gaps, counts = pd.Series(distances[:, 0]).groupby(codes[label_of[ids[:, 0]]]), np.bincount(codes)
+    limits, sizes = np.zeros((2, len(counts)))
+    limits[gaps.size().index], sizes[gaps.size().index] = gaps.quantile(c.COPY_QUANTILE), gaps.size()
+    limits *= sizes >= np.maximum(
+        _ENOUGH_ROWS, counts * len(unlabeled) / (len(unlabeled) + 4 * len(codes)) / 2
+    )
+
+    ids, distances = search(labeled, run)
+    others = label_of[ids]
+    near = (distances < limits[codes, None]) & (codes[others] == codes[:, None]) & (others != own[:, None])
+    if near.any(axis=1).mean() < c.LEAST_COPIES:
+        return own
+    return np.minimum(np.where(near, others, own[:, None]).min(axis=1), own)

@@ -79,6 +79,11 @@ class Cells:
         return stripped(column)
 
     @cached_property
+    def filled(self) -> Array:
+        """Whether each cell holds anything."""
+        return ~np.isnan(self.typed[1]) if self.typed else ~among(self.text, MISSING)
+
+    @cached_property
     def written(self) -> Arrow:
         """`text`, without the cells that are stored as numbers."""
         if self.arrow.type != MIXED:

@@ -1,5 +1,6 @@
 """How each column of a table is read. A model stores it, and every way into the model goes through it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -51,6 +52,20 @@ class Schema:
     def feature_names(self) -> list[str]:
         names = [column.feature_names() for column in self.used]
         return [name for block in Blocks._fields for own in names for name in own.get(block, [])]
+
+    def setting_aside(self, places: Sequence[int], reason: str) -> "Schema":
+        return Schema(
+            tuple(Unused.because(one, reason) if at in places else one for at, one in enumerate(self.columns))
+        )
+
+    def gaps(self, frame: Frame) -> dict[int, Array]:
+        """For each column in use that has blanks, by its position in the schema: which rows are filled."""
+        used = {at: column.name for at, column in enumerate(self.columns) if not isinstance(column, Unused)}
+        places = frame.find(list(used.values()), list(self.readings))
+        if frame.floats(places) is not None:
+            return {}
+        filled = {at: frame[place].filled for at, place in zip(used, places, strict=True)}
+        return {at: rows for at, rows in filled.items() if not rows.all()}
 
     def blocks(self, X: Table) -> Blocks:
         """The features of these rows. Columns are found by name, and any others are ignored."""

@@ -5,8 +5,8 @@ from textwrap import shorten
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
+from fewlabel._stats import nearest_rows
 from fewlabel._utils import Array
 from fewlabel.report import _map
 from fewlabel.report._text import counted, name, percent
@@ -16,6 +16,7 @@ COLOURS, SHAPES, MAX_MARKED = 10, 5, 35  # each marked class has a pair of its o
 _THRESHOLDS = (0.95, 0.85, 0.7)
 _FEW_LABELS = 3
 _BORDERLINE, _MOST_BORDERLINE = 0.2, 5  # labels that are not suspect, but at least this likely to be wrong
+_MOST_COLUMNS, _MOST_TYPICAL = 10, 12  # the latter are classes
 _PINNED = 10  # of the rows to label next, on the map
 
 
@@ -118,11 +119,33 @@ class Findings:
 
     def neighbors(self) -> list[list[int]]:
         """For each suspect, the other labelled rows that are most like it."""
-        rows, labelled = [row for row, _, _ in self.suspects], np.flatnonzero(self.known)
-        search = NearestNeighbors(n_neighbors=min(NEIGHBORS + 1, len(labelled)), algorithm="brute")
-        search.fit(self.model.embedding_[labelled])
-        found = labelled[search.kneighbors(self.model.embedding_[rows], return_distance=False)]
-        return [near[near != row][:NEIGHBORS].tolist() for row, near in zip(rows, found, strict=True)]
+        rows = [row for row, _, _ in self.suspects]
+        return nearest_rows(self.model.embedding_, rows, np.flatnonzero(self.known), NEIGHBORS)
+
+    def importances(self) -> list[tuple[Any, float]]:
+        return [pair for pair in self.model.column_importances_.items() if pair[1] >= 0.005][:_MOST_COLUMNS]
+
+    def words(self) -> list[tuple[Class, list[Any]]]:
+        words, names = self.model.class_words_, self.model.classes_.tolist()
+        return [(entry, words[names[code]]) for code, entry in self.classes.items() if names[code] in words][
+            :_MOST_TYPICAL
+        ]
+
+    def typical(self) -> list[tuple[Class, int]]:
+        """For each of the first classes, the rows nearest to the middle of those that are surest of it."""
+        found = []
+        for code, entry in list(self.classes.items())[:_MOST_TYPICAL]:
+            rows = np.flatnonzero((self.predicted == code) & (self.codes == code) & ~self.model.unreached_)
+            if len(rows := rows[np.argsort(-self.confidence[rows], kind="stable")[: (len(rows) + 1) // 2]]):
+                points, firsts = np.unique(
+                    self.model.embedding_[rows[:: len(rows) // 2000 + 1]], axis=0, return_index=True
+                )
+                nearest = np.argsort(np.sum((points - points.mean(axis=0)) ** 2, axis=1), kind="stable")
+                count = 2 if len(self.classes) <= _MOST_TYPICAL // 2 else 1
+                found += [
+                    (entry, int(row)) for row in rows[:: len(rows) // 2000 + 1][firsts[nearest[:count]]]
+                ]
+        return found
 
     def guesses(self, row: int) -> list[tuple[Class, float]]:
         likeliest = np.argsort(-self.probabilities[row], kind="stable")[:2]
@@ -130,6 +153,7 @@ class Findings:
 
     def cautions(self) -> Iterator[str]:
         """What would make the headline figure mislead."""
+        yield from self.model.cautions_
         if not self.unlabelled:
             return
         largest = max(self.classes.values(), key=lambda entry: entry.predicted)
@@ -137,11 +161,6 @@ class Findings:
             yield (
                 f"{percent(share)} of the predictions are “{largest.name}”. When one class is this common, "
                 "accuracy can be high although the rarer ones are often missed."
-            )
-        if unreached := int(np.count_nonzero(self.model.unreached_ & ~self.known)):
-            yield (
-                f"No labelled row resembles {counted(unreached, 'row')} of the table. The predictions there "
-                "are guesses, and the right class may be one that has no label yet."
             )
         if thin := [f"“{entry.name}”" for entry in self.classes.values() if entry.given < _FEW_LABELS]:
             which = ", ".join(thin[:4]) + (f" and {len(thin) - 4:,} more" if thin[4:] else "")

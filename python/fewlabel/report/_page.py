@@ -74,11 +74,14 @@ def write_report(
     found = Findings(
         model, labels.codes, np.asarray(model.suggest(MAX_NEXT) if next_rows is None else next_rows)
     )
-    readings = {str(column): reading for column, reading in (model.columns_ or {}).items()}
+    readings, importances = (
+        {str(column): value for column, value in each.items()}
+        for each in (model.columns_ or {}, model.column_importances_)
+    )
     page = _template().render(
         found=found,
         model=model,
-        excerpt=Excerpt.choose(frame, readings, found.sample, found.codes),
+        excerpt=Excerpt.choose(frame, readings, importances),
         row_name=lambda row: ("row " if row_names is None else "") + _text.name(names[row], 32),
         target=target,
         title=title,

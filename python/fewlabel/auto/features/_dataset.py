@@ -1,20 +1,31 @@
 """Arrays, sparse matrices and data frames as blocks of numbers, flags and words."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from scipy.stats import hypergeom
 
-from fewlabel._operators import Program
+from fewlabel._operators import Program, Select
 from fewlabel._utils import Array, Features, Run, Sparse, Table, as_pandas, check_features, each, header_of
 from fewlabel.auto import _constants as c
-from fewlabel.columns import Blocks, Frame, Schema
+from fewlabel.columns import Frame, Schema
 from fewlabel.graph import Space, check_graph
 
 _BATCH_ITEMS = 2**19
+_LEAK = "it is filled only where the label is"
+
+
+class Blocks(NamedTuple):
+    """A program's first values: a schema's blocks, and whether a row has any cell besides its free text."""
+
+    numbers: Features  # left sparse if X is, and made dense a few rows at a time
+    flags: Sparse
+    words: Sparse
+    filled: Array
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,9 @@ class Dataset:
     schema: Schema | None  # of a data frame
     as_words: bool  # of a matrix
     blocks: Blocks
+    gaps: dict[
+        int, Array
+    ]  # for each of a frame's columns that has blanks, by position: which rows are filled
     header: pd.DataFrame  # the columns' names, without rows
     index: pd.DataFrame | None  # a pandas frame's index, without columns
     adjacency: Sparse | None
@@ -33,25 +47,75 @@ class Dataset:
     def read(cls, X: Table, adjacency: Table = None) -> "Dataset":
         frame, header = Frame.of(X), header_of(X)
         index = pd.DataFrame(index=X.index) if isinstance(X, pd.DataFrame) else None
-        if frame is not None and not (
-            _is_wide_and_numeric(header) and _holds_counts(as_pandas(X).to_numpy())
-        ):
-            # Any row may come to have a label, so each category that recurs gets a flag.
-            schema, as_words = Schema.fit(frame, np.ones(frame.rows, bool)), False
-            blocks, names = schema.blocks(frame), frame.names
-        else:
+        if frame is None or (_is_wide_and_numeric(header) and _holds_counts(as_pandas(X).to_numpy())):
             matrix = _check_matrix(X)
-            schema, as_words = None, _holds_counts(matrix)
-            names = list(getattr(header, "columns", range(matrix.shape[1])))
+            schema, as_words, gaps = None, _holds_counts(matrix), {}
             blocks = read_blocks(matrix, None, as_words)
-        rows = blocks.numbers.shape[0]
-        links = None if adjacency is None else _check_adjacency(adjacency, rows)
-        return cls(
-            schema, as_words, blocks, _header(names, frame is not None), index, links, _fingerprint(blocks)
-        )
+            names = list(getattr(header, "columns", range(matrix.shape[1])))
+        else:
+            # Any row may come to have a label, so each category that recurs gets a flag.
+            schema, as_words, names = Schema.fit(frame, np.ones(frame.rows, bool)), False, frame.names
+            blocks, gaps = read_blocks(frame, schema, as_words), schema.gaps(frame)
+        links = None if adjacency is None else _check_adjacency(adjacency, len(blocks.filled))
+        header = _header(names, frame is not None)
+        return cls(schema, as_words, blocks, gaps, header, index, links, _fingerprint(blocks))
 
     def __len__(self) -> int:
-        return self.blocks.numbers.shape[0]
+        return len(self.blocks.filled)
+
+    @property
+    def names(self) -> list[Any]:
+        """Of the table's columns; their positions, if it has none."""
+        if self.schema is not None:
+            return list(self.schema.readings)
+        return list(getattr(self.header, "columns", range(self.header.shape[1])))
+
+    @property
+    def words(self) -> list[Any]:
+        """What each feature of the block of words stands for."""
+        if self.schema is None:
+            return self.names if self.as_words else []
+        return [word for column in self.schema.used for word in getattr(column, "vocabulary", ())]
+
+    def sources(self, block: str) -> Array:
+        """For each feature of a block, the position of the table's column that it comes from."""
+        if self.schema is None:
+            return np.arange(getattr(self.blocks, block).shape[1])
+        sizes = [len(column.feature_names().get(block, [])) for column in self.schema.columns]
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    def leaks(self, known: Array) -> tuple[int, ...]:
+        """The columns that were filled in along with the label, and so tell nothing of the other rows."""
+        if self.schema is None:
+            return ()
+        others = ~known & ((self.blocks.filled[:, 0] > 0) | (np.diff(self.blocks.words.indptr) > 0))
+        labels, rows = known.sum(), others.sum()
+        counts = {at: (filled[known].sum(), filled[others].sum()) for at, filled in self.gaps.items()}
+        found = tuple(
+            at
+            for at, (inside, outside) in counts.items()
+            if outside * labels <= c.LEAK_RATIO * inside * rows
+            and hypergeom.cdf(outside, labels + rows, inside + outside, rows) < c.LEAK_CHANCE
+        )
+        return found if len(found) < len(self.schema.used) else ()
+
+    def without(self, leaks: tuple[int, ...]) -> "Dataset":
+        if self.schema is None or not leaks:
+            return self
+        schema, gaps = (
+            self.schema.setting_aside(leaks, _LEAK),
+            {at: self.gaps[at] for at in self.gaps.keys() - leaks},
+        )
+        numbers, flags, words = (
+            Select(np.flatnonzero(~np.isin(self.sources(name), leaks)))(block)
+            for name, block in zip(Blocks._fields[:3], self.blocks, strict=False)
+        )
+        return replace(
+            self,
+            schema=schema,
+            gaps=gaps,
+            blocks=Blocks(numbers, flags, words, _filled(schema, gaps, len(self))),
+        )
 
     def check_unchanged(self) -> None:
         if not np.array_equal(self.fingerprint, _fingerprint(self.blocks), equal_nan=True):
@@ -59,18 +123,33 @@ class Dataset:
 
 
 def read_blocks(X: Table, schema: Schema | None, as_words: bool) -> Blocks:
-    """`numbers` is left sparse if X is, and is made dense a few rows at a time."""
     if schema is not None:
-        return schema.blocks(Frame.of(X) or _named(X, schema))
+        frame = Frame.of(X) or Frame.of_pandas(_named(X, schema))
+        return Blocks(*schema.blocks(frame), _filled(schema, schema.gaps(frame), frame.rows))
     matrix = check_features(X)
-    nothing = sp.csr_array((matrix.shape[0], 0), dtype=np.float32)
-    return Blocks(nothing, nothing, sp.csr_array(matrix)) if as_words else Blocks(matrix, nothing, nothing)
+    nothing, filled = (
+        sp.csr_array((matrix.shape[0], 0), dtype="f"),
+        np.full((matrix.shape[0], 1), not as_words, "f"),
+    )
+    return (
+        Blocks(nothing, nothing, sp.csr_array(matrix), filled)
+        if as_words
+        else Blocks(matrix, nothing, nothing, filled)
+    )
+
+
+def _filled(schema: Schema, gaps: Mapping[int, Array], rows: int) -> Array:
+    filled = np.zeros(rows, bool)
+    for at, column in enumerate(schema.columns):
+        if column.kind not in ("text", "unused") and (filled := filled | gaps.get(at, True)).all():
+            break
+    return filled[:, None].astype(np.float32)
 
 
 def take(blocks: Blocks, rows: Array) -> dict[str, Features]:
     """Some rows as a program's first values, with dense numbers."""
-    numbers, flags, words = (block[rows] for block in blocks)
-    return {"numbers": dense(numbers), "flags": flags, "words": words}
+    values = {name: block[rows] for name, block in blocks._asdict().items()}
+    return values | {"numbers": dense(values["numbers"])}
 
 
 def dense(rows: Any) -> Array:
@@ -100,7 +179,7 @@ def evaluate_in_batches(
 def distinct_rows(blocks: Blocks, run: Run) -> Array:
     """A number for each row, the same for equal rows. Values that are not finite are refused."""
     numbers = np.zeros(blocks.numbers.shape[0], np.int64)
-    for X in [check_features(block) for block in blocks if block.shape[1]]:
+    for X in [check_features(block) for block in blocks[: 3 + (np.ptp(blocks.filled) > 0)] if block.shape[1]]:
         space = Space("euclidean", X.shape[1], sp.issparse(X), np.dtype(float) if sp.issparse(X) else X.dtype)
         points = space.points(X, run)
         numbers = pd.factorize(numbers * len(points) + points.of_row)[0]

@@ -15,7 +15,7 @@ from fewlabel.auto.features._dataset import Dataset, distinct_rows, evaluate_in_
 from fewlabel.auto.features._views import fit_views
 from fewlabel.graph import Neighbors, PointIndex, Space, drop_self, link, remote_links, symmetrize
 
-_KEPT_VIEWS = ("topics", "components", "fine", "coarse")  # the others are as wide as the table
+_KEPT_VIEWS = ("topics", "components", "fine", "coarse", "informative")  # the others are as wide as the table
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class Representation:
     program: Program  # from a row to its views
     views: dict[str, Array]  # of the nodes
     graphs: dict[str, Graph]  # by the view that they link
-    searches: dict[str, Neighbors]  # likewise, if some rows are no nodes
+    landmarks: dict[str, Graph]  # likewise, on the first nodes, whose vertices the others share
+    searches: dict[str, Neighbors]  # among each graph's vertices, if some rows are no nodes
 
     @staticmethod
     def plan_for(classes: int, seed: int) -> tuple[int, ...]:
-        """The seed, the most nodes, and the views' widths. Up to ten classes, their number changes
-        nothing."""
+        """The seed, the most nodes, and the views' widths; the same for up to ten classes."""
         widths = (
             int(np.clip(each * classes, least, most))
             for each, least, most in (c.FINE_COMPONENTS, c.COARSE_COMPONENTS)
@@ -57,18 +57,21 @@ class Representation:
                 _KEPT_VIEWS, evaluate_in_batches(program, _KEPT_VIEWS, dataset.blocks, rows, run), strict=True
             )
         )
-        return cls(dataset, plan, order, distinct, rows, program, views, {}, {})
+        return cls(dataset, plan, order, distinct, rows, program, views, {}, {}, {})
 
     def linked(self, run: Run) -> "Representation":
         """With graphs. A given one also yields the view "linked": the components, averaged over it."""
         built = {name: neighbor_graph(self.views[name], self.plan[0], run) for name in ("fine", "coarse")}
         graphs, views = {name: graph for name, (graph, _, _) in built.items()}, dict(self.views)
+        landmarks = {
+            name: _on_landmarks(graph, views[name], self.plan[0], run) for name, graph in graphs.items()
+        }
         if self.dataset.adjacency is not None:
             graphs["linked"] = Graph(self.dataset.adjacency, self.rows)
             smoothed = unit_rows(graphs["linked"].smooth(views["components"], c.LINK_ALPHA, run))
             views["linked"] = smoothed - smoothed.mean(axis=0)
         searches = {name: search for name, (_, search, _) in built.items() if self.node_of_row.min() < 0}
-        return replace(self, views=views, graphs=graphs, searches=searches)
+        return replace(self, views=views, graphs=graphs, landmarks=landmarks, searches=searches)
 
     def including(self, wanted: Array, run: Run) -> "Representation":
         """With a node for each of the `wanted` rows. In a graph, a new one shares its nearest one's
@@ -78,12 +81,19 @@ class Representation:
             return self
         added = evaluate_in_batches(self.program, _KEPT_VIEWS, self.dataset.blocks, rows, run)
         new = dict(zip(_KEPT_VIEWS, added, strict=True))
-        graphs = {
-            name: Graph(graph.weights, np.r_[graph.vertices, self.searches[name](new[name], run)[0][:, 0]])
-            for name, graph in self.graphs.items()
+        nearest = {
+            name: find.index.points.rows[find(new[name], run)[0][:, 0]]
+            for name, find in self.searches.items()
         }
-        views = {name: np.vstack([view, new[name]]) for name, view in self.views.items()}
-        return replace(self, rows=np.r_[self.rows, rows], views=views, graphs=graphs)
+        graphs, landmarks = (
+            {
+                name: Graph(one.weights, np.r_[one.vertices, one.vertices[nearest[name]]])
+                for name, one in kind.items()
+            }
+            for kind in (self.graphs, self.landmarks)
+        )
+        views = {name: np.concatenate([view, new[name]]) for name, view in self.views.items()}
+        return replace(self, rows=np.r_[self.rows, rows], views=views, graphs=graphs, landmarks=landmarks)
 
     @cached_property
     def node_of_row(self) -> Array:
@@ -99,11 +109,22 @@ class Representation:
         return self.program.evaluate(values | {"dtype": np.float32}, *names)
 
 
-def neighbor_graph(view: Array, seed: int, run: Run) -> tuple[Graph, Neighbors, Array]:
-    """The graph of mostly mutual neighbours, the search among its vertices, and their neighbourhoods'
-    radii."""
+def _on_landmarks(graph: Graph, view: Array, seed: int, run: Run) -> Graph:
+    if len(view) <= 2 * c.LANDMARKS:
+        return graph
+    small, search, _ = neighbor_graph(view[: c.LANDMARKS], seed, run)
+    nearest = Neighbors(replace(search.index, n_neighbors=1))(view, run)[0][:, 0]
+    return Graph(small.weights, nearest)
+
+
+def index_of(view: Array, seed: int, run: Run) -> PointIndex:
     points = Space("euclidean", view.shape[1], False, view.dtype).points(view, run)
-    index = PointIndex.build(points, int(np.clip(len(points) // 4, 1, c.NEIGHBORS)), seed, run)
+    return PointIndex.build(points, int(np.clip(len(points) // 4, 1, c.NEIGHBORS)), seed, run)
+
+
+def neighbor_graph(view: Array, seed: int, run: Run) -> tuple[Graph, Neighbors, Array]:
+    """The graph of mostly mutual neighbours, the search among its vertices, and their radii."""
+    points = (index := index_of(view, seed, run)).points
     ids, distances = drop_self(*index.search(None, run))
     # In many dimensions all neighbours are about as far, so what counts is the excess over the nearest.
     excess = distances**2 - distances[:, :1] ** 2

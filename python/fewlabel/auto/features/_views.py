@@ -7,6 +7,7 @@ topics      their leading singular directions
 components  the leading principal components of the columns and topics together
 fine        those, halfway to equal variances
 coarse      a few components; of the numbers' ranks, if the table is narrow
+informative 0 for a row that is blank, or has nothing but unknown words
 """
 
 from collections.abc import Callable
@@ -19,6 +20,7 @@ import scipy.sparse as sp
 from fewlabel._operators import (
     Affine,
     Concatenate,
+    NonZero,
     Normalize,
     Operator,
     PiecewiseLinear,
@@ -26,14 +28,13 @@ from fewlabel._operators import (
     Select,
     TfIdf,
 )
-from fewlabel._stats import fit_scaling
+from fewlabel._stats import fit_scaling, rank_knots
 from fewlabel._utils import Array, Features, Sparse
 from fewlabel.auto import _constants as c
 from fewlabel.auto.features._dataset import Dataset, dense, take
 from fewlabel.graph import leading_directions
 
 _SAMPLE, _TEXT_SAMPLE = 3500, 20_000  # rows that settle the scales and the axes; words need more
-_KNOTS = 128
 
 
 def fit_views(dataset: Dataset, rows: Array, widths: tuple[int, int], rng: np.random.Generator) -> Program:
@@ -66,11 +67,14 @@ def fit_views(dataset: Dataset, rows: Array, widths: tuple[int, int], rng: np.ra
         add("topics", Select(np.empty(0, int)), "columns")
         joined = add("joined", Concatenate(), "dtype", "columns")
 
+    add("informative", NonZero(), "filled", "terms")
     axes, spreads = _principal_axes(joined, widths[0], rng)
     add("components", axes, "joined")
     add("fine", Affine((spreads**-c.WHITENING,)), "components")
     if 0 < width <= c.MOST_RANKED:
-        ranked = add("ranked", PiecewiseLinear(tuple(map(_rank_knots, joined[:, :width].T))), "joined")
+        standardised = np.array([[1], [np.sqrt(12)]])
+        knots = tuple(standardised * rank_knots(column) for column in joined[:, :width].T)
+        ranked = add("ranked", PiecewiseLinear(knots), "joined")
         add("coarse", _principal_axes(ranked, widths[1], rng)[0], "ranked")
     else:
         add("coarse", Select(np.arange(min(widths[1], len(spreads)))), "components")
@@ -90,16 +94,14 @@ def _sample(numbers: Features, rows: Array) -> Array:
 
 
 def _common_flags(dataset: Dataset) -> Array:
-    counts = np.bincount(dataset.blocks.flags.indices, minlength=dataset.blocks.flags.shape[1])
-    sizes = (
-        [len(column.feature_names().get("flags", [])) for column in dataset.schema.used]
-        if dataset.schema
-        else []
-    )
-    ranks = [
-        np.argsort(np.argsort(-own, kind="stable")) for own in np.split(counts, np.cumsum(sizes, dtype=int))
-    ]
-    return np.concatenate(ranks) < c.COMMON_FLAGS
+    sources = dataset.sources("flags")
+    order = np.lexsort((-np.bincount(dataset.blocks.flags.indices, minlength=len(sources)), sources))
+    return (np.arange(len(sources)) - np.searchsorted(sources, sources))[np.argsort(order)] < c.COMMON_FLAGS
+
+
+def column_sources(dataset: Dataset) -> Array:
+    """For each feature of the view "columns", the position of the table's column that it comes from."""
+    return np.r_[dataset.sources("numbers"), dataset.sources("flags")[_common_flags(dataset)]]
 
 
 def _add_scaling(add: Callable[..., Features], numbers: Array) -> None:
@@ -149,11 +151,3 @@ def _principal_axes(sample: Features, count: int, rng: np.random.Generator) -> t
 
 def _some_axes(axes: Affine, kept: slice) -> Affine:
     return Affine((np.asarray(axes.weights[0])[:, kept].copy(),), np.asarray(axes.bias)[kept])
-
-
-def _rank_knots(column: Array) -> Array:
-    """Some of the column's values, and their mid-ranks at the variance of a standardised column."""
-    ordered = np.sort(column)
-    values = np.unique(ordered[np.linspace(0, len(column) - 1, _KNOTS).astype(np.intp)])
-    ranks = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / (2 * len(column))
-    return np.array([values, np.sqrt(12) * ranks])

@@ -5,6 +5,7 @@ from fewlabel.auto.members._clusters import Clusters
 from fewlabel.auto.members._diffusion import Diffusion
 from fewlabel.auto.members._kernel import Kernel
 from fewlabel.auto.members._linear import Linear
+from fewlabel.auto.members._process import Process
 from fewlabel.auto.members._trees import Trees
 
-__all__ = ["Clusters", "Diffusion", "Kernel", "Linear", "Member", "Output", "Problem", "Trees"]
+__all__ = ["Clusters", "Diffusion", "Kernel", "Linear", "Member", "Output", "Problem", "Process", "Trees"]

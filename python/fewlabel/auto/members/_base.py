@@ -21,6 +21,7 @@ class Problem:
 
     view: Callable[[Sequence[str], Array], list[Features]]  # some views of some nodes
     graphs: Mapping[str, Graph]  # by the view that they link
+    sources: Array  # for each feature of the view "columns", the table's column that it comes from
     nodes: int
     labeled: Array  # each label's node
     codes: Array  # and its class
@@ -43,15 +44,6 @@ class Problem:
             self._shared[key] = work(self, *arguments)
         return self._shared[key]
 
-    @property
-    def labels_per_class(self) -> float:
-        return len(self.codes) / self.classes
-
-    @property
-    def testability(self) -> float:
-        """From 0 with one label a class, which tests nothing, to 1 with five."""
-        return min((self.labels_per_class - 1) / 4, 1)
-
 
 class Output(NamedTuple):
     """Scores have a column for each class, and any scale."""
@@ -64,15 +56,17 @@ class Output(NamedTuple):
 class Member:
     name: str
     view: tuple[str, ...]  # what it sees of a row; auto/features/_views.py lists the choices
-    prior: float  # its weight before any label is tested, relative to the others'
+    prior: float = 1.0  # a factor on the weight that the stacker would give it before any label is tested
     _: KW_ONLY
     supervised: bool = False  # whether it learns from the labelled rows alone
     uses_distances: bool = True  # whether it takes near rows to be alike
 
     multithreaded: ClassVar[bool] = False  # whether it uses `problem.run`, or may be fitted beside others
+    holds_out_fully: ClassVar[bool] = True  # whether a label has no part at all in its own held-out scores
 
     def fit(self, problem: Problem) -> Output:
         raise NotImplementedError
 
-    def prior_for(self, problem: Problem) -> float:
-        return self.prior
+    def suits(self, problem: Problem) -> bool:
+        """Whether it is worth fitting, given that its views exist."""
+        return True

@@ -14,9 +14,9 @@ _FOLDS, _STEPS, _SAMPLE, _MOST_LABELS = 8, 12, 2000, 1500
 @dataclass(frozen=True, kw_only=True)
 class Clusters(Member):
     label_weight: float  # of all labels together, against the sample of rows
-    shrinkage: float  # of the covariance towards a sphere
-    temperature: float  # real classes are not Gaussian, so the model's own odds are too sure
-    floor: float  # of an even share, added to the probabilities so that no class is vetoed
+    shrinkage: float = 0.3  # of the covariance towards a sphere
+    temperature: float = 2  # real classes are not Gaussian, so the model's own odds are too sure
+    floor: float = 0.1  # of an even share, added to the probabilities so that no class is vetoed
 
     def fit(self, problem: Problem) -> Output:
         """One model is fitted on all labels, and beside it one without each fold of them."""

@@ -21,10 +21,6 @@ class Diffusion(Member):
 
     alpha: float
     floor: float | None  # of an even share
-    lone_label_factor: float = 1  # on the prior, when there is one label a class and nothing else to go by
-    nodes_per_label: float | None = (
-        None  # the prior grows in proportion to that ratio, and is as given at this
-    )
 
     multithreaded = True
 
@@ -43,20 +39,13 @@ class Diffusion(Member):
         masses = (np.maximum(influence, 0) + (1e-3 * level * (counts + 1)).astype(np.float32)) / roots
         return np.log(masses / masses.sum(axis=1, keepdims=True) + self.floor / influence.shape[1])
 
-    def prior_for(self, problem: Problem) -> float:
-        prior = self.prior * self.lone_label_factor ** (1 - problem.testability)
-        if self.nodes_per_label is None:
-            return prior
-        return prior * float(np.clip(problem.nodes / len(problem.codes) / self.nodes_per_label, 0.1, 50))
-
 
 def _influence(problem: Problem, view: str, alpha: float) -> list[tuple[Array, Array]]:
     """At each vertex, and at each label without it; both with the counts of the labels that it comes from.
 
     Holding label i out takes G_ii. The labels are dealt into a few probes, each one more column to solve. A
     probe gives G_ii plus the influence of i's mates in it: those of i's class are held out too, and the
-    others'
-    is estimated from their classes' totals. With no more labels than probes, this is exact.
+    others' is estimated from their classes' totals. With no more labels than probes, this is exact.
     """
     graph, codes, classes = problem.graphs[view], problem.codes, problem.classes
     at, probes = graph.vertices[problem.labeled], np.empty(len(codes), np.intp)

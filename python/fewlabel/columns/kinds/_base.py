@@ -49,7 +49,7 @@ class Column:
 @dataclass(frozen=True)
 class Unused(Column, kind="unused", rank=0):
     @classmethod
-    def because(cls, cells: Cells, reason: str) -> "Unused":
+    def because(cls, cells: Cells | Column, reason: str) -> "Unused":
         return cls(cells.name, f"{SET_ASIDE}: {reason}")
 
     @classmethod

@@ -84,6 +84,7 @@ def _predictor(old: Any) -> Record:
         ("added", Record("NeighborMean", values=old.remainders, **mean), "neighbors"),
         ("trust", Record("NeighborMean", values=old.trusted, **mean), "neighbors"),
         ("proximity", Record("Proximity", radii=old.radii, span=2.0, horizon=INFINITY), "neighbors"),
+        ("unreached", Record("Below", limit=0.81), "trust", "proximity"),
         ("logits", _affine(1.0, 1.0), "direct", "added"),
         ("probabilities", Record("Favor", margins=old.reach, lead=0.505), "logits"),
         ("probabilities", mix, "probabilities", "trust", "proximity"),
@@ -92,7 +93,8 @@ def _predictor(old: Any) -> Record:
 
 def _classifier(old: Any) -> Record:
     if reader := vars(old).pop("_reader", None):
-        old._schema, old._as_words = reader.columns, reader.as_words
+        old._schema, old._as_words, old.cautions_ = reader.columns, reader.as_words, []
+        old._importances = old.class_words_ = {"type": "dict", "keys": [], "values": []}
     return old
 
 

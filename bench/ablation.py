@@ -1,0 +1,139 @@
+"""What each member and each correction of `AutoClassifier` earns, on data that the networks have not seen.
+
+    python bench/train.py --data FOLDER --work SCRATCH --fold 0     # and 1
+    python bench/ablation.py --data FOLDER --work SCRATCH
+
+Each array set is fitted with the networks of the fold that leaves it out; no ordinary table is trained on. The labels
+are gathered by all the habits, and are partly wrong in some tasks.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from scipy.special import log_softmax
+from sklearn.metrics import balanced_accuracy_score
+
+from common import load_ordinary, show
+from fewlabel._utils import single_threaded_blas
+from fewlabel.auto import _constants, _fit, _readings
+from fewlabel.auto._coverage import measure_coverage
+from fewlabel.auto._refinement import refine
+from fewlabel.auto._task import Task
+from fewlabel.auto.stacking import Scores, _stack, score_members
+from habits import Table
+from train import FOLDS, fold_of, use_fold
+from train_data import array_table
+from train_tasks import Example, make_examples
+
+
+def without_member(scores: Scores, name: str) -> Scores:
+    kept = np.array([member.name != name for member in scores.members])
+    parts = {key: getattr(scores, key)[kept] for key in ("everywhere", "held_out", "means", "scales")}
+    return replace(scores, members=[one for one in scores.members if one.name != name], **parts)
+
+
+def unrefined(*names: str) -> Callable[..., Any]:
+    """With the stack's own opinion in place of these."""
+
+    def step(stack: Any, task: Task) -> Any:
+        own = {"others": stack.held_out, "surroundings": stack.logits, "discriminant": stack.logits}
+        floor = _constants.REFINE_FLOOR / task.classes
+        return replace(
+            refine(stack, task), **{name: np.log(np.exp(log_softmax(own[name], 1)) + floor) for name in names}
+        )
+
+    return step
+
+
+def uncovered(stack: Any, task: Task) -> Any:
+    return type(found := measure_coverage(stack, task))(*(0 * part for part in found))
+
+
+CORRECTIONS = {
+    "class shares": patch.object(_stack, "fit_shift", lambda _, __, fitted: 0 * fitted.offsets),
+    "surroundings": patch.object(_fit, "refine", unrefined("surroundings", "others")),
+    "discriminant": patch.object(_fit, "refine", unrefined("discriminant")),
+    "coverage": patch.object(_fit, "measure_coverage", uncovered),
+    "paired mistakes": patch.object(
+        _readings, "paired_mistakes", lambda logits, *_: np.zeros(logits.shape[1:] * 2)
+    ),
+    "rare classes": patch.object(_constants, "RARITY_POWER", 0),
+}
+
+
+def measure(one: Example, task: Task, scores: Scores) -> dict[str, float]:
+    with patch.object(_fit, "score_members", lambda _: scores):
+        result = _fit.fit(task)
+    known, order = task.labels_by_row.known, task.features.order
+    shares, named = result.distributions[order[~known[order]]], one.truth >= 0
+    accuracy = np.mean(shares.argmax(axis=1) == one.truth)
+    mended = result.distributions[known][np.arange(known.sum()), one.true_codes[one.task.stand_ins]]
+    return {
+        "accuracy": 100 * accuracy,
+        "balanced": 100 * balanced_accuracy_score(one.truth[named], shares.argmax(axis=1)[named]),
+        "log loss x 100": -100 * np.log(shares[named, one.truth[named]] + 1e-3).mean(),
+        "labels' log loss x 100": -100 * np.log(mended + 1e-3).mean(),
+        "estimate's error": 100 * abs(result.estimates.accuracy - accuracy),
+    }
+
+
+def variants(one: Example) -> Iterator[tuple[str, dict[str, float]]]:
+    whole = measure(one, one.task, one.scores)
+    yield "nothing", whole
+    names = [member.name for member in one.scores.members]
+    for name in (
+        member.name for member in _constants.MEMBERS if member.view != ("linked",) or member.name in names
+    ):
+        yield name, measure(one, one.task, without_member(one.scores, name)) if name in names else whole
+    for name, change in CORRECTIONS.items():
+        with change:
+            yield name, measure(one, one.task, one.scores)
+    with patch.object(_constants, "LEAST_COPIES", 2):
+        task = Task.of(one.task.features, one.task.labels_by_row, None, one.task.run)
+    yield "near-copies", measure(one, task, score_members(task)) if one.task.near_copies else whole
+
+
+def main(data: Path, work: Path, draws: int) -> None:
+    runs, rng = [], np.random.default_rng(2)
+    for fold in range(FOLDS):
+        use_fold(work, fold)
+        tables = [
+            ("arrays", array_table(data, name, rng)) for name, own in fold_of(data).items() if own == fold
+        ]
+        tables += [
+            ("tables", Table(*each).take(np.arange(min(len(each[2]), 1500)))) for each in load_ordinary(data)
+        ][fold::FOLDS]
+        for kind, table in tables:
+            for one in (one for one in make_examples(table, draws, rng) if np.sum(one.truth >= 0) >= 30):
+                found = dict(variants(one))
+                for name, own in found.items():
+                    runs.append(
+                        {"kind": kind, "set": table.name, "without": name}
+                        | {key: own[key] - found["nothing"][key] for key in own}
+                    )
+    for kind, own in pd.DataFrame(runs).groupby("kind"):
+        by_set = (
+            own.drop(columns="kind")
+            .groupby(["without", "set"], sort=False)
+            .mean()
+            .groupby("without", sort=False)
+        )
+        print(
+            f"\n{kind}: the mean change without each part, and the standard error of the first over the sets"
+        )
+        show(by_set.mean().assign(error=by_set.sem()["accuracy"]))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--draws", type=int, default=6, help="tasks from each set")
+    with single_threaded_blas():
+        main(**vars(parser.parse_args()))

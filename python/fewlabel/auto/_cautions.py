@@ -1,0 +1,106 @@
+"""Why a fit's figures may not hold, and what to label to mend it. Each reason has a test of its own, which labels
+drawn at random seldom fail."""
+
+import numpy as np
+from scipy.special import softmax
+
+from fewlabel._utils import Array
+from fewlabel.auto import _constants as c
+from fewlabel.auto._calibration import Calibrated
+from fewlabel.auto._coverage import Coverage
+from fewlabel.auto._task import Task
+from fewlabel.auto.stacking import Stack
+
+_SAMPLE, _ENOUGH_ROWS, _ENOUGH_TESTS = 2000, 20, 15
+
+
+def find_cautions(
+    unreached: Array, stack: Stack, coverage: Coverage, calibrated: Calibrated, task: Task
+) -> list[str]:
+    cautions = [_no_skill(stack, task), _near_copies(task)]
+    if len(task.hidden) >= _ENOUGH_ROWS:
+        cautions += [
+            _unreached(unreached[~task.labels_by_row.known]),
+            _uneven(coverage),
+            _other_shares(stack, calibrated, task),
+            _easy(stack, task),
+        ]
+    return [caution for caution in cautions if caution]
+
+
+def _no_skill(stack: Stack, task: Task) -> str | None:
+    """By the members' held-out scores in equal parts, as the stack's weights have been fitted to these labels."""
+    if task.testable.sum() < _ENOUGH_TESTS:
+        return None
+    honest = [member.holds_out_fully for member in stack.scores.members]
+    scores, codes = stack.scores.held_out[honest][:, :, task.testable], task.codes[task.testable]
+    scores = scores - scores.mean(axis=2, keepdims=True)
+    scores = np.concatenate([scores, scores.mean(axis=0, keepdims=True)])
+    own = scores[:, codes, np.arange(len(codes))]
+    # Two labels each vouch for the other, which doubles the variance under chance.
+    z_scores = own.sum(axis=1) / np.sqrt(2 * np.sum(own**2, axis=1) + 1e-12)
+    if z_scores[-1] > c.SKILL_Z or z_scores.max() > c.SKILL_Z + 1:
+        return None
+    return (
+        "Held-out labels are predicted no better than chance, so the columns may say nothing of the classes. "
+        "Check that the labels are on the right rows, and label more."
+    )
+
+
+def _near_copies(task: Task) -> str | None:
+    if not task.near_copies:
+        return None
+    return (
+        f"{task.near_copies:,} labelled rows are near-copies of others, as when whole customers are labelled, so "
+        f"only {len(task.codes):,} labels count. Label rows that are unlike these: the suggested ones are."
+    )
+
+
+def _unreached(unreached: Array) -> str | None:
+    if unreached.mean() < c.MANY_UNREACHED:
+        return None
+    return (
+        f"No label speaks for {unreached.sum():,} rows ({unreached.mean():.0%} of the unlabelled ones). They may be "
+        "a class that has no label, or be blank or junk. Label a few of the rows that are marked as unreached."
+    )
+
+
+def _uneven(coverage: Coverage) -> str | None:
+    if coverage.z_scores.mean() < c.COVERAGE_Z:
+        return None
+    return (
+        "The labelled rows lie in only part of the data, as when the top of a sorted file is labelled. "
+        "Label the suggested rows, or rows drawn at random."
+    )
+
+
+def _other_shares(stack: Stack, calibrated: Calibrated, task: Task) -> str | None:
+    labeled, others = softmax(stack.held_out, axis=1).mean(axis=0), calibrated.shares
+    pooled = (labeled + others) / 2
+    errors = np.sqrt(pooled * (1 - pooled) * (1 / len(task.codes) + 1 / len(task.hidden)))
+    at = np.argmax(z_scores := np.abs(others - labeled) / (errors + 0.01))
+    if task.class_prior is not None or z_scores[at] < c.SHARES_Z:
+        return None
+    return (
+        f"The class {task.labels_by_row.classes.tolist()[at]!r} has {task.counts[at] / len(task.codes):.0%} of the "
+        f"labels, but seems to have {others[at]:.0%} of the other rows. That is allowed for, but only roughly. "
+        "Label some rows drawn at random."
+    )
+
+
+def _easy(stack: Stack, task: Task) -> str | None:
+    """Within each class, by the ranks of the rows' confidence."""
+    logits = np.vstack([stack.held_out[:_SAMPLE], stack.logits[task.hidden[:_SAMPLE]] - stack.shift])
+    labeled, best = np.arange(len(logits)) < len(stack.held_out[:_SAMPLE]), logits.argmax(axis=1)
+    order = np.lexsort((softmax(logits, axis=1).max(axis=1), best))
+    ranks = np.empty(len(order))
+    ranks[order] = (np.arange(len(order)) - np.searchsorted(best[order], best[order]) + 0.5) / np.bincount(
+        best
+    )[best[order]]
+    excess = ranks[labeled].mean() - ranks[~labeled].mean()
+    if excess < 0.08 or excess * np.sqrt(12 * labeled.sum() * (1 - labeled.mean())) < c.EASY_Z:
+        return None
+    return (
+        "The labelled rows are clearer cases than the others, as when doubtful rows are skipped, so they make the "
+        "task look easy. Label the suggested rows, or rows drawn at random."
+    )
