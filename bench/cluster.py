@@ -27,7 +27,7 @@ from common import accuracy, calibration_error, draw_labels, load, run_parts, sh
 from fewlabel import LLGC, BatchCodebook, GaussianEM, MarkovLapSVM, NaiveBayesEM, ProportionClassifier
 from fewlabel.cli import main
 from fewlabel.distributed import _tasks, fit, predict, predict_proba
-from fewlabel.prototypes._spreading import Spreading
+from fewlabel.prototypes import _batch
 from tables import tables
 
 CLASSES, LABELS = 10, 1000
@@ -193,7 +193,10 @@ def beyond_memory(data: Path | None) -> None:
     with large_table() as (client, folder, result):
         table = dd.read_parquet(folder)
         X = table.drop(columns="kind")
-        with measured(client, "fit"), mock.patch.object(Spreading, "fit", wraps=Spreading.fit) as spread:
+        with (
+            measured(client, "fit"),
+            mock.patch.object(_batch, "spread_labels", wraps=_batch.spread_labels) as spread,
+        ):
             model = fit(BatchCodebook(), X, table["kind"])
         with measured(client, "predict"):
             labels = predict(model, X).compute()

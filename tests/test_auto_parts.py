@@ -2,6 +2,13 @@
 
 import numpy as np
 import pytest
+from fewlabel.auto._clusters import Clusters
+from fewlabel.auto._confidence import probabilities, rare_class_reach, sharpness_for
+from fewlabel.auto._diffusion import Graph, _readings
+from fewlabel.auto._members import ridge
+from fewlabel.auto._mistakes import paired_mistakes
+from fewlabel.auto._pool import _Model, fit_pool
+from fewlabel.auto._refine import learn_metric
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,13 +19,6 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from fewlabel._utils._core import core
 from fewlabel._utils._runtime import Run
-from fewlabel.auto._clusters import Clusters
-from fewlabel.auto._confidence import probabilities, rare_class_reach, sharpness_for
-from fewlabel.auto._diffusion import Graph, _readings
-from fewlabel.auto._members import ridge
-from fewlabel.auto._mistakes import paired_mistakes
-from fewlabel.auto._pool import _Model, fit_pool
-from fewlabel.auto._refine import learn_metric
 from samples import blobs
 
 

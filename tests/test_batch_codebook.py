@@ -25,8 +25,12 @@ def model():
     return BatchCodebook(40).fit(X, Y)
 
 
+def step(model, output):
+    return next(operator for name, operator, _ in model._predictor.steps if name == output)
+
+
 def test_scores_solve_the_documented_system(model):
-    anchors = model._spreading.anchors
+    anchors = step(model, "codes")
     squares = cdist(anchors.embedding.apply(as_points(X)), anchors.positions, "sqeuclidean")
     first, eighth = np.sort(squares)[:, [0, 7]].T[:, :, None]
     Z = np.exp(-3 * (squares - first) / (eighth - first)) * (squares < eighth)
@@ -37,21 +41,21 @@ def test_scores_solve_the_documented_system(model):
     F = np.linalg.solve(
         known.T @ known + 4 * (L + 0.01 * np.eye(40)), known.T @ np.eye(3)[Y[Y >= 0]] / 6**0.5
     )
-    assert_allclose(model._spreading.scores.values, F, atol=1e-6)
+    assert_allclose(step(model, "shares").values, F, atol=1e-6)
     assert_array_equal(model.predict(X), (Z @ F).argmax(axis=1))
 
 
 @given(st.integers(1, 299))
 def test_tallies_add_up_wherever_the_rows_are_cut(model, cut):
-    codes = model._spreading.anchors.encode(X, Run(1))
+    codes = step(model, "codes")(X, Run(1))
     whole, head, tail = (
-        Tally.of(codes[np.arange(first, last)], 40, first, np.flatnonzero(Y[first:last] >= 0))
+        Tally.of(codes.take(np.arange(first, last)), 40, first, np.flatnonzero(Y[first:last] >= 0))
         for first, last in [(0, 300), (0, cut), (cut, 300)]
     )
     both = head + tail
     assert_allclose(both.links.toarray(), whole.links.toarray())
     assert_array_equal(both.labeled.weights, whole.labeled.weights)
-    assert_array_equal([both.crowds, both.delegates], [whole.crowds, whole.delegates])
+    assert_array_equal([both.counts, both.representatives], [whole.counts, whole.representatives])
 
 
 def test_wrong_labels_are_found_and_confidence_stays_honest():
@@ -97,10 +101,10 @@ def test_a_distant_clump_is_unsure_and_asked_about_first():
 def test_sparse_rows_are_compared_by_angle_once_they_are_reduced():
     counts = np.random.default_rng(0).poisson(0.01 + 0.1 * (np.arange(300) % 3 == TRUTH[:, None]))
     model = BatchCodebook(40, n_components=5).fit(sp.csr_array(counts), Y)
-    anchors = model._spreading.anchors
+    anchors = step(model, "codes")
     reduced = anchors.embedding.apply(as_points(normalize(sp.csr_array(counts, dtype=float))))
     nearest = cdist(normalize(reduced), anchors.positions).min(axis=1)
-    assert_allclose(anchors.encode(sp.csr_array(counts), Run(1)).distances, nearest, atol=1e-5)
+    assert_allclose(anchors(sp.csr_array(counts), Run(1)).distances[:, 0], nearest, atol=1e-5)
     assert np.linalg.norm(anchors.positions, axis=1).max() < 1 + 1e-6
     assert accuracy(model.transduction_, TRUTH, Y) > 0.9
 

@@ -71,6 +71,9 @@ void bind_neighbors(py::module_& module) {
   module.def("survey_rows", [](const SparseMatrix& matrix, const Run& run) {
     return call(run, [&](Team& team) { return survey_rows(matrix, team); });
   });
+  module.def("k_means", [](const Matrix<const float>& rows, Index count, std::uint64_t seed, const Run& run) {
+    return call(run, [&](Team& team) { return k_means(rows, count, seed, team); });
+  });
   module.def("build_inverted", [](const SparsePoints& points, const PlanOptions& options, const Run& run) {
     return call(run, [&](Team& team) { return build_inverted(points, options, team); });
   });

@@ -1,5 +1,7 @@
 #include "fewlabel/proportions.hpp"
 
+#include <algorithm>
+
 #include "convert.hpp"
 #include "topics.hpp"
 
@@ -54,6 +56,25 @@ void define(py::module_& module, const char* name, auto function) {
   });
 }
 
+// `objective` takes the weights, and returns the gradient and the value.
+Fit minimize_callable(const py::function& objective, const Vector<const double>& units,
+                      const Matrix<const double>& start, double tolerance, Index max_iterations,
+                      const Run& run) {
+  using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+  const auto gradient = [&](const Matrix<const double>& weights) {
+    const py::gil_scoped_acquire acquire;
+    const Doubles copy({weights.rows(), weights.cols()}, weights.data());
+    const auto [given, value] = objective(copy).cast<std::pair<Doubles, double>>();
+    const Fit result{.weights = Matrix<double>(given.shape(0), given.shape(1)), .objective = value};
+    std::copy_n(given.data(), std::min<Index>(given.size(), result.weights.items().size()),
+                result.weights.data());
+    return result;
+  };
+  return call(run, [&](Team& team) {
+    return minimize_weights(gradient, units, start, tolerance, max_iterations, team);
+  });
+}
+
 void bind_proportions(py::module_& module) {
   using Floats = Matrix<const float>;
   using Doubles = Matrix<const double>;
@@ -63,6 +84,7 @@ void bind_proportions(py::module_& module) {
   define<Design, RowWeights>(module, "weighted_gram", weighted_gram);
   define<SoftmaxProblem, Doubles>(module, "softmax_gradient", softmax_gradient);
   define<SoftmaxProblem, Doubles, double, Index>(module, "fit_softmax", fit_softmax);
+  module.def("minimize_weights", minimize_callable);
   define<Floats, Index>(module, "project_rows", project_rows);
   define<Ridge, Doubles, Floats, Index>(module, "update_parts", update_parts);
   define<Design, Bags, RowWeights, Ridge, Doubles, AlmOptions>(module, "fit_alm", fit_alm);

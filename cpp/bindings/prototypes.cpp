@@ -16,6 +16,11 @@ struct Fields<Store> {
 };
 
 template <>
+struct Fields<Prediction> {
+  static auto of(auto& prediction) { return std::tie(prediction.probabilities, prediction.distances); }
+};
+
+template <>
 struct Fields<Lvq> {
   static auto of(auto& model) { return std::tie(model.store, model.owners, model.tallies, model.totals); }
 };

@@ -1,14 +1,17 @@
 """The part of the estimator contract that every learner shares."""
 
 import functools
+import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fewlabel._operators import Program
 from fewlabel._utils import (
     Array,
     Features,
@@ -20,10 +23,27 @@ from fewlabel._utils import (
     in_row_order,
     is_auto,
     require_room_for_scores,
+    running,
 )
 from fewlabel.labels import Labels, read_labels, read_more_labels, require_entry_per_row
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type[Any])
+
+
+@dataclass_transform(eq_default=False)
+def with_parameters(cls: Class) -> Class:
+    """Writes `__init__` from the annotated attributes, the inherited ones included, as for a dataclass.
+
+    The class itself does not become one: Dask and others tell dataclasses apart by their fields alone, and
+    would take two fitted models with the same parameters for one.
+    """
+    own = inspect.get_annotations(cls)
+    body = {name: vars(cls)[name] for name in own.keys() & vars(cls).keys()}
+    bases = (getattr(cls, "_Parameters", object),)
+    cls._Parameters = dataclass(type(cls.__name__, bases, body | {"__annotations__": own}))
+    cls.__init__ = cls._Parameters.__init__
+    return cls
 
 
 def all_or_nothing(method: Method) -> Method:
@@ -49,6 +69,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
     """
 
     unlabeled: Any
+    _predictor: Program
     _keys: tuple[Any, ...] | None = None  # column names that `feature_names_in_` may not hold
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -81,6 +102,12 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
             )
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(predicted[known] == truth, weights=weights))
+
+    def _evaluate(self, X: Table, output: str = "probabilities") -> Array:
+        """One of the predictor's results for new rows."""
+        features = self._check_new_rows(X)
+        with running(getattr(self, "n_jobs", 1), getattr(self, "verbose", False)) as run:
+            return self._predictor.evaluate({"X": features, "run": run}, output)[0]
 
     def _check_training_data(self, X: Table, y: Any) -> tuple[Features, Labels]:
         features = check_features(X)

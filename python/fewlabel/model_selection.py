@@ -1,16 +1,27 @@
 """Cross-validation when most rows have no label."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length
 
-from fewlabel._utils import Array, Seed, Table, check_integer, draw_seed, require_row_order
+from fewlabel._utils import (
+    Array,
+    Seed,
+    Table,
+    as_pandas,
+    check_integer,
+    draw_seed,
+    in_row_order,
+    require_row_order,
+    stack_rows,
+)
 from fewlabel.labels import read_labels
 
-__all__ = ["LabeledKFold"]
+__all__ = ["LabeledKFold", "WithUnlabeled"]
 
 
 class LabeledKFold(BaseCrossValidator):
@@ -57,6 +68,35 @@ class LabeledKFold(BaseCrossValidator):
             )
         for fold in range(self.n_splits):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+
+class WithUnlabeled(ClassifierMixin, BaseEstimator):
+    """An ordinary classifier of labelled rows, whose every fit also learns from the rows `X_unlabeled`.
+
+    It is for scikit-learn's tools that take each value of `y` for a class, such as `cross_val_predict` and
+    `CalibratedClassifierCV`. Give them the labelled rows alone. The last fit is in `estimator_`.
+    """
+
+    def __init__(self, estimator: Any, X_unlabeled: Table) -> None:
+        self.estimator = estimator
+        self.X_unlabeled = X_unlabeled
+
+    def fit(self, X: Table, y: Any) -> Self:
+        rows = stack_rows([as_pandas(self.X_unlabeled), as_pandas(X)])
+        labels = np.asarray(in_row_order(X, y), dtype=object)
+        check_consistent_length(X, labels)
+        markers = [name for name in self.estimator.get_params() if name.split("__")[-1] == "unlabeled"]
+        self.estimator_ = clone(self.estimator).set_params(**dict.fromkeys(markers))
+        self.classes_ = self.estimator_.fit(
+            rows, np.r_[np.full(rows.shape[0] - len(labels), None), labels]
+        ).classes_
+        return self
+
+    def predict(self, X: Table) -> Array:
+        return self.estimator_.predict(X)
+
+    def predict_proba(self, X: Table) -> Array:
+        return self.estimator_.predict_proba(X)
 
 
 def deal_folds(codes: Array, n_folds: int, rng: np.random.Generator | None) -> Array:

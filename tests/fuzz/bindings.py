@@ -49,6 +49,7 @@ def use_everything():
         index.query()
         yield
     fewlabel.graph.knn(np.arange(40.0)[:, None] // 3, 4)
+    core.minimize_weights(lambda at: (2 * at, np.vdot(at, at)), np.ones(3), np.ones((2, 3)), 1e-7, 9, Run(1))
     core.run_chain(np.arange(40.0) / 10, 5, 10, 0, Run(1))
     yield
 

@@ -96,6 +96,9 @@ template <class T>
 Neighbors search_cells(const CellIndex& index, const DensePoints<T>& points,
                        const std::optional<DensePoints<T>>& queries, Index count, Team& team);
 
+// `count` centroids from a few Lloyd iterations on a sample of the rows, as the index places its cells.
+Matrix<float> k_means(const Matrix<const float>& rows, Index count, std::uint64_t seed, Team& team);
+
 // ---- Sparse rows.
 
 struct InvertedIndex {

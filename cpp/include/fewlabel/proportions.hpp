@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "fewlabel/arrays.hpp"
 #include "fewlabel/runtime.hpp"
@@ -64,7 +65,15 @@ struct SoftmaxProblem {
 // The objective at `weights`, with its gradient in the place of the weights.
 Fit softmax_gradient(const SoftmaxProblem& problem, const Matrix<const double>& weights, Team& team);
 
-// L-BFGS from `start`, until an iteration gains less than `tolerance` of the objective.
+// Any objective, in the form of `softmax_gradient`.
+using Gradient = std::function<Fit(const Matrix<const double>& weights)>;
+
+// L-BFGS from `start`, with each column of the weights measured in its entry of `units`, until an iteration
+// gains less than `tolerance` of the objective.
+Fit minimize_weights(const Gradient& gradient, const Vector<const double>& units,
+                     const Matrix<const double>& start, double tolerance, Index max_iterations, Team& team);
+
+// The same, on the softmax objective.
 Fit fit_softmax(const SoftmaxProblem& problem, const Matrix<const double>& start, double tolerance,
                 Index max_iterations, Team& team);
 

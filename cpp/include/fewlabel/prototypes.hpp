@@ -51,6 +51,11 @@ struct Store {
 // The prototypes in the units of the input, one a row.
 Matrix<double> positions(const Store& store);
 
+struct Prediction {
+  Matrix<double> probabilities;
+  Vector<double> distances;  // to each row's nearest prototype, on a scale where the rows' spread is about 1
+};
+
 // ---- Learning vector quantisation
 
 enum class Criterion : std::uint8_t { kNone, kMixture, kNeuralGas };
@@ -91,7 +96,7 @@ struct Lvq {
 void learn(const Lvq& model, const LvqOptions& options, const Rows& rows, const Vector<const Id>& codes,
            Team& team);
 
-Matrix<double> probabilities(const Lvq& model, Index classes, const Rows& rows, Team& team);
+Prediction probabilities(const Lvq& model, Index classes, const Rows& rows, Team& team);
 
 // ---- A codebook of class-free anchors
 
@@ -137,7 +142,7 @@ void learn(const Codebook& model, const CodebookOptions& options, const Rows& ro
 // mean diagonal of 1.
 Matrix<double> anchor_scores(const Codebook& model, double smoothing, Team& team);
 
-Matrix<double> probabilities(const Codebook& model, const Matrix<const double>& scores, const Rows& rows,
-                             Team& team);
+Prediction probabilities(const Codebook& model, const Matrix<const double>& scores, const Rows& rows,
+                         Team& team);
 
 }  // namespace fewlabel::prototypes

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fewlabel/neighbors.hpp"
 #include "linalg/grouping.hpp"
 #include "linalg/panels.hpp"
 #include "linalg/selection.hpp"
@@ -55,6 +56,16 @@ Matrix<float> rough_centroids(const Matrix<const float>& rows, Index count, cons
     });
   }
   return centroids;
+}
+
+Matrix<float> k_means(const Matrix<const float>& rows, Index count, std::uint64_t seed, Team& team) {
+  require(rows.cols() > 0 && rows.rows() <= kMaxId && count >= 1 && count <= rows.rows(),
+          "k-means needs a column, and a row for each centroid");
+  Random random(seed, 0);
+  const auto assign = [&](const Matrix<const float>& sample, const Matrix<const float>& centroids) {
+    return nearest_centroids(sample, centroids, team);
+  };
+  return rough_centroids(rows, count, assign, random, team);
 }
 
 }  // namespace fewlabel

@@ -169,19 +169,19 @@ Fit softmax_gradient(const SoftmaxProblem& problem, const Matrix<const double>& 
   return SoftmaxObjective(problem, team).evaluate(weights);
 }
 
-Fit fit_softmax(const SoftmaxProblem& problem, const Matrix<const double>& start, double tolerance,
-                Index max_iterations, Team& team) {
-  validate_problem(problem, start);
-  const std::vector<double> units = feature_units(problem, team);
+Fit minimize_weights(const Gradient& gradient, const Vector<const double>& units,
+                     const Matrix<const double>& start, double tolerance, Index max_iterations, Team& team) {
+  require(units.size() == start.cols(), "the weights need a unit for each column");
   const auto scale = [&](const double* from, double* to) {
     for (Index k = 0; k < start.rows(); ++k, from += start.cols(), to += start.cols())
-      std::transform(units.begin(), units.end(), from, to, std::multiplies<>());
+      std::transform(units.data(), units.data() + units.size(), from, to, std::multiplies<>());
   };
-  SoftmaxObjective objective(problem, team);
   const Matrix<double> weights(start.rows(), start.cols());
   const auto evaluate = [&](Iterate& at) {
     scale(at.position.data(), weights.data());
-    const Fit result = objective.evaluate(weights);
+    const Fit result = gradient(weights);
+    require(result.weights.rows() == start.rows() && result.weights.cols() == start.cols(),
+            "the gradient must have the shape of the weights");
     scale(result.weights.data(), at.gradient.data());
     at.value = result.objective;
   };
@@ -193,6 +193,16 @@ Fit fit_softmax(const SoftmaxProblem& problem, const Matrix<const double>& start
           .objective = minimum.best.value,
           .iterations = minimum.iterations,
           .converged = minimum.converged};
+}
+
+Fit fit_softmax(const SoftmaxProblem& problem, const Matrix<const double>& start, double tolerance,
+                Index max_iterations, Team& team) {
+  validate_problem(problem, start);
+  const std::vector<double> units = feature_units(problem, team);
+  SoftmaxObjective objective(problem, team);
+  const auto gradient = [&](const Matrix<const double>& weights) { return objective.evaluate(weights); };
+  return minimize_weights(gradient, {units.data(), std::ssize(units)}, start, tolerance, max_iterations,
+                          team);
 }
 
 }  // namespace fewlabel::proportions

@@ -281,18 +281,20 @@ Matrix<double> anchor_scores(const Codebook& model, double smoothing, Team& team
   return solve_graph_system<double>(system, {diagonal.data(), size}, right, {.tolerance = 1e-7}, team).values;
 }
 
-Matrix<double> probabilities(const Codebook& model, const Matrix<const double>& scores, const Rows& rows,
-                             Team& team) {
+Prediction probabilities(const Codebook& model, const Matrix<const double>& scores, const Rows& rows,
+                         Team& team) {
   validate(model.store, rows);
   validate(model);
   const Index size = stored_count(model.store.totals[Store::kSize], model.store.capacity());
   require(size > 0 && scores.rows() == size, "each anchor needs scores");
   const Index classes = scores.cols();
   const auto result = Matrix<double>::filled(count_rows(rows), classes, 0);
+  const Vector<double> nearest(result.rows());
   const auto predict_range = [&](Index begin, Index end) {
     Code code(model.neighbors(), size);
     measure_rows(*Space::open(model.store, rows), begin, end, [&](Index row, const float* distances) {
       code.compute(distances, size);
+      nearest[row] = std::sqrt(distances[code.anchors.front()]);
       double* const shares = result.row(row);
       for (std::size_t a = 0; a < code.anchors.size(); ++a) {
         for (Index c = 0; c < classes; ++c) shares[c] += code.weights[a] * scores(code.anchors[a], c);
@@ -304,7 +306,7 @@ Matrix<double> probabilities(const Codebook& model, const Matrix<const double>& 
   };
   team.parallel_for(result.rows(), Space::open(model.store, rows)->rows_per_range(), predict_range,
                     "Predicting");
-  return result;
+  return {.probabilities = result, .distances = nearest};
 }
 
 }  // namespace fewlabel::prototypes

@@ -245,17 +245,20 @@ void learn(const Lvq& model, const LvqOptions& options, const Rows& rows, const 
       [&](Index row, const float* distances) { learner.learn(codes[row], distances); });
 }
 
-Matrix<double> probabilities(const Lvq& model, Index classes, const Rows& rows, Team& team) {
+Prediction probabilities(const Lvq& model, Index classes, const Rows& rows, Team& team) {
   validate(model, rows);
   const Index size = stored_count(model.store.totals[Store::kSize], model.store.capacity());
   require(size > 0 && classes <= size, "each class needs a prototype");
   require_ids(model.owners.slice(0, size), 0, classes, "malformed state: unknown class");
   const auto result = Matrix<double>::filled(count_rows(rows), classes, 0);
+  const Vector<double> nearest(result.rows());
   const float sharpness = learned_sharpness(model);
   const auto predict_range = [&](Index begin, Index end) {
     std::vector<float> weights(round_up(size, kPadding));
     measure_rows(*Space::open(model.store, rows), begin, end, [&](Index row, const float* distances) {
-      soften(distances, size, distances[position_of_minimum(distances, size)], sharpness, weights.data());
+      const float least = distances[position_of_minimum(distances, size)];
+      nearest[row] = std::sqrt(least);
+      soften(distances, size, least, sharpness, weights.data());
       double sum = 0;
       for (Index j = 0; j < size; ++j) {
         result(row, model.owners[j]) += weights[j];
@@ -266,7 +269,7 @@ Matrix<double> probabilities(const Lvq& model, Index classes, const Rows& rows, 
   };
   team.parallel_for(result.rows(), Space::open(model.store, rows)->rows_per_range(), predict_range,
                     "Predicting");
-  return result;
+  return {.probabilities = result, .distances = nearest};
 }
 
 }  // namespace fewlabel::prototypes

@@ -7,6 +7,7 @@ predicts the same whatever becomes of the code that trained it. What an operator
 from fewlabel._operators._arrays import (
     Affine,
     Concatenate,
+    Distance,
     Forest,
     GaussianKernel,
     Normalize,
@@ -18,13 +19,15 @@ from fewlabel._operators._arrays import (
     squared_distances,
     unit_rows,
 )
-from fewlabel._operators._probabilities import Favor, Log, Mix, Softmax, softmax_in_place
+from fewlabel._operators._probabilities import Fade, Favor, Log, Mix, Softmax, softmax_in_place
 from fewlabel._operators._program import OPERATORS, Operator, Program, Step
 
 __all__ = [
     "OPERATORS",
     "Affine",
     "Concatenate",
+    "Distance",
+    "Fade",
     "Favor",
     "Forest",
     "GaussianKernel",

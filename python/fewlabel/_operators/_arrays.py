@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from fewlabel._operators._program import Operator
-from fewlabel._utils import Array, Features, Run, Sparse, core
+from fewlabel._utils import Array, Features, Run, Sparse, core, row_blocks
 
 
 @dataclass(frozen=True)
@@ -130,6 +130,28 @@ class GaussianKernel(Operator):
         squares = squared_distances(rows, self.centres)
         squares *= -self.gamma
         return np.exp(squares, out=squares)
+
+
+@dataclass(frozen=True)
+class Distance(Operator):
+    """|(x - centre) / units|, over the values that are not NaN. One centre or unit may serve all columns."""
+
+    centre: Array
+    units: Array
+
+    def __call__(self, rows: Features) -> Array:
+        if np.isinf(self.units).all():
+            return np.zeros(rows.shape[0])
+        with np.errstate(over="ignore", invalid="ignore"):
+            if sp.issparse(rows) and len(self.units) == 1 and not self.centre.any():
+                return np.sqrt((sp.csr_array(rows, dtype=np.float64) / self.units[0]).power(2).sum(axis=1))
+            return np.concatenate([self._of_block(rows[block]) for block in row_blocks(*rows.shape)])
+
+    def _of_block(self, rows: Features) -> Array:
+        offsets = (rows.toarray() if sp.issparse(rows) else rows) - self.centre
+        offsets /= self.units
+        offsets[np.isnan(offsets)] = 0
+        return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
 
 
 @dataclass(frozen=True)

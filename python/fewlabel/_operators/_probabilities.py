@@ -45,6 +45,20 @@ class Mix(Operator):
 
 
 @dataclass(frozen=True)
+class Fade(Operator):
+    """A `Mix` with even shares, whose trust is 1 up to a distance of `span`, and then span / distance."""
+
+    span: float
+    least_trust: float = 1e-6  # enough to decide a row's class
+
+    def __call__(self, probabilities: Array, distances: Array) -> Array:
+        if not distances.max(initial=0) > self.span:
+            return probabilities
+        mix = Mix(1 / probabilities.shape[1], least_trust=self.least_trust)
+        return mix(probabilities, self.span / np.maximum(distances, self.span))
+
+
+@dataclass(frozen=True)
 class Favor(Operator):
     """softmax(logits), in which the class with the largest logit + `margins` is the likeliest.
 

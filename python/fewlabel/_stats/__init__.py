@@ -3,15 +3,19 @@
 from fewlabel._stats._calibration import Calibration, noisy_likelihoods, posterior_means, typical_lead
 from fewlabel._stats._class_prior import match_shares, resolve_prior
 from fewlabel._stats._confidence import match_confidence
-from fewlabel._stats._label_noise import list_label_issues, posterior_of_class, uniform_noise
+from fewlabel._stats._far_rows import FADE, fade_far_rows, fit_distance
+from fewlabel._stats._label_noise import list_label_issues, posterior_of_class
 from fewlabel._stats._repeats import without_repeats
 from fewlabel._stats._scaling import fit_scaling
 from fewlabel._stats._selection import choose_rows, margin_doubt
 from fewlabel._stats._word_prior import word_frequencies
 
 __all__ = [
+    "FADE",
     "Calibration",
     "choose_rows",
+    "fade_far_rows",
+    "fit_distance",
     "fit_scaling",
     "list_label_issues",
     "margin_doubt",
@@ -22,7 +26,6 @@ __all__ = [
     "posterior_of_class",
     "resolve_prior",
     "typical_lead",
-    "uniform_noise",
     "without_repeats",
     "word_frequencies",
 ]

@@ -5,20 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from fewlabel._operators import Mix, Program, Softmax
 from fewlabel._utils import Array
 
 _MAX_HELD_OUT = 2000  # more would not move two parameters
-# The prior: log(sharpness x the typical lead of a row's best class) is normal, and so is logit(doubt).
+# The prior: log(inverse_temperature x the best class's typical lead) is normal, and so is logit(noise).
 _LEAD, _LEAD_SPREAD = 1.4, 1.0
-_DOUBT, _DOUBT_SPREAD = 0.03, 1.5
+_NOISE, _NOISE_SPREAD = 0.03, 1.5
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """p = (1 - doubt) softmax(sharpness x logits) + doubt / classes. It never changes a row's best class."""
+    """p = (1 - noise) softmax(inverse_temperature x logits) + noise / classes. It changes no label."""
 
-    sharpness: float
-    doubt: float
+    inverse_temperature: float
+    noise: float
 
     @classmethod
     def fit(cls, held_out: Array, codes: Array, logits: Array) -> "Calibration":
@@ -27,19 +28,24 @@ class Calibration:
         The `logits` of all rows set the scale, so that with no held-out row the prior alone is sensible.
         """
         steps = np.linspace(-3, 3, 25)  # in prior standard deviations
-        sharpnesses = _LEAD / typical_lead(logits) * np.exp(_LEAD_SPREAD * steps)
-        doubts = 1 / (1 + (1 / _DOUBT - 1) * np.exp(-_DOUBT_SPREAD * steps))
+        inverse_temperatures = _LEAD / typical_lead(logits) * np.exp(_LEAD_SPREAD * steps)
+        noises = 1 / (1 + (1 / _NOISE - 1) * np.exp(-_NOISE_SPREAD * steps))
 
         rows = np.arange(0, len(codes), len(codes) // _MAX_HELD_OUT + 1)
         held_out, truth = held_out[rows], (np.arange(len(rows)), codes[rows])
         log_posterior = -(steps[:, None] ** 2 + steps**2) / 2
-        for i, sharpness in enumerate(sharpnesses if len(rows) else []):
-            hits = softmax(sharpness * held_out, axis=1)[truth]
-            log_posterior[i] += np.log(noisy_likelihoods(hits, doubts, logits.shape[1])).sum(axis=0)
-        return cls(*posterior_means(log_posterior, sharpnesses, doubts))
+        for i, inverse_temperature in enumerate(inverse_temperatures if len(rows) else []):
+            hits = softmax(inverse_temperature * held_out, axis=1)[truth]
+            log_posterior[i] += np.log(noisy_likelihoods(hits, noises, logits.shape[1])).sum(axis=0)
+        return cls(*posterior_means(log_posterior, inverse_temperatures, noises))
+
+    def program(self, classes: int) -> Program:
+        """From "logits" to "probabilities"."""
+        program = Program().then("softmax", Softmax(float(self.inverse_temperature)), "logits")
+        return program.then("probabilities", Mix(1 / classes, 1 - float(self.noise)))
 
     def apply(self, logits: Array) -> Array:
-        return (1 - self.doubt) * softmax(self.sharpness * logits, axis=1) + self.doubt / logits.shape[1]
+        return np.ascontiguousarray(self.program(logits.shape[1])(logits=logits))
 
 
 def noisy_likelihoods(probabilities: Array, noises: Array, classes: int) -> Array:

@@ -9,11 +9,6 @@ from fewlabel._utils import Array
 _SUSPECT = 0.5  # a label is listed if it is more likely wrong than right
 
 
-def uniform_noise(rate: float, classes: int) -> Array:
-    """P(label | class), classes by labels, if a wrong label names any other class alike."""
-    return np.where(np.eye(classes, dtype=bool), 1 - rate, rate / (classes - 1))
-
-
 def posterior_of_class(prior: Array, codes: Array, noise: Array | float) -> Array:
     """Bayes' rule: each row's probabilities once its label is seen, from `prior` ones in any scale.
 

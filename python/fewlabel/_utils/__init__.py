@@ -14,6 +14,14 @@ from fewlabel._utils._frames import (
     require_row_order,
 )
 from fewlabel._utils._limits import check_classes, require_memory, require_room_for_scores
+from fewlabel._utils._rows import (
+    RowsInMemory,
+    RowSource,
+    blocks_of_rows,
+    spread_sample,
+    stack_rows,
+    take_rows,
+)
 from fewlabel._utils._runtime import Run, count_threads, draw_seed, running, warn
 from fewlabel._utils._threads import each, single_threaded_blas
 from fewlabel._utils._typing import Array, Features, Seed, Sparse, Table
@@ -34,12 +42,15 @@ __all__ = [
     "MAX_INDEX",
     "Array",
     "Features",
+    "RowSource",
+    "RowsInMemory",
     "Run",
     "Seed",
     "Sparse",
     "Table",
     "as_arrow",
     "as_pandas",
+    "blocks_of_rows",
     "check_choice",
     "check_classes",
     "check_features",
@@ -71,5 +82,8 @@ __all__ = [
     "single_threaded_blas",
     "sparse_parts",
     "spread_positions",
+    "spread_sample",
+    "stack_rows",
+    "take_rows",
     "warn",
 ]

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from fewlabel._utils import running
 from fewlabel.distributed._codebook import fit_codebook
 from fewlabel.distributed._markov import fit_markov
-from fewlabel.distributed._mixtures import fit_mixture
+from fewlabel.distributed._mixtures import fit_em
 from fewlabel.distributed._pairing import paired
 from fewlabel.distributed._partitions import finite_features
 from fewlabel.distributed._proportions import fit_proportions
@@ -22,8 +22,8 @@ from fewlabel.prototypes import BatchCodebook
 
 _WAYS: dict[type, Callable[..., None]] = {
     BatchCodebook: fit_codebook,
-    NaiveBayesEM: fit_mixture,
-    GaussianEM: fit_mixture,
+    NaiveBayesEM: fit_em,
+    GaussianEM: fit_em,
     ProportionClassifier: fit_proportions,
     MarkovLapSVM: fit_markov,
 }

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._utils import Array, is_auto
-from fewlabel.distributed._partitions import blocks_of, is_lazy, pick, stack
+from fewlabel._utils import Array, is_auto, stack_rows, take_rows
+from fewlabel.distributed._partitions import blocks_of, is_lazy
 from fewlabel.distributed._tasks import each, gather
 from fewlabel.labels import (
     UNLABELED,
@@ -30,7 +30,7 @@ def read_labeled(y: Any, unlabeled: Any, rows: int) -> tuple[Array, Labels]:
     distinct, counts = zip(*gather(each(_count_values, blocks, unlabeled=unlabeled)), strict=True)
     sizes = [int(own.sum()) for own in counts]
     require_entry_per_row(np.broadcast_to(0, sum(sizes)), rows)
-    values = stack([values for values in distinct if len(values)])
+    values = stack_rows([values for values in distinct if len(values)])
     labels = read_labels(values, unlabeled, counts=np.concatenate(counts))
     labels.require_two_classes()
     firsts = (np.cumsum(sizes) - sizes).tolist()
@@ -47,7 +47,7 @@ def on_all_rows(labels: Labels, positions: Array, rows: int) -> Labels:
 
 def _count_values(column: Any, unlabeled: Any) -> tuple[Any, Array]:
     firsts, counts = count_labels(column)
-    values = pick(column, firsts)
+    values = take_rows(column, firsts)
     # A measurement is refused here, before all its values are sent. What a marker means cannot be told yet.
     read_more_labels(values, [], read_labels([], unlabeled).marker, is_auto(unlabeled))
     return values, counts

@@ -13,9 +13,19 @@ import numpy as np
 import scipy.sparse as sp
 
 from fewlabel._stats import word_frequencies
-from fewlabel._utils import Array, Features, Run, Sparse, Table, core, draw_seed, sparse_parts
+from fewlabel._utils import (
+    Array,
+    Features,
+    Run,
+    Sparse,
+    Table,
+    core,
+    sparse_parts,
+    stack_rows,
+    take_rows,
+)
 from fewlabel.distributed._labels import read_labeled
-from fewlabel.distributed._partitions import Partitions, stack
+from fewlabel.distributed._partitions import Partitions
 from fewlabel.distributed._tasks import Lazy, each, gather, keep, total
 from fewlabel.labels import UNLABELED
 from fewlabel.mixtures import (
@@ -28,18 +38,26 @@ from fewlabel.mixtures import (
     Standardized,
     Supervision,
     as_documents,
+    check_gaussian_rows,
     column_sums,
+    fit_mixture,
 )
 
 
-def fit_mixture(model: NaiveBayesEM | GaussianEM, X: Partitions, first_row: Table, run: Run, y: Any) -> None:
-    model._check_parameters()
+def fit_em(model: NaiveBayesEM | GaussianEM, X: Partitions, first_row: Table, run: Run, y: Any) -> None:
     labeled, labels = read_labeled(y, model.unlabeled, len(X))
-    candidates = model._candidate_counts(labels, len(X), (X.largest, first_row.shape[1]))
-    data: Any = _documents(model, X, labeled) if isinstance(model, NaiveBayesEM) else _rows(model, X, labeled)
-    seed = draw_seed(model.random_state)
-    counts = model._cross_validate(data, labels.codes, candidates, seed, run)
-    model._record_mixture(first_row, labels, data, model._fit_mixture(data, labels.codes, counts, seed, run))
+
+    def prepare() -> RemoteDocuments | Standardized:
+        if isinstance(model, NaiveBayesEM):
+            parts = keep(X.through(partial(as_documents, length=model.doc_length)).read())
+            frequencies = word_frequencies(total(each(column_sums, parts))[0])
+            return RemoteDocuments(parts, X.split(labeled), len(X), frequencies)
+        rows = X.through(partial(check_gaussian_rows, covariance_type=model.covariance_type))
+        return Standardized.of(
+            rows, lambda scaler: RemoteNumbers(keep(rows.through(scaler).read()), X.split(labeled), len(X))
+        )
+
+    fit_mixture(model, first_row, X, labels, (X.largest, first_row.shape[1]), prepare, run)
 
 
 @dataclass(frozen=True)
@@ -61,9 +79,7 @@ class RemoteRows:
     size: int
 
     def sums(self, masses: Masses | Array) -> tuple[Array, Array]:
-        return (
-            masses.sums if isinstance(masses, Masses) else total(each(_sums, self.parts, self.spread(masses)))
-        )
+        return masses.sums if isinstance(masses, Masses) else self._total("sums", self.spread(masses))
 
     def spread(self, masses: Masses | Array) -> list[Lazy]:
         """Each partition's masses. An array has those of the labelled rows, and the others have none."""
@@ -77,7 +93,11 @@ class RemoteRows:
         chosen[labeled] = True
         rows = [own[mask] for own, mask in zip(self.labeled, self._deal(chosen), strict=True)]
         results = each(function, self.parts, rows, *columns)
-        return stack(gather([result for result, own in zip(results, rows, strict=True) if len(own)]))
+        return stack_rows(gather([result for result, own in zip(results, rows, strict=True) if len(own)]))
+
+    def _total(self, method: str, column: list[Lazy], **constants: Any) -> Any:
+        """The sum over the partitions of what that method of `LocalRows` gives."""
+        return total(each(_local, self.parts, column, method=method, **constants))
 
     def _expect(self, step: Callable[..., Any], supervision: Supervision) -> tuple[Masses, float]:
         steps = each(step, self.parts, self._supervisions(supervision))
@@ -118,13 +138,13 @@ class RemoteDocuments(RemoteRows):
 
 class RemoteNumbers(RemoteRows):
     def take(self, rows: Array) -> Features:
-        return self.collect(_rows_of, rows)
+        return self.collect(take_rows, rows)
 
     def moments(self, supervision: Supervision, spherical: bool) -> Array:
-        return total(each(_moments, self.parts, self._supervisions(supervision), spherical=spherical))
+        return self._total("moments", self._supervisions(supervision), spherical=spherical)
 
     def scatters(self, masses: Masses | Array, means: Array) -> Array:
-        return total(each(_scatters, self.parts, self.spread(masses), means=means))
+        return self._total("scatters", self.spread(masses), means=means)
 
     def expect(
         self, means: Array, slopes: Array, offsets: Array, supervision: Supervision, run: Run
@@ -132,38 +152,11 @@ class RemoteNumbers(RemoteRows):
         return self._expect(partial(_expect_numbers, gaussians=(means, slopes, offsets)), supervision)
 
 
-def _documents(model: NaiveBayesEM, X: Partitions, labeled: Array) -> RemoteDocuments:
-    parts = keep(X.through(partial(as_documents, length=model.doc_length)).read())
-    totals = total(each(column_sums, parts))[0]
-    return RemoteDocuments(parts, X.split(labeled), len(X), word_frequencies(totals))
-
-
-def _rows(model: GaussianEM, X: Partitions, labeled: Array) -> Standardized:
-    """As `Standardized.of`, in three passes."""
-    X = X.through(model._check_rows)
-    first = X.take(np.zeros(1, np.intp))
-    origin = shift = np.zeros(first.shape[1])
-    if not sp.issparse(first):
-        origin = first[0].astype(np.float64)
-        shift = total(each(column_sums, X.each(_standardize, origin=origin)))[0] / len(X)
-    scale = Standardized.scale_for(
-        max(gather(each(_largest, X.each(_standardize, origin=origin, shift=shift))))
-    )
-    parts = keep(X.each(_standardize, origin=origin, shift=shift, scale=scale))
-    sums, squares = total(each(column_sums, parts))
-    variances = Standardized.variances_from(sums, squares, len(X))
-    return Standardized(RemoteNumbers(parts, X.split(labeled), len(X)), origin + shift, scale, variances)
-
-
 # ---- On the workers
 
 
-def _standardize(X: Features, origin: Array, shift: Array | float = 0.0, scale: float = 1.0) -> Features:
-    return (X.astype(np.float64) if sp.issparse(X) and not origin.any() else X - origin - shift) / scale
-
-
-def _largest(X: Features) -> float:
-    return float(max(X.max(), -X.min()))
+def _local(X: Features, *arguments: Any, method: str, **constants: Any) -> Any:
+    return getattr(LocalRows(X), method)(*arguments, **constants)
 
 
 def _with_unlabeled(X: Features, labeled: Array, values: Array, fill: int) -> Array:
@@ -185,23 +178,7 @@ def _expect_numbers(X: Features, supervision: Supervision, gaussians: tuple[Arra
 
 
 def _summary(X: Features, step: tuple[Array, float]) -> tuple[Array, Array, float]:
-    return *_sums(X, step[0]), step[1]
-
-
-def _sums(X: Features, masses: Array) -> tuple[Array, Array]:
-    return LocalRows(X).sums(masses)
-
-
-def _moments(X: Features, supervision: Supervision, spherical: bool) -> Array:
-    return LocalRows(X).moments(supervision, spherical)
-
-
-def _scatters(X: Features, masses: Array, means: Array) -> Array:
-    return LocalRows(X).scatters(masses, means)
-
-
-def _rows_of(X: Features, rows: Array) -> Features:
-    return X[rows]
+    return *LocalRows(X).sums(step[0]), step[1]
 
 
 def _masses_of(X: Features, rows: Array, masses: Array) -> Array:

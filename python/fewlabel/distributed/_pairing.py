@@ -45,7 +45,8 @@ def paired(X: Any, columns: dict[str, Any]) -> tuple[Partitions, dict[str, Any]]
             )
     if related:
         bundles = dd.map_partitions(_bundle, X, *related.values(), meta=X._meta, enforce_metadata=False)
-        blocks = bundles.to_delayed()
+        # A shuffle is run only once, since the next run may deliver another order.
+        blocks = keep(bundles.to_delayed()) if _is_shuffled(X) else bundles.to_delayed()
         # The columns are kept, or each look at them would read all of X.
         firsts = keep(each(_first_reading, blocks))
         blocks = Blocks(each(_part, blocks, place=0))

@@ -8,14 +8,12 @@ from typing import Any
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 import scipy.sparse as sp
 from dask.base import is_dask_collection
 from sklearn.utils import assert_all_finite
 
-from fewlabel._utils import Array, Features, Seed, Table, check_features, draw_seed
-from fewlabel.distributed._tasks import Lazy, each, gather
+from fewlabel._utils import Array, Features, Seed, Table, check_features, draw_seed, stack_rows, take_rows
+from fewlabel.distributed._tasks import Lazy, each, gather, total
 
 _MARKED_ROWS = 16
 _SAMPLE_ROWS = 20_000
@@ -50,22 +48,6 @@ def blocks_of(X: Any, name: str = "X") -> Blocks:
     return Blocks(blocks.ravel() if isinstance(blocks, np.ndarray) else blocks)
 
 
-def pick(table: Table, rows: Array) -> Table:
-    if isinstance(table, pd.DataFrame | pd.Series):
-        return table.iloc[rows]
-    if isinstance(table, pa.Table):
-        return table.take(rows)
-    return sp.csr_array(table)[rows] if sp.issparse(table) else table[rows]
-
-
-def stack(tables: Sequence[Table]) -> Table:
-    if isinstance(tables[0], pd.DataFrame | pd.Series):
-        return pd.concat(tables, ignore_index=True)
-    if isinstance(tables[0], pa.Table):
-        return pa.concat_tables(tables, promote_options="permissive")
-    return sp.csr_array(sp.vstack(tables)) if any(map(sp.issparse, tables)) else np.concatenate(tables)
-
-
 def finite_features(table: Table) -> Features:
     features = check_features(table)
     assert_all_finite(features, input_name="X")
@@ -83,7 +65,8 @@ class Extent:
 
 @dataclass(frozen=True)
 class Partitions:
-    """The partitions that hold a row. Each is read anew for every pass, and put through `steps`."""
+    """A `RowSource` of the partitions that hold a row. Each is read anew for every pass, and put through
+    `steps`."""
 
     blocks: list[Lazy]
     extents: list[Extent]
@@ -137,7 +120,13 @@ class Partitions:
         """A copy of these rows in this process. The workers apply `transform` first."""
         distinct, places = np.unique(rows, return_inverse=True)
         source = self.through(transform) if transform else self
-        return pick(stack(gather(source.read(self.split(distinct)))), places)
+        return take_rows(stack_rows(gather(source.read(self.split(distinct)))), places)
+
+    def sum(self, function: Callable[[Table], Array]) -> Array:
+        return total(self.through(function).read())
+
+    def max(self, function: Callable[[Table], Array]) -> float:
+        return float(max(gather(self.through(function).each(np.max))))
 
     def sample(self, random_state: Seed) -> Table:
         """Random rows in their order, enough to fit a transformer."""
@@ -150,7 +139,7 @@ def survey(table: Table) -> tuple[int, str]:
     size = table.shape[0]
     if size == 0:
         return 0, ""
-    rows = pick(table, np.linspace(0, size - 1, _MARKED_ROWS).astype(np.intp))
+    rows = take_rows(table, np.linspace(0, size - 1, _MARKED_ROWS).astype(np.intp))
     cells = (rows.indices.tolist(), rows.data.tolist()) if sp.issparse(rows) else np.asarray(rows).tolist()
     return size, sha256(repr(cells).encode()).hexdigest()
 
@@ -165,7 +154,7 @@ def _read(
             f"X changed between two readings, in {where}. If it is shuffled, joined or random, call "
             "persist() on it first, and take y from the result."
         )
-    table = table if rows is None else pick(table, rows)
+    table = table if rows is None else take_rows(table, rows)
     try:
         for step in steps:
             table = step(table)

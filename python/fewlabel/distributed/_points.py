@@ -13,8 +13,6 @@ from fewlabel.distributed._partitions import Partitions
 from fewlabel.distributed._tasks import gather
 from fewlabel.graph import Points, Space
 
-_SPACE_SAMPLE = 4096
-
 
 @dataclass(frozen=True)
 class RemotePoints(Points):
@@ -30,11 +28,6 @@ class RemotePoints(Points):
 
     def take(self, points: Array | slice = slice(None)) -> Features:
         return self.matrix.take(self.rows[points])
-
-
-def spread_sample(X: Partitions) -> Features:
-    """Rows from all over `X`, enough to tell its type and how sparse it is."""
-    return X.take(np.linspace(0, len(X) - 1, min(len(X), _SPACE_SAMPLE)).astype(np.intp))
 
 
 def _place(X: Features, space: Space) -> Features:

@@ -1,18 +1,28 @@
 """`ProportionClassifier`: rows move once to join their bags, and then each step adds up the gradient."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
-from fewlabel._utils import Array, Features, Run, Table, check_shape, core, draw_seed
-from fewlabel.distributed._lbfgs import Iterate, minimize
-from fewlabel.distributed._partitions import Partitions, blocks_of, is_lazy, stack
-from fewlabel.distributed._points import RemotePoints, spread_sample
+from fewlabel._utils import Array, Features, Run, Table, check_shape, core, spread_sample, stack_rows
+from fewlabel.distributed._partitions import Partitions, blocks_of, is_lazy
+from fewlabel.distributed._points import RemotePoints
 from fewlabel.distributed._tasks import Lazy, each, gather, keep, total
-from fewlabel.graph import Embedding, as_points, input_space
-from fewlabel.proportions import PANEL, FeatureMap, Fit, Groups, Problem, ProportionClassifier, column_squares
+from fewlabel.graph import Embedding, Points, Space, as_points, input_space
+from fewlabel.proportions import (
+    PANEL,
+    FeatureMap,
+    Fit,
+    Groups,
+    Objective,
+    Problem,
+    ProportionClassifier,
+    Stop,
+    column_squares,
+    fit_bags,
+)
 
 _CURVATURE = 0.02  # a typical q (1 - q), as in the core's preconditioner
 _SHARD_ITEMS = 2**25  # features in one task's design, unless a bag alone has more
@@ -29,44 +39,46 @@ def fit_proportions(
     proportions: Any = None,
     sample_sizes: Any = None,
 ) -> None:
-    model._check_parameters()
     check_shape((len(X),))
-    y, bags = (stack(gather(blocks_of(column))) if is_lazy(column) else column for column in (y, bags))
-    labels, groups = model._read_targets(len(X), y, bags, proportions, sample_sizes)
-    groups.check_informative(labels.classes)
-    options, seed = model._feature_options(labels), draw_seed(model.random_state)
-    space = input_space(spread_sample(X), options.n_components)
-    points = RemotePoints.of(X, space)
-    features = FeatureMap.fit(space, points, options, seed, run)
-    fit = model._learn(RemoteProblem(features, points, groups, seed, run))
-    model._record_model(first_row, labels, groups, features.followed_by(fit.weights), 1.0, fit)
+    y, bags = (stack_rows(gather(blocks_of(column))) if is_lazy(column) else column for column in (y, bags))
+    fit_bags(model, first_row, X, (y, bags, proportions, sample_sizes), RemoteProblem, run)
+
+
+@dataclass(frozen=True)
+class RemoteObjective:
+    shards: list[Lazy]  # an `Objective` each
+    squares: Array  # each feature's sum of them
+
+    def gradient(self, weights: Array, divergence: bool, run: Run) -> tuple[Array, float]:
+        return total(
+            each(Objective.gradient, self.shards, weights=weights, divergence=divergence, run=Run(1))
+        )
+
+    def minimize(self, penalties: Array, start: Array, divergence: bool, stop: Stop, run: Run) -> Fit:
+        def penalized(weights: Array) -> tuple[Array, float]:
+            gradient, loss = self.gradient(weights, divergence, run)
+            return gradient + penalties * weights, loss + np.vdot(penalties * weights, weights) / 2
+
+        units = 1 / np.sqrt(_CURVATURE * self.squares + penalties)
+        return Fit(*core.minimize_weights(penalized, units, start, *stop, run))
 
 
 class RemoteProblem(Problem):
-    def descent(
-        self, penalties: Array, bag_weight: float, tol: float, max_iter: int
-    ) -> Callable[[Array, bool], Fit]:
-        shards = self._shards()
+    @staticmethod
+    def locate(rows: Partitions, width: int, run: Run) -> tuple[Space, Points]:
+        space = input_space(spread_sample(rows), width)
+        return space, RemotePoints.of(rows, space)
+
+    def objective(self, bag_weight: float) -> Any:
+        shards = self._shards(bag_weight)
         # The core's preconditioner also counts the copies of the last row that pad its one design.
-        last = self.features.values(as_points(self.points.matrix.take(self.groups.rows[-1:])), self.run)[0]
-        squares = total(each(_squares, shards)) + (-len(self.groups.rows) % PANEL) * last**2
-        units = 1 / np.sqrt(_CURVATURE * squares + penalties)
+        last = self.features(as_points(self.points.matrix.take(self.groups.rows[-1:])), self.run)[0]
+        return RemoteObjective(
+            shards, total(each(_squares, shards)) + (-len(self.groups.rows) % PANEL) * last**2
+        )
 
-        def descend(start: Array, divergence: bool) -> Fit:
-            def evaluate(position: Array) -> Iterate:
-                weights = position * units
-                terms = each(_gradient, shards, weights=weights, bag_weight=bag_weight, divergence=divergence)
-                gradient, loss = total(terms)
-                ridge = penalties * weights
-                return Iterate(position, loss + np.vdot(ridge, weights) / 2, (gradient + ridge) * units)
-
-            best, iterations, converged = minimize(evaluate, start / units, tol, max_iter, self.run)
-            return Fit(best.position * units, best.value, iterations, converged)
-
-        return descend
-
-    def _shards(self) -> list[Lazy]:
-        """Designs and their groups, kept on the workers. A bag's loss needs all its rows in one place."""
+    def _shards(self, bag_weight: float) -> list[Lazy]:
+        """Kept on the workers. A bag's loss needs all its rows in one place."""
         X: Partitions = self.points.matrix
         size = min(X.largest, _SHARD_ITEMS // len(self.features.transform) + 1)
         shards = cut_groups(self.groups, size)
@@ -81,7 +93,9 @@ class RemoteProblem(Problem):
         moved = embedded[np.concatenate([shard.rows for shard in shards])]
         moved = moved.rechunk((tuple(len(shard.rows) for shard in shards), width))
         parts = [shard.parts for shard in shards]
-        return keep(each(_design, moved.to_delayed().ravel(), parts, features=self.features))
+        return keep(
+            each(_objective, moved.to_delayed().ravel(), parts, features=self.features, bag_weight=bag_weight)
+        )
 
 
 def cut_groups(groups: Groups, size: int) -> list[Groups]:
@@ -109,16 +123,10 @@ def _embed(X: Features, embedding: Embedding) -> Array:
     return embedding.apply(as_points(X))
 
 
-def _design(embedded: Array, groups: Any, features: FeatureMap) -> tuple[Array, Any]:
+def _objective(embedded: Array, groups: Any, features: FeatureMap, bag_weight: float) -> Objective:
     rows = np.arange(len(embedded), dtype=np.int32)
-    return features.design_of(np.ascontiguousarray(embedded), rows, Run(1)), groups
+    return Objective(features.design_of(np.ascontiguousarray(embedded), rows, Run(1)), groups, bag_weight)
 
 
-def _squares(shard: tuple[Array, Any]) -> Array:
-    design, (starts, *_) = shard
-    return column_squares(design, starts[-1])
-
-
-def _gradient(shard: tuple[Array, Any], weights: Array, bag_weight: float, divergence: bool) -> Any:
-    problem = (*shard, np.zeros(weights.shape[1]), bag_weight, divergence)
-    return core.softmax_gradient(problem, weights, Run(1))[:2]
+def _squares(shard: Objective) -> Array:
+    return column_squares(shard.design, shard.groups[0][-1])

@@ -3,7 +3,7 @@
 from sklearn.utils import Tags
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._utils import Array, Table, check_choice, running, warn
+from fewlabel._utils import Array, Table, check_choice, warn
 from fewlabel.graph._graphs import Graph
 from fewlabel.labels import Labels
 
@@ -21,9 +21,7 @@ class GraphClassifier(FewLabelClassifier):
 
         With `graph="precomputed"`, each row of `X` holds a new row's weights to the training rows.
         """
-        features = self._check_new_rows(X)
-        with running(self.n_jobs, self.verbose) as run:
-            return self._predictor(X=features, run=run)
+        return self._evaluate(X, "scores")
 
     def _check_parameters(self) -> None:
         check_choice("graph", self.graph, ("knn", "precomputed"))

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._base import FewLabelClassifier
-from fewlabel._operators import Affine, Mix, Program, Softmax
+from fewlabel._operators import Affine, Program
 from fewlabel._stats import Calibration
-from fewlabel._utils import Array, Table, check_choice, check_integer, check_real, is_auto, running, warn
+from fewlabel._utils import Array, Table, check_choice, check_integer, check_real, is_auto, warn
 from fewlabel.labels import Labels
 from fewlabel.lapsvm._solver import Settings, Solution, as_logits
 
@@ -37,13 +37,8 @@ class ManifoldClassifier(FewLabelClassifier):
         """The scores, calibrated on labels that were left out in turn."""
         return self._evaluate(X, "probabilities")
 
-    def _evaluate(self, X: Table, output: str) -> Array:
-        features = self._check_new_rows(X)
-        with running(self.n_jobs, self.verbose) as run:
-            return self._predictor.evaluate({"X": features, "run": run}, output)[0]
-
     def _record_fit(
-        self, X: Table, labels: Labels, solution: Solution, rows: Array, calibration: Program
+        self, X: Table, labels: Labels, solution: Solution, rows: Array, predictor: Program
     ) -> None:
         """`rows` gives a training row for each of the solution's points."""
         if not solution.converged:
@@ -53,7 +48,7 @@ class ManifoldClassifier(FewLabelClassifier):
                 ConvergenceWarning,
             )
         self._record_input(X, labels)
-        self._predictor = solution.scorer + calibration
+        self._predictor = predictor
         self.solver_ = solution.solver
         self.kernel_width_ = solution.kernel_width
         self.graph_weight_, self.ridge_, self.gamma_ = solution.graph_weight, solution.ridge, solution.gamma
@@ -91,9 +86,7 @@ def calibrate(held_out: Array, codes: Array, scores: Array) -> Program:
     logits = as_logits(scores)
     fit = Calibration.fit(as_logits(held_out), codes, logits)
     signs = np.array([[-1.0, 1.0]]) if scores.shape[1] == 1 else 1.0
-    program = Program().then("logits", Affine((signs,)), "scores")
-    program = program.then("softmax", Softmax(float(fit.sharpness)))
-    return program.then("probabilities", Mix(1 / logits.shape[1], 1 - float(fit.doubt)))
+    return Program().then("logits", Affine((signs,)), "scores") + fit.program(logits.shape[1])
 
 
 def _check_candidates(name: str, value: Any, low: float, high: float) -> list[float]:

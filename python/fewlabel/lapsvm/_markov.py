@@ -6,9 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from fewlabel._operators import Program
-from fewlabel._stats import without_repeats
+from fewlabel._stats import fade_far_rows, without_repeats
 from fewlabel._utils import (
     Array,
+    RowsInMemory,
+    RowSource,
     Run,
     Seed,
     Table,
@@ -181,13 +183,14 @@ class MarkovLapSVM(ManifoldClassifier):
             points = space.points(features, run, training=True)
             labels = without_repeats(labels, points.of_row)
             training = Training(space, points, labels, draw_seed(self.random_state), run)
-            scores = fit_subsample(self, X, training, settings, score_all=True)
-        self._record_rows(by_row(in_blocks(lambda block: self._predictor(scores=block), scores), points))
+            scores = fit_subsample(self, X, RowsInMemory(features), training, settings, score_all=True)
+        distributions = in_blocks(lambda block: self._predictor(scores=block, distance=np.zeros(1)), scores)
+        self._record_rows(by_row(distributions, points))
         return self
 
 
 def fit_subsample(
-    model: MarkovLapSVM, X: Table, training: Training, settings: Settings, score_all: bool
+    model: MarkovLapSVM, X: Table, rows: RowSource, training: Training, settings: Settings, score_all: bool
 ) -> Array:
     """Fit `model` but for its attributes by row. Only the columns of `X` are read.
 
@@ -217,7 +220,9 @@ def fit_subsample(
     scores = training.scores(final.solution.scorer, np.arange(0, size, 1 if score_all else stride))
     typical = scores[::stride] if score_all else scores
     calibration = calibrate(held_out, training.labels.codes[tested], typical)
-    model._record_fit(X, training.labels, final.solution, final.first_rows, calibration)
+    measured = None if training.space.metric == "cosine" else rows
+    predictor = fade_far_rows(final.solution.scorer + calibration, measured)
+    model._record_fit(X, training.labels, final.solution, final.first_rows, predictor)
     model.subsample_, model.acceptance_rate_ = sample.rows, sample.acceptance_rate
     return scores
 

@@ -2,8 +2,8 @@
 
 from typing import Any, Self
 
-from fewlabel._stats import without_repeats
-from fewlabel._utils import Seed, Table, draw_seed, in_blocks, running
+from fewlabel._stats import fade_far_rows, without_repeats
+from fewlabel._utils import RowsInMemory, Seed, Table, draw_seed, in_blocks, running
 from fewlabel.graph import Space
 from fewlabel.lapsvm._base import ManifoldClassifier, calibrate, check_settings
 from fewlabel.lapsvm._solver import KnownLabels, solve
@@ -114,7 +114,8 @@ class LapSVM(ManifoldClassifier):
             given = KnownLabels(points.of_row[used.known], used.codes[used.known], len(labels.classes))
             solution = solve(space, points, given, settings, seed, run)
         calibration = calibrate(solution.held_out, given.codes[solution.tested], solution.scores)
-        self._record_fit(X, labels, solution, points.rows, calibration)
+        rows = None if space.metric == "cosine" else RowsInMemory(features)
+        self._record_fit(X, labels, solution, points.rows, fade_far_rows(solution.scorer + calibration, rows))
         distributions = in_blocks(lambda block: calibration(scores=block), solution.scores)[points.of_row]
         labels.impose(distributions)
         self._record_rows(distributions)

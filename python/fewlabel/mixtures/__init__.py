@@ -1,7 +1,14 @@
 """Generative mixtures, fitted by EM on labelled and unlabelled rows together."""
 
+from fewlabel.mixtures._base import fit_mixture
 from fewlabel.mixtures._em import Supervision
-from fewlabel.mixtures._gaussian import GaussianEM, Standardized, column_sums
+from fewlabel.mixtures._gaussian import (
+    GaussianEM,
+    Standardized,
+    Standardizer,
+    check_gaussian_rows,
+    column_sums,
+)
 from fewlabel.mixtures._multinomial import Corpus, Multinomials, Smoothing, as_documents
 from fewlabel.mixtures._naive_bayes import NaiveBayesEM
 from fewlabel.mixtures._normal import LocalRows
@@ -14,7 +21,10 @@ __all__ = [
     "NaiveBayesEM",
     "Smoothing",
     "Standardized",
+    "Standardizer",
     "Supervision",
     "as_documents",
+    "check_gaussian_rows",
     "column_sums",
+    "fit_mixture",
 ]

@@ -1,15 +1,19 @@
 """The fit that the mixtures share: the number of components, EM, and the results."""
 
+from collections.abc import Callable
+from dataclasses import KW_ONLY
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fewlabel._base import FewLabelClassifier
+from fewlabel._base import FewLabelClassifier, with_parameters
 from fewlabel._utils import (
     Array,
     Features,
+    RowsInMemory,
+    RowSource,
     Run,
     Seed,
     Table,
@@ -30,15 +34,17 @@ _FOLDS = 5
 _MAX_VALUES = 2**30  # in one array: 8 GiB
 
 
+@with_parameters
 class MixtureClassifier(FewLabelClassifier):
     """A subclass prepares the rows, fits one mixture to them, and stores it."""
 
-    n_components: Any
-    tol: float
-    max_iter: int
-    random_state: Seed
-    n_jobs: int | None = 1
-    verbose: bool
+    n_components: Any = 1
+    _: KW_ONLY
+    unlabeled: Any = "auto"
+    tol: float = 1e-3
+    max_iter: int = 200
+    random_state: Seed = 0
+    verbose: bool = False
 
     def _check_parameters(self) -> None:
         check_real("tol", self.tol, 0, ends="[)")
@@ -53,44 +59,27 @@ class MixtureClassifier(FewLabelClassifier):
     def _fit_mixture(self, data: Any, codes: Array, counts: Array, seed: int, run: Run) -> Mixture:
         raise NotImplementedError
 
-    def _store(self, data: Any, mixture: Mixture) -> None:
+    def _store(self, data: Any, mixture: Mixture, rows: RowSource) -> None:
+        """Set `_predictor`, and the attributes of its own."""
         raise NotImplementedError
 
     def fit(self, X: Table, y: Any) -> Self:
         """Label every row of `X` from the rows that `y` labels."""
-        self._check_parameters()
         features, labels = self._check_training_data(X, y)
-        candidates = self._candidate_counts(labels, features.shape[0], features.shape)
-        data, seed = self._prepare(features), draw_seed(self.random_state)
-        with running(self.n_jobs, self.verbose) as run:
-            counts = self._cross_validate(data, labels.codes, candidates, seed, run)
-            mixture = self._fit_mixture(data, labels.codes, counts, seed, run)
-            distributions = mixture.posteriors()
-        labels.impose(distributions)
-        self._record_mixture(X, labels, data, mixture)
-        self.label_distributions_ = distributions
-        self.transduction_ = labels.classes[distributions.argmax(axis=1)]
+        rows = RowsInMemory(features)
+        with running(getattr(self, "n_jobs", 1), self.verbose) as run:
+            mixture = fit_mixture(self, X, rows, labels, features.shape, lambda: self._prepare(features), run)
+            self.label_distributions_ = mixture.posteriors()
+        labels.impose(self.label_distributions_)
+        self.transduction_ = labels.classes[self.label_distributions_.argmax(axis=1)]
         return self
 
-    def _record_mixture(self, X: Table, labels: Labels, data: Any, mixture: Mixture) -> None:
-        if not mixture.converged:
-            warn(
-                f"EM did not reach tol={self.tol} in max_iter={self.max_iter} iterations. Raise max_iter.",
-                ConvergenceWarning,
-            )
-        self._record_input(X, labels)
-        self._store(data, mixture)
-        self._owners = mixture.supervision.owners
-        self.n_components_ = np.bincount(self._owners)
-        self.weights_ = np.exp(mixture.log_weights)
-        self.objectives_ = mixture.objectives
-        self.n_iter_ = len(mixture.objectives) - 1
+    def predict_proba(self, X: Table) -> Array:
+        """Each class's posterior."""
+        return self._evaluate(X)
 
     def _candidate_counts(self, labels: Labels, rows: int, shape: tuple[int, int]) -> list[Array]:
-        """Each class's number of components, for every choice that `n_components` leaves; fewest first.
-
-        `shape` is that of the most rows that are worked on at once.
-        """
+        """Each class's number of components, for every choice that `n_components` leaves; fewest first."""
         values_per_component = self._values_per_component(shape)
         most = _MAX_VALUES // values_per_component
         if isinstance(self.n_components, str):
@@ -120,6 +109,36 @@ class MixtureClassifier(FewLabelClassifier):
                 mixture = self._fit_mixture(data, np.where(hidden, -1, codes), counts, seed, run)
                 hits[i] += np.count_nonzero(mixture.posteriors(hidden).argmax(axis=1) == codes[hidden])
         return candidates[hits.argmax()]
+
+
+def fit_mixture(
+    model: MixtureClassifier,
+    X: Table,
+    rows: RowSource,
+    labels: Labels,
+    shape: tuple[int, int],
+    prepare: Callable[[], Any],
+    run: Run,
+) -> Mixture:
+    """Fit `model` but for its attributes by row, on the data that `prepare` makes of the `rows`.
+
+    Only the columns of `X` are read. `shape` is that of the most rows that are worked on at once.
+    """
+    model._check_parameters()
+    candidates = model._candidate_counts(labels, len(rows), shape)
+    data, seed = prepare(), draw_seed(model.random_state)
+    counts = model._cross_validate(data, labels.codes, candidates, seed, run)
+    mixture = model._fit_mixture(data, labels.codes, counts, seed, run)
+    if not mixture.converged:
+        warn(
+            f"EM did not reach tol={model.tol} in max_iter={model.max_iter} iterations. Raise max_iter.",
+            ConvergenceWarning,
+        )
+    model._record_input(X, labels)
+    model.n_components_, model.weights_ = np.bincount(mixture.supervision.owners), np.exp(mixture.log_weights)
+    model.objectives_, model.n_iter_ = mixture.objectives, len(mixture.objectives) - 1
+    model._store(data, mixture, rows)
+    return mixture
 
 
 def _given_counts(n_components: Any, labels: Labels, rows: int) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fewlabel._utils import Array, Run
+from fewlabel._utils import Array, Run, core
 
 
 class Supervision(NamedTuple):
@@ -96,3 +96,8 @@ def owners_of(counts: Array) -> Array:
 def by_class(masses: Array, owners: Array) -> Array:
     """Sums over each class's components, which are the columns."""
     return np.add.reduceat(masses, np.flatnonzero(np.diff(owners, prepend=-1)), axis=1)
+
+
+def class_posteriors(scores: Array, owners: Array, run: Run) -> Array:
+    """From the logarithms of the components' joint probabilities with each row."""
+    return by_class(core.expect_from_scores(scores, Supervision.none(len(scores), owners), run)[0], owners)

@@ -1,29 +1,31 @@
 """Gaussian mixtures with EM."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.cluster import KMeans
 from sklearn.utils import Tags, assert_all_finite
 
+from fewlabel._base import with_parameters
+from fewlabel._operators import Program
+from fewlabel._stats import fade_far_rows
 from fewlabel._utils import (
     Array,
     Features,
+    RowsInMemory,
+    RowSource,
     Run,
-    Seed,
     Table,
     check_choice,
     check_real,
     core,
     core_rows,
-    in_blocks,
-    row_blocks,
 )
 from fewlabel.mixtures._base import MixtureClassifier
-from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
-from fewlabel.mixtures._normal import GaussianSteps, LocalRows, Rows, log_densities
+from fewlabel.mixtures._em import Mixture, Supervision, owners_of, run_em
+from fewlabel.mixtures._normal import GaussianMixture, GaussianSteps, LocalRows, Rows
 
 _MAX_COLUMNS = 3000  # of a covariance matrix, whose factorisation cannot be interrupted
 _LARGEST = 1e140  # squares of numbers up to this do not overflow
@@ -32,64 +34,61 @@ _MOST_COPIED = 2**22  # values; more are standardised anew in each pass
 
 
 @dataclass(frozen=True)
-class _Shifted:
-    """(X - centre) / scale in double precision, computed for the rows that are asked for."""
+class Standardizer:
+    """(X - centre) / scale in double precision, with one scale for all columns."""
 
-    X: Array
     centre: Array
     scale: float
+
+    def __call__(self, X: Features) -> Features:
+        rows = X.astype(np.float64) if sp.issparse(X) and not self.centre.any() else X - self.centre
+        rows *= 1 / self.scale
+        return rows
+
+
+@dataclass(frozen=True)
+class _Lazy:
+    """Standardised rows, computed when they are asked for."""
+
+    X: Array
+    standardize: Standardizer
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.X.shape
 
     def __getitem__(self, rows: Array | slice) -> Array:
-        shifted = self.X[rows] - self.centre
-        shifted *= 1 / self.scale
-        return shifted
+        return self.standardize(self.X[rows])
 
 
 @dataclass(frozen=True)
 class Standardized:
-    """The training rows, less `centre` and over one `scale` for all columns. Sparse rows are not centred."""
+    """The training rows, at a size of about 1. Sparse rows are not centred."""
 
     rows: Rows
-    centre: Array
-    scale: float
+    standardize: Standardizer
     variances: Array
 
     @classmethod
-    def of(cls, X: Features) -> "Standardized":
-        size, width = X.shape
-        if sp.issparse(X):
-            rows = X.astype(np.float64)
-            scale = cls.scale_for(max(rows.max(), -rows.min()))
-            rows /= scale
-            return cls(LocalRows(rows), np.zeros(width), scale, cls.variances_from(*column_sums(rows), size))
-        blocks = list(row_blocks(size, width))
-        origin = X[0].astype(np.float64)  # measured from a row, a constant column becomes exactly 0
-        centre = origin + sum((X[block] - origin).sum(axis=0) for block in blocks) / size
-        scale = cls.scale_for(np.maximum(X.max(axis=0) - centre, centre - X.min(axis=0)).max())
-        rows = _Shifted(X, centre, scale)
-        sums, squares = np.sum([column_sums(rows[block]) for block in blocks], axis=0)
-        kept = rows[:] if X.size <= _MOST_COPIED else rows
-        return cls(LocalRows(kept), centre, scale, cls.variances_from(sums, squares, size))
-
-    @staticmethod
-    def scale_for(largest: float) -> float:
-        return max(largest, 1 / _LARGEST**2)
-
-    @staticmethod
-    def variances_from(sums: Array, squares: Array, rows: int) -> Array:
-        variances = np.maximum(squares / rows - (sums / rows) ** 2, 0)
-        return variances if variances.max() > 1e-12 / rows else variances + 1
+    def of(cls, source: RowSource, hold: Callable[[Standardizer], Rows]) -> "Standardized":
+        """`hold` gives the source's rows after a standardiser."""
+        first = source.take(np.zeros(1, np.intp))
+        # Measured from a row, a constant column becomes exactly 0.
+        origin = np.zeros(first.shape[1]) if sp.issparse(first) else first[0].astype(np.float64)
+        scale = max(source.max(lambda X: abs(Standardizer(origin, 1.0)(X))), 1 / _LARGEST**2)
+        means, squares = source.sum(lambda X: column_sums(Standardizer(origin, scale)(X))) / len(source)
+        standardize = Standardizer(origin if sp.issparse(first) else origin + scale * means, scale)
+        variances = np.maximum(squares - means**2, 0)
+        return cls(hold(standardize), standardize, variances + (variances.max() <= 1e-12 / len(source)))
 
 
-def column_sums(X: Features) -> tuple[Array, Array]:
-    """Of the values, and of their squares."""
-    return X.sum(axis=0), X.multiply(X).sum(axis=0) if sp.issparse(X) else np.einsum("ij,ij->j", X, X)
+def column_sums(X: Features) -> Array:
+    """Of the values, and below them of their squares."""
+    squares = X.multiply(X).sum(axis=0) if sp.issparse(X) else np.einsum("ij,ij->j", X, X)
+    return np.array([X.sum(axis=0), squares])
 
 
+@with_parameters
 class GaussianEM(MixtureClassifier):
     """A Gaussian mixture for each class, fitted by EM on labelled and unlabelled rows.
 
@@ -114,42 +113,12 @@ class GaussianEM(MixtureClassifier):
         As for `NaiveBayesEM`.
     """
 
-    def __init__(
-        self,
-        n_components: Any = 1,
-        *,
-        covariance_type: str = "tied",
-        unlabeled_weight: float = 1.0,
-        unlabeled: Any = "auto",
-        tol: float = 1e-3,
-        max_iter: int = 200,
-        random_state: Seed = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.covariance_type = covariance_type
-        self.unlabeled_weight = unlabeled_weight
-        self.unlabeled = unlabeled
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.verbose = verbose
+    _: KW_ONLY
+    covariance_type: str = "tied"
+    unlabeled_weight: float = 1.0
 
-    def predict_proba(self, X: Table) -> Array:
-        """Each class's posterior."""
-        return in_blocks(self._posteriors, _checked(self._check_new_rows(X), np.ndim(self.covariances_) == 0))
-
-    def _posteriors(self, features: Features) -> Array:
-        limit = _FARTHEST * self._scale
-        if sp.issparse(features):
-            rows = features.astype(np.float64)
-            rows.data = np.clip(rows.data, -limit, limit) / self._scale
-            offsets = self._offsets - self._slopes @ (self._centre / self._scale)
-        else:
-            rows, offsets = np.clip(features - self._centre, -limit, limit) / self._scale, self._offsets
-        scores = log_densities(rows, self._means, self._slopes, offsets + np.log(self.weights_))
-        masses, _ = core.expect_from_scores(scores, Supervision.none(len(scores), self._owners), Run(1))
-        return by_class(masses, self._owners)
+    def _check_new_rows(self, X: Table) -> Features:
+        return _checked(super()._check_new_rows(X), np.ndim(self.covariances_) == 0)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -161,16 +130,11 @@ class GaussianEM(MixtureClassifier):
         return max(*shape, matrices)
 
     def _prepare(self, X: Features) -> Standardized:
-        return Standardized.of(self._check_rows(X))
+        def hold(standardize: Standardizer) -> Rows:
+            copied = sp.issparse(X) or X.size <= _MOST_COPIED
+            return LocalRows(standardize(X) if copied else _Lazy(X, standardize))
 
-    def _check_rows(self, X: Features) -> Features:
-        spherical = self.covariance_type == "spherical"
-        if not spherical and X.shape[1] > _MAX_COLUMNS:
-            raise ValueError(
-                f"X has {X.shape[1]} columns, and a {self.covariance_type} covariance is limited to "
-                f'{_MAX_COLUMNS}. Reduce them first, as with PCA, or use covariance_type="spherical".'
-            )
-        return _checked(X, spherical)
+        return Standardized.of(RowsInMemory(check_gaussian_rows(X, self.covariance_type)), hold)
 
     def _fit_mixture(self, data: Standardized, codes: Array, counts: Array, seed: int, run: Run) -> Mixture:
         members = [np.flatnonzero(codes == code) for code in range(len(counts))]
@@ -186,17 +150,27 @@ class GaussianEM(MixtureClassifier):
         steps = GaussianSteps(data.rows, data.variances, self.covariance_type, supervision, run)
         return run_em(steps, supervision, start, self.tol, self.max_iter, run)
 
-    def _store(self, data: Standardized, mixture: Mixture) -> None:
-        gaussians = mixture.components
-        self._centre, self._scale = data.centre, data.scale
-        self._means, self._slopes, self._offsets = gaussians.means, gaussians.slopes, gaussians.offsets
-        self.means_ = data.centre + data.scale * gaussians.means
-        self.covariances_ = data.scale**2 * gaussians.covariances
+    def _store(self, data: Standardized, mixture: Mixture, rows: RowSource) -> None:
+        gaussians, centre, scale = mixture.components, data.standardize.centre, data.standardize.scale
+        parts = gaussians.means, gaussians.slopes, gaussians.offsets + mixture.log_weights
+        operator = GaussianMixture(centre, scale, _FARTHEST, *parts, mixture.supervision.owners)
+        self._predictor = fade_far_rows(Program().then("posteriors", operator, "X"), rows)
+        self.means_ = centre + scale * gaussians.means
+        self.covariances_: Array = scale**2 * gaussians.covariances
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.covariance_type == "spherical"
         return tags
+
+
+def check_gaussian_rows(X: Features, covariance_type: str) -> Features:
+    if covariance_type != "spherical" and X.shape[1] > _MAX_COLUMNS:
+        raise ValueError(
+            f"X has {X.shape[1]} columns, and a {covariance_type} covariance is limited to "
+            f'{_MAX_COLUMNS}. Reduce them first, as with PCA, or use covariance_type="spherical".'
+        )
+    return _checked(X, covariance_type == "spherical")
 
 
 def _checked(X: Features, spherical: bool) -> Features:

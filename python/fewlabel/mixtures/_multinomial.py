@@ -7,9 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
+from fewlabel._operators import Operator
 from fewlabel._stats import word_frequencies
-from fewlabel._utils import Array, Features, Run, Sparse, core, sparse_parts
-from fewlabel.mixtures._em import Mixture, Supervision, by_class
+from fewlabel._utils import Array, Features, Run, Sparse, core, in_blocks, sparse_parts
+from fewlabel.mixtures._em import Mixture, Supervision, by_class, class_posteriors
 
 LARGEST_COUNT = 1e100  # sums of counts times logarithms then stay finite
 
@@ -132,5 +133,23 @@ class MultinomialSteps:
         scores = self.corpus.score_left_out(
             rows, mixture.masses, mixture.components, self.smoothing, self.run
         )
-        blind = Supervision.none(len(rows), mixture.supervision.owners)
-        return by_class(core.expect_from_scores(scores, blind, self.run)[0], blind.owners)
+        return class_posteriors(scores, mixture.supervision.owners, self.run)
+
+
+@dataclass(frozen=True)
+class MultinomialMixture(Operator):
+    """The classes' posteriors, for counts rescaled to `length`. `owners` gives each component's class."""
+
+    length: float | None
+    log_words: Array  # words by components
+    log_weights: Array
+    owners: Array
+
+    def __call__(self, counts: Features, run: Run) -> Array:
+        def posteriors(rows: Features) -> Array:
+            documents = sparse_parts(as_documents(rows, self.length))
+            blind = Supervision.none(rows.shape[0], self.owners)
+            masses, _ = core.expect_multinomials(documents, self.log_words, self.log_weights, blind, run)
+            return by_class(masses, self.owners)
+
+        return in_blocks(posteriors, check_counts(counts))

@@ -1,26 +1,25 @@
 """Multinomial naive Bayes with EM."""
 
-from typing import Any
+from dataclasses import KW_ONLY
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fewlabel._base import with_parameters
+from fewlabel._operators import Program
+from fewlabel._stats import fade_far_rows
 from fewlabel._utils import (
     Array,
     Features,
+    RowSource,
     Run,
-    Seed,
-    Table,
     check_choice,
     check_integer,
     check_real,
-    core,
-    in_blocks,
     is_auto,
-    running,
-    sparse_parts,
 )
 from fewlabel.mixtures._base import MixtureClassifier
 from fewlabel.mixtures._em import Mixture, Supervision, by_class, owners_of, run_em
@@ -28,15 +27,16 @@ from fewlabel.mixtures._multinomial import (
     LARGEST_COUNT,
     Corpus,
     Documents,
+    MultinomialMixture,
     MultinomialSteps,
     as_documents,
-    check_counts,
 )
 
 _WEIGHTS = (1.0, 0.1, 0.01, 0.0)  # that "auto" tries, in order of preference
 _LUCKY_HITS = 1  # a lead of so few left-out rows is no reason to turn unlabelled rows down
 
 
+@with_parameters
 class NaiveBayesEM(MixtureClassifier):
     """Naive Bayes on word counts that also learns from unlabelled documents, after Nigam et al. (2000).
 
@@ -74,7 +74,8 @@ class NaiveBayesEM(MixtureClassifier):
     transduction_ : array of shape (rows,)
         A label for each training row. Given labels are kept.
     label_distributions_ : array of shape (rows, classes)
-        The model's posteriors. They are overconfident, since words are not independent.
+        The model's posteriors. They are overconfident, since words are not independent. An empty row gets
+        the classes' weights.
     n_components_ : array of shape (classes,)
         Components are ordered by class.
     weights_ : array of shape (components,)
@@ -87,46 +88,17 @@ class NaiveBayesEM(MixtureClassifier):
     n_iter_ : int
     """
 
-    def __init__(
-        self,
-        n_components: Any = 1,
-        *,
-        unlabeled_weight: float | str = "auto",
-        alpha: float = 0.3,
-        prior: str = "corpus",
-        doc_length: float | None = 30,
-        unlabeled: Any = "auto",
-        tol: float = 1e-3,
-        max_iter: int = 200,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.unlabeled_weight = unlabeled_weight
-        self.alpha = alpha
-        self.prior = prior
-        self.doc_length = doc_length
-        self.unlabeled = unlabeled
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    unlabeled_weight: float | str = "auto"
+    alpha: float = 0.3
+    prior: str = "corpus"
+    doc_length: float | None = 30
+    n_jobs: int | None = None
 
-    def predict_proba(self, X: Table) -> Array:
-        """Each class's posterior. An empty row gets the classes' weights."""
-        features = check_counts(self._check_new_rows(X))
-        log_words = np.ascontiguousarray(self.feature_log_prob_.T)
-
-        def posteriors(rows: Features) -> Array:
-            documents = sparse_parts(as_documents(rows, self._doc_length))
-            blind = Supervision.none(rows.shape[0], self._owners)
-            masses, _ = core.expect_multinomials(documents, log_words, np.log(self.weights_), blind, run)
-            return by_class(masses, self._owners)
-
-        with running(self.n_jobs) as run:
-            return in_blocks(posteriors, features)
+    @property
+    def feature_log_prob_(self) -> Array:
+        check_is_fitted(self)
+        return cast(MultinomialMixture, self._predictor.steps[0].operator).log_words.T
 
     def top_words(self, n: int = 10, feature_names: Any = None) -> pd.DataFrame:
         """The `n` most telling words of each class, best first, in a column for each class.
@@ -142,7 +114,7 @@ class NaiveBayesEM(MixtureClassifier):
         names = np.asarray(feature_names)
         if names.shape != (self.n_features_in_,):
             raise ValueError(f"feature_names must name {self.n_features_in_} columns, not {names.size}.")
-        joint = by_class(np.exp(self.feature_log_prob_.T) * self.weights_, self._owners)
+        joint = by_class(np.exp(self.feature_log_prob_.T) * self.weights_, owners_of(self.n_components_))
         rest = np.maximum(joint.sum(axis=1, keepdims=True) - joint, np.finfo(float).eps * joint)
         inside, outside = joint / joint.sum(axis=0), rest / rest.sum(axis=0)
         order = np.argsort(-np.sqrt(inside) * np.log(inside / outside), axis=0, kind="stable")
@@ -194,9 +166,10 @@ class NaiveBayesEM(MixtureClassifier):
                 best, to_beat = mixture, found
         return best
 
-    def _store(self, data: Documents, mixture: Mixture) -> None:
-        self._doc_length = self.doc_length
-        self.feature_log_prob_ = mixture.components.log_words.T
+    def _store(self, data: Documents, mixture: Mixture, rows: RowSource) -> None:
+        parts = mixture.components.log_words, mixture.log_weights, mixture.supervision.owners
+        predictor = Program().then("posteriors", MultinomialMixture(self.doc_length, *parts), "X", "run")
+        self._predictor = fade_far_rows(predictor, rows if self.doc_length is None else None)
         self.unlabeled_weight_ = mixture.supervision.unlabeled_weight
 
     def __sklearn_tags__(self) -> Tags:

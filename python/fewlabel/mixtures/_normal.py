@@ -1,6 +1,5 @@
 """The EM steps for Gaussian components. Their loops are matrix products, so BLAS runs them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -8,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
-from fewlabel._utils import Array, Features, Run, core, row_blocks
-from fewlabel.mixtures._em import Supervision
+from fewlabel._operators import Operator
+from fewlabel._utils import Array, Features, Run, blocks_of_rows, core, in_blocks
+from fewlabel.mixtures._em import Supervision, class_posteriors
 
 _LEAST_MASS = 1e-10  # a lighter component keeps its mean
 _VARIANCE_FLOOR = 0.01  # of the usual variance, added to each column's in the prior
@@ -32,7 +32,7 @@ class Gaussians:
 def log_densities(X: Features, means: Array, slopes: Array, offsets: Array) -> Array:
     """Rows by components, up to a term for each row."""
     scores = np.empty((X.shape[0], len(means)))
-    for rows in _blocks(X):
+    for rows in blocks_of_rows(X):
         if slopes.ndim == 2:
             scores[rows] = X[rows] @ slopes.T
             continue
@@ -42,6 +42,33 @@ def log_densities(X: Features, means: Array, slopes: Array, offsets: Array) -> A
             scores[rows, j] = -0.5 * np.einsum("ij,ij->i", white, white)
     scores += offsets
     return scores
+
+
+@dataclass(frozen=True)
+class GaussianMixture(Operator):
+    """The posterior of each class, which `owners` gives for each component. The components score as in
+    `Gaussians`, on (x - `centre`) / `scale`, held within +-`bound`."""
+
+    centre: Array
+    scale: float
+    bound: float
+    means: Array
+    slopes: Array
+    offsets: Array
+    owners: Array
+
+    def __call__(self, X: Features) -> Array:
+        return in_blocks(self._posteriors, X)
+
+    def _posteriors(self, X: Features) -> Array:
+        limit, offsets = self.bound * self.scale, self.offsets
+        if sp.issparse(X):
+            rows = X.astype(np.float64)
+            rows.data = np.clip(rows.data, -limit, limit) / self.scale
+            offsets = offsets - self.slopes @ (self.centre / self.scale)
+        else:
+            rows = np.clip(X - self.centre, -limit, limit) / self.scale
+        return class_posteriors(log_densities(rows, self.means, self.slopes, offsets), self.owners, Run(1))
 
 
 class Rows(Protocol):
@@ -80,13 +107,13 @@ class LocalRows:
         return self.X[rows]
 
     def sums(self, masses: Array) -> tuple[Array, Any]:
-        return masses.sum(axis=0), sum(masses[rows].T @ self.X[rows] for rows in _blocks(self.X))
+        return masses.sum(axis=0), sum(masses[rows].T @ self.X[rows] for rows in blocks_of_rows(self.X))
 
     def moments(self, supervision: Supervision, spherical: bool) -> Array:
         X, weights = self.X, supervision.row_weights
         if not spherical:
             return self._scatter(weights, 0.0)
-        return weights @ np.concatenate([_squared_lengths(X[rows]) for rows in _blocks(X)])
+        return weights @ np.concatenate([_squared_lengths(X[rows]) for rows in blocks_of_rows(X)])
 
     def scatters(self, masses: Array, means: Array) -> Array:
         scatters = np.empty((*means.shape, means.shape[1]))
@@ -101,7 +128,7 @@ class LocalRows:
 
     def _scatter(self, weights: Array, centre: Array | float) -> Array:
         scatter = np.zeros((self.X.shape[1],) * 2)
-        for rows in _blocks(self.X):
+        for rows in blocks_of_rows(self.X):
             used = weights[rows] > 0
             deviations = (self.X[rows][used] - centre) * np.sqrt(weights[rows][used, None])
             scatter += deviations.T @ deviations
@@ -187,7 +214,3 @@ def _usual_variance(variances: Array) -> float:
 
 def _squared_lengths(X: Features) -> Array:
     return X.multiply(X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
-
-
-def _blocks(X: Features) -> Iterator[slice]:
-    return iter([slice(None)]) if sp.issparse(X) else row_blocks(*X.shape)

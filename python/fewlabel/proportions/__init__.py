@@ -1,7 +1,7 @@
 """Classifiers for single rows, learned from the class shares of groups of rows, or bags."""
 
 from fewlabel.proportions._alm import SparseSimplexALM
-from fewlabel.proportions._base import Fit, Problem
+from fewlabel.proportions._base import Fit, Objective, Problem, Stop, fit_bags
 from fewlabel.proportions._baselines import InverseCalibration, MeanMap
 from fewlabel.proportions._counts import ProportionClassifier
 from fewlabel.proportions._features import PANEL, FeatureMap, column_squares
@@ -18,9 +18,12 @@ __all__ = [
     "Groups",
     "InverseCalibration",
     "MeanMap",
+    "Objective",
     "Problem",
     "ProportionClassifier",
     "SparseSimplexALM",
+    "Stop",
     "column_squares",
+    "fit_bags",
     "read_bags",
 ]

@@ -1,17 +1,19 @@
 """Least squares onto the sparse simplex, by an augmented Lagrangian."""
 
-from typing import Any
+from dataclasses import KW_ONLY
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fewlabel._utils import Array, Seed, check_choice, check_integer, check_real, core, warn
+from fewlabel._base import with_parameters
+from fewlabel._utils import Array, check_choice, check_integer, check_real, core, warn
 from fewlabel.proportions._base import BagClassifier, Fit, Problem
 
 _BLOCK_BAGS = 8192
 _OUTSIDE_TO_INSIDE = 3  # more rows outside bags share the same weight, so that guesses never drown the bags
 
 
+@with_parameters
 class SparseSimplexALM(BagClassifier):
     """Alternates between label confidences on a sparse simplex and a ridge fit to them, after Wang and Feng.
 
@@ -40,46 +42,16 @@ class SparseSimplexALM(BagClassifier):
     The other parameters and the attributes are those of `ProportionClassifier`.
     """
 
-    def __init__(
-        self,
-        *,
-        sparsity: int = 1,
-        tightening: int = 0,
-        gain: float | None = None,
-        alpha: float = 1.0,
-        bag_weight: float = 100.0,
-        unlabeled_weight: float = 0.1,
-        solver: str = "multiplicative",
-        kernel: str = "auto",
-        n_components: int | None = None,
-        gamma: float | None = None,
-        smoothing: float = 1.0,
-        scaling: str = "auto",
-        unlabeled: Any = "auto",
-        tol: float = 1e-3,
-        max_iter: int = 300,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.sparsity = sparsity
-        self.tightening = tightening
-        self.gain = gain
-        self.alpha = alpha
-        self.bag_weight = bag_weight
-        self.unlabeled_weight = unlabeled_weight
-        self.solver = solver
-        self.kernel = kernel
-        self.n_components = n_components
-        self.gamma = gamma
-        self.smoothing = smoothing
-        self.scaling = scaling
-        self.unlabeled = unlabeled
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    sparsity: int = 1
+    tightening: int = 0
+    gain: float | None = None
+    alpha: float = 1.0
+    bag_weight: float = 100.0
+    unlabeled_weight: float = 0.1
+    solver: str = "multiplicative"
+    tol: float = 1e-3
+    max_iter: int = 300
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

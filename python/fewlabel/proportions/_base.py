@@ -1,17 +1,19 @@
 """The fit that the bag learners share: read the bags, build features, learn weights, label the rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
-from fewlabel._base import FewLabelClassifier
-from fewlabel._stats import typical_lead
+from fewlabel._base import FewLabelClassifier, with_parameters
+from fewlabel._operators import Affine, Program, Softmax
+from fewlabel._stats import fade_far_rows, typical_lead
 from fewlabel._utils import (
     Array,
+    RowsInMemory,
+    RowSource,
     Run,
     Seed,
     Table,
@@ -25,7 +27,7 @@ from fewlabel._utils import (
     require_room_for_scores,
     running,
 )
-from fewlabel.graph import Points, input_space
+from fewlabel.graph import Points, Space, input_space
 from fewlabel.labels import Labels, read_labels, read_more_labels, require_entry_per_row
 from fewlabel.proportions._features import FeatureMap, FeatureOptions
 from fewlabel.proportions._groups import Groups, read_labels_among
@@ -33,7 +35,10 @@ from fewlabel.proportions._reading import NO_BAG, Bags, read_bags
 
 _FREE = 1e-6  # the intercept's penalty
 _MOST_COMPONENTS = 2000
-_SHARPENING_ITEMS = 500_000  # rows x classes; more would not move one parameter
+_CALIBRATION_ITEMS = 500_000  # rows x classes; more would not move one parameter
+
+
+Stop = tuple[float, int]  # a solver's tolerance and most iterations
 
 
 class Fit(NamedTuple):
@@ -41,6 +46,24 @@ class Fit(NamedTuple):
     objective: float
     iterations: int
     converged: bool
+
+
+class Objective(NamedTuple):
+    """The loss of a softmax model: for each bag the normal likelihood of its counts or, with `divergence`,
+    their Kullback-Leibler divergence from the predicted ones."""
+
+    design: Array
+    groups: tuple[Array, Array, Array, int]
+    bag_weight: float
+
+    def gradient(self, weights: Array, divergence: bool, run: Run) -> tuple[Array, float]:
+        """And the value, without a penalty."""
+        problem = self.design, self.groups, np.zeros(weights.shape[1]), self.bag_weight, divergence
+        return core.softmax_gradient(problem, weights, run)[:2]
+
+    def minimize(self, penalties: Array, start: Array, divergence: bool, stop: Stop, run: Run) -> Fit:
+        problem = self.design, self.groups, penalties, self.bag_weight, divergence
+        return Fit(*core.fit_softmax(problem, start, *stop, run))
 
 
 @dataclass(frozen=True)
@@ -51,18 +74,17 @@ class Problem:
     seed: int
     run: Run
 
+    @staticmethod
+    def locate(rows: Any, width: int, run: Run) -> tuple[Space, Points]:
+        space = input_space(rows.X, width)
+        return space, space.points(rows.X, run, training=True)
+
     def design(self, rows: Array | None = None) -> Array:
         """The features of the groups' rows, or of these."""
         return self.features.design(self.points, self.groups.rows if rows is None else rows, self.run)
 
-    def descent(
-        self, penalties: Array, bag_weight: float, tol: float, max_iter: int
-    ) -> Callable[[Array, bool], Fit]:
-        """L-BFGS on the softmax objective, given a start and whether the bags' loss is the divergence."""
-        data = (self.design(), self.groups.parts, penalties, bag_weight)
-        return lambda start, divergence: Fit(
-            *core.fit_softmax((*data, divergence), start, tol, max_iter, self.run)
-        )
+    def objective(self, bag_weight: float) -> Objective:
+        return Objective(self.design(), self.groups.parts, bag_weight)
 
     def penalties(self, alpha: float) -> Array:
         return np.append(np.full(len(self.features.transform) - 1, float(alpha)), _FREE)
@@ -71,6 +93,7 @@ class Problem:
         return np.zeros((self.groups.counts.shape[1], len(self.features.transform)))
 
 
+@with_parameters
 class BagClassifier(FewLabelClassifier):
     """A subclass writes `_learn`. The parameters and attributes are described on `ProportionClassifier`."""
 
@@ -81,16 +104,18 @@ class BagClassifier(FewLabelClassifier):
     _fits_likelihood = False
     _labels_pure_bags = True
 
-    kernel: str
-    n_components: int | None
-    gamma: float | None
-    smoothing: float
-    scaling: str
-    tol: float
-    max_iter: int
-    random_state: Seed
-    n_jobs: int | None
-    verbose: bool
+    _: KW_ONLY
+    kernel: str = "auto"
+    n_components: int | None = None
+    gamma: float | None = None
+    smoothing: float = 1.0
+    scaling: str = "auto"
+    unlabeled: Any = "auto"
+    tol: float = 1e-7
+    max_iter: int = 100
+    random_state: Seed = 0
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def _learn(self, problem: Problem) -> Fit:
         raise NotImplementedError
@@ -126,28 +151,13 @@ class BagClassifier(FewLabelClassifier):
         sample_sizes : number, array, series, dict or None
             How many rows of each bag were looked at, if the proportions are estimates.
         """
-        self._check_parameters()
-        features = check_features(X)
-        y, bags = in_row_order(X, y), in_row_order(X, bags, "bags")
-        labels, groups = self._read_targets(features.shape[0], y, bags, proportions, sample_sizes)
-        require_room_for_scores(features.shape[0], len(labels.classes))
-        groups.check_informative(labels.classes)
-        options, seed = self._feature_options(labels), draw_seed(self.random_state)
-        space = input_space(features, options.n_components)
+        rows = RowsInMemory(check_features(X))
+        targets = in_row_order(X, y), in_row_order(X, bags, "bags"), proportions, sample_sizes
         with running(self.n_jobs, self.verbose) as run:
-            points = space.points(features, run, training=True)
-            mapping = FeatureMap.fit(space, points, options, seed, run)
-            if not self._fits_likelihood:
-                mapping = mapping.normalized()
-            fit = self._learn(Problem(mapping, points, groups, seed, run))
-            model = mapping.followed_by(fit.weights)
-            scores = model.values(points, run)
-            sharpness = 1.0 if self._fits_likelihood else _fit_sharpness(scores, groups)
-            distributions, codes = groups.label(sharpness * scores + groups.offsets, run)
-
-        self._record_model(X, labels, groups, model, sharpness, fit)
-        self.label_distributions_ = distributions
-        self.transduction_ = labels.classes[codes]
+            problem = fit_bags(self, X, rows, targets, Problem, run)
+            logits = self._predictor.evaluate({"X": problem.points, "run": run}, "logits")[0]
+            self.label_distributions_, codes = problem.groups.label(logits, run)
+        self.transduction_ = self.classes_[codes]
         return self
 
     def _read_targets(
@@ -168,23 +178,9 @@ class BagClassifier(FewLabelClassifier):
             labels = read_labels_among(y, known.classes, self.unlabeled, rows)
         return labels, Groups.build(known, labels.codes, self._labels_pure_bags)
 
-    def _feature_options(self, labels: Labels) -> FeatureOptions:
-        components = self.n_components or min(max(300, 5 * len(labels.classes)), 1000)
-        return FeatureOptions(self.kernel, int(components), self.gamma, self.smoothing, self.scaling)
-
-    def _record_model(
-        self, X: Table, labels: Labels, groups: Groups, model: FeatureMap, sharpness: float, fit: Fit
-    ) -> None:
-        self._record_input(X, labels)
-        self._model, self._sharpness, self._offsets = model, sharpness, groups.offsets
-        self.n_iter_ = fit.iterations
-
     def predict_proba(self, X: Table) -> Array:
         """Each row's probabilities, from its features alone."""
-        features = self._check_new_rows(X)
-        with running(self.n_jobs, self.verbose) as run:
-            scores = self._model.values(self._model.space.points(features, run), run)
-        return softmax(self._sharpness * scores + self._offsets, axis=1)
+        return self._evaluate(X)
 
     def score(
         self, X: Table, y: Any = None, sample_weight: Any = None, *, bags: Any = None, proportions: Any = None
@@ -219,12 +215,45 @@ class BagClassifier(FewLabelClassifier):
         return -float(np.square(errors).sum() / inside.sum())
 
 
-def _fit_sharpness(scores: Array, groups: Groups) -> float:
+def fit_bags(
+    model: BagClassifier, X: Table, rows: RowSource, targets: tuple[Any, ...], kind: type[Problem], run: Run
+) -> Problem:
+    """Fit `model` but for its attributes by row. Only the columns of `X` are read.
+
+    `targets` holds the y, bags, proportions and sample_sizes of `fit`.
+    """
+    model._check_parameters()
+    labels, groups = model._read_targets(len(rows), *targets)
+    if kind is Problem:  # in memory, where every row will be labelled
+        require_room_for_scores(len(rows), len(labels.classes))
+    groups.check_informative(labels.classes)
+    width, seed = (
+        int(model.n_components or np.clip(5 * len(labels.classes), 300, 1000)),
+        draw_seed(model.random_state),
+    )
+    options = FeatureOptions(
+        model.kernel, width, model.gamma, model.smoothing, model.scaling, not model._fits_likelihood
+    )
+    space, points = kind.locate(rows, width, run)
+    problem = kind(FeatureMap.fit(space, points, options, seed, run), points, groups, seed, run)
+    fit = model._learn(problem)
+    scorer = replace(problem.features, transform=fit.weights @ problem.features.transform)
+    factor = 1.0 if model._fits_likelihood else _fit_inverse_temperature(scorer(points, run), groups)
+    predictor = Program().then("scores", scorer, "X", "run").then("logits", Affine((factor,), groups.offsets))
+    present = Affine((np.where(groups.offsets < 0, 0.0, 1.0),))  # a class that nothing holds gets exactly 0
+    predictor = predictor.then("softmax", Softmax()).then("probabilities", present)
+    model._record_input(X, labels)
+    model._predictor = fade_far_rows(predictor, None if space.sparse else rows)
+    model.n_iter_ = fit.iterations
+    return problem
+
+
+def _fit_inverse_temperature(scores: Array, groups: Groups) -> float:
     """The factor that turns scores into the logits under which the bags' counts and the labels are likeliest.
 
     A weak prior keeps it finite where the training rows are fitted without an error.
     """
-    chosen = np.arange(0, len(groups.counts), len(groups.rows) * scores.shape[1] // _SHARPENING_ITEMS + 1)
+    chosen = np.arange(0, len(groups.counts), len(groups.rows) * scores.shape[1] // _CALIBRATION_ITEMS + 1)
     sizes, counts = groups.sizes[chosen], groups.counts[chosen]
     scores = scores[groups.rows[np.repeat(np.isin(np.arange(len(groups.counts)), chosen), groups.sizes)]]
     starts, mixed, unit = np.cumsum(sizes) - sizes, chosen < groups.mixed, 4 / typical_lead(scores)

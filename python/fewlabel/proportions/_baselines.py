@@ -1,11 +1,12 @@
 """The two classic bag learners. Both see a bag only through its mean feature vector."""
 
-from typing import Any
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from fewlabel._utils import Array, Seed, check_real, core
-from fewlabel.proportions._base import BagClassifier, Fit, Problem
+from fewlabel._base import with_parameters
+from fewlabel._utils import Array, check_real, core
+from fewlabel.proportions._base import BagClassifier, Fit, Objective, Problem
 from fewlabel.proportions._groups import Groups
 
 _MEAN_RIDGE = 1e-3
@@ -14,6 +15,7 @@ _MOST_COST = 100.0
 _LABEL_DOUBT = 0.05  # a labelled row's share of each other class, which keeps its logit finite
 
 
+@with_parameters
 class MeanMap(BagClassifier):
     """Logistic regression from class means that are recovered from the bags' means, after Quadrianto et al.
 
@@ -27,34 +29,9 @@ class MeanMap(BagClassifier):
     The other parameters and the attributes are those of `ProportionClassifier`, but `smoothing` is 3.
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: float | None = None,
-        kernel: str = "auto",
-        n_components: int | None = None,
-        gamma: float | None = None,
-        smoothing: float = 3.0,
-        scaling: str = "auto",
-        unlabeled: Any = "auto",
-        tol: float = 1e-7,
-        max_iter: int = 100,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.n_components = n_components
-        self.gamma = gamma
-        self.smoothing = smoothing
-        self.scaling = scaling
-        self.unlabeled = unlabeled
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    alpha: float | None = None
+    smoothing: float = 3.0
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -69,8 +46,8 @@ class MeanMap(BagClassifier):
         usual = min(2 * noise**0.6 * min(1, np.sqrt(10 / targets.shape[1])), _MOST_PENALTY)
         penalties = problem.penalties(self.alpha or usual)
         parts = (groups.starts, targets * groups.sizes[:, None], groups.variances, 0)
-        data = (problem.design(), parts, penalties, 1.0, False)
-        return Fit(*core.fit_softmax(data, problem.zero_weights(), self.tol, self.max_iter, problem.run))
+        objective, stop = Objective(problem.design(), parts, 1.0), (self.tol, self.max_iter)
+        return objective.minimize(penalties, problem.zero_weights(), False, stop, problem.run)
 
 
 def mean_targets(groups: Groups) -> Array:
@@ -87,6 +64,7 @@ def mean_targets(groups: Groups) -> Array:
     return np.ascontiguousarray(totals * (1 / sizes.sum() + effects))
 
 
+@with_parameters
 class InverseCalibration(BagClassifier):
     """Support-vector regression from each bag's mean to the logit of its shares, after Rüping.
 
@@ -107,36 +85,12 @@ class InverseCalibration(BagClassifier):
 
     _labels_pure_bags = False  # each of their rows would then weigh as much as a whole bag
 
-    def __init__(
-        self,
-        *,
-        C: float | None = None,
-        epsilon: float = 0.01,
-        kernel: str = "auto",
-        n_components: int | None = None,
-        gamma: float | None = None,
-        smoothing: float = 3.0,
-        scaling: str = "auto",
-        unlabeled: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 300,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.C = C
-        self.epsilon = epsilon
-        self.kernel = kernel
-        self.n_components = n_components
-        self.gamma = gamma
-        self.smoothing = smoothing
-        self.scaling = scaling
-        self.unlabeled = unlabeled
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    C: float | None = None
+    epsilon: float = 0.01
+    smoothing: float = 3.0
+    tol: float = 1e-4
+    max_iter: int = 300
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

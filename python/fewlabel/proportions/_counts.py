@@ -1,11 +1,20 @@
 """The default bag learner: softmax regression under the likelihood of the bags' counts."""
 
-from typing import Any
+from dataclasses import KW_ONLY, replace
 
-from fewlabel._utils import Seed, check_real
-from fewlabel.proportions._base import BagClassifier, Fit, Problem
+import numpy as np
+
+from fewlabel._base import with_parameters
+from fewlabel._utils import Array, check_real
+from fewlabel.proportions._base import BagClassifier, Fit, Objective, Problem, Stop
+
+# Of the search for alpha
+_FEWEST_BAGS, _MOST_BAGS = 20, 1000
+_STEP, _MOST_ALPHA = 4, 0.5
+_ROUGH_STOP = 1e-5, 30
 
 
+@with_parameters
 class ProportionClassifier(BagClassifier):
     """Classifies single rows, given only each bag's class shares. The recommended bag learner.
 
@@ -15,7 +24,8 @@ class ProportionClassifier(BagClassifier):
     Parameters
     ----------
     alpha : float or None
-        The ridge penalty. By default 0.01, or 0.05 with the linear kernel.
+        The ridge penalty. By default 0.01, or 0.05 with the linear kernel; given 20 bags or more, it is
+        raised fourfold for as long as held-out bags are then predicted better.
     kernel : "auto", "rbf" or "linear"
         "auto" is linear for wide sparse rows, such as text, and Gaussian otherwise.
     n_components : int or None
@@ -55,34 +65,8 @@ class ProportionClassifier(BagClassifier):
 
     _fits_likelihood = True
 
-    def __init__(
-        self,
-        *,
-        alpha: float | None = None,
-        kernel: str = "auto",
-        n_components: int | None = None,
-        gamma: float | None = None,
-        smoothing: float = 1.0,
-        scaling: str = "auto",
-        unlabeled: Any = "auto",
-        tol: float = 1e-7,
-        max_iter: int = 100,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.n_components = n_components
-        self.gamma = gamma
-        self.smoothing = smoothing
-        self.scaling = scaling
-        self.unlabeled = unlabeled
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    alpha: float | None = None
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -90,13 +74,42 @@ class ProportionClassifier(BagClassifier):
             check_real("alpha", self.alpha, 1e-9, 1e9, "[]")
 
     def _learn(self, problem: Problem) -> Fit:
-        penalties = problem.penalties(self.alpha or (0.05 if problem.features.linear else 0.01))
         # A bag's counts sum to its size, so they are one observation fewer than the classes.
-        classes = problem.groups.counts.shape[1]
-        descend = problem.descent(penalties, 1 - 1 / classes, self.tol, self.max_iter)
-        direct = descend(problem.zero_weights(), False)
+        bag_weight, stop = 1 - 1 / problem.groups.counts.shape[1], (self.tol, self.max_iter)
+        penalties = problem.penalties(self.alpha or _choose_alpha(problem, bag_weight))
+        objective = problem.objective(bag_weight)
+        direct = objective.minimize(penalties, problem.zero_weights(), False, stop, problem.run)
         if problem.groups.mixed == 0:
             return direct
-        # The objective is not convex. The divergence is nearly so, and often leads to a better minimum.
-        guided = descend(descend(problem.zero_weights(), True).weights, False)
-        return min(direct, guided, key=lambda fit: fit.objective)
+        return min(direct, _guided_fit(problem, objective, penalties, stop), key=lambda fit: fit.objective)
+
+
+def _guided_fit(problem: Problem, objective: Objective, penalties: Array, stop: Stop) -> Fit:
+    """The likelihood is not convex. The divergence is nearly so, and often leads to a better minimum."""
+    start = objective.minimize(penalties, problem.zero_weights(), True, stop, problem.run).weights
+    return objective.minimize(penalties, start, False, stop, problem.run)
+
+
+def _choose_alpha(problem: Problem, bag_weight: float) -> float:
+    """The least penalty, raised for as long as each half of the bags then predicts the other better.
+
+    Where classes overlap, a weak penalty lets the model match every count and then gain more by making its
+    rows certain. Both losses must fall, as the likelihood alone would also favour a model that says nothing.
+    """
+    alpha = 0.05 if problem.features.linear else 0.01
+    if problem.groups.mixed < _FEWEST_BAGS:
+        return alpha
+    halves = problem.groups.halves(_MOST_BAGS, np.random.default_rng(problem.seed))
+    objectives = [replace(problem, groups=half).objective(bag_weight) for half in halves]
+
+    def held_out_losses(alpha: float) -> Array:
+        losses = np.zeros(2)
+        for trained, tested in objectives, objectives[::-1]:
+            weights = _guided_fit(problem, trained, problem.penalties(alpha), _ROUGH_STOP).weights
+            losses += [tested.gradient(weights, divergence, problem.run)[1] for divergence in (False, True)]
+        return losses
+
+    best = held_out_losses(alpha)
+    while alpha < _MOST_ALPHA and np.all((losses := held_out_losses(_STEP * alpha)) < best):
+        alpha, best = _STEP * alpha, losses
+    return alpha

@@ -1,12 +1,14 @@
 """The features on which every bag learner is linear: a Gaussian kernel, smoothed over a neighbour graph."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import eigh, lapack, solve_triangular
 
-from fewlabel._utils import Array, Run, Sparse, core, row_blocks
+from fewlabel._operators import Operator
+from fewlabel._utils import Array, Features, Run, Sparse, core, row_blocks
 from fewlabel.graph import Embedding, PointIndex, Points, Space, as_points, drop_self, link
 
 PANEL = 16  # rows to a panel of a design; the last row is repeated to fill its panel
@@ -14,23 +16,23 @@ _SAMPLE = 4096  # distinct rows that settle the scales, the graph and the axes
 _NEIGHBORS = 10
 _SMOOTHING, _SMOOTHED_ROWS = 3.0, 3000  # beyond this many rows the graph's total weight stays the same
 _FADING = 1.2  # of links with their squared length: where even neighbours lie far apart, they say little
-# gamma is _REACH over the squared distance to a row's furthest neighbour, within these limits.
-_REACH, _LEAST_GAMMA, _MOST_GAMMA = 0.01, 0.35, 50.0
+# gamma is _GAMMA_SCALE over the squared distance to a row's furthest neighbour, within these limits.
+_GAMMA_SCALE, _LEAST_GAMMA, _MOST_GAMMA = 0.01, 0.35, 50.0
 _LEAST_PIVOT = 1e-4  # a landmark that others explain this well is dropped, for single precision's sake
 _WIDEST, _REDUCED = 2048, 512  # wider dense rows are reduced to this many leading directions
 
 
-@dataclass(frozen=True)
-class FeatureOptions:
+class FeatureOptions(NamedTuple):
     kernel: str
     n_components: int
     gamma: float | None
     smoothing: float
     scaling: str
+    normalized: bool  # to a mean squared length of 1, the constant aside; else in the scale of their penalty
 
 
 @dataclass(frozen=True)
-class FeatureMap:
+class FeatureMap(Operator):
     """a = transform [k(z), 1], where z is the embedded row and k_j(z) = exp(-|z - landmarks_j|^2), or
     k(z) = z if there are no landmarks. The last feature is 1."""
 
@@ -38,7 +40,6 @@ class FeatureMap:
     embedding: Embedding
     landmarks: Array
     transform: Array
-    spread: float  # the features' mean squared length, the constant aside
 
     @classmethod
     def fit(cls, space: Space, points: Points, options: FeatureOptions, seed: int, run: Run) -> "FeatureMap":
@@ -57,31 +58,24 @@ class FeatureMap:
         if linear:
             landmarks, basis, values = sample[:0], np.eye(sample.shape[1]), sample
         else:
-            laplacian, reach = _neighbor_graph(sample, seed, run)
-            gamma = options.gamma or float(np.clip(_REACH / (reach or 1), _LEAST_GAMMA, _MOST_GAMMA))
+            laplacian, squared_radius = _neighbor_graph(sample, seed, run)
+            gamma = options.gamma or float(
+                np.clip(_GAMMA_SCALE / (squared_radius or 1), _LEAST_GAMMA, _MOST_GAMMA)
+            )
             embedding = replace(embedding, factor=embedding.factor * np.sqrt(gamma))
             sample = embedding.apply(drawn)
             landmarks, basis = _whiten_kernel(sample[: options.n_components])
             values = _outputs(sample, landmarks, np.pad(basis, ((0, 0), (0, 1))), run)
         weight = options.smoothing * _SMOOTHING * min(1, _SMOOTHED_ROWS / len(sample))
         axes, mean, spread = _principal_axes(values, laplacian, weight)
+        axes /= np.sqrt(spread or 1) if options.normalized else 1
         transform = np.zeros((len(axes) + 1, basis.shape[1] + 1))
         transform[:-1, :-1], transform[:-1, -1], transform[-1, -1] = axes @ basis, -axes @ mean, 1
-        return cls(space, embedding, landmarks, transform, spread)
+        return cls(space, embedding, landmarks, transform)
 
     @property
     def linear(self) -> bool:
         return len(self.landmarks) == 0
-
-    def normalized(self) -> "FeatureMap":
-        """With a spread of 1."""
-        transform = self.transform.copy()
-        transform[:-1] /= np.sqrt(self.spread or 1)
-        return replace(self, transform=transform, spread=1.0)
-
-    def followed_by(self, weights: Array) -> "FeatureMap":
-        """The map to the scores of a model with these weights."""
-        return replace(self, transform=weights @ self.transform)
 
     def design(self, points: Points, rows: Array, run: Run) -> Array:
         """These rows' features, as the core takes them."""
@@ -91,8 +85,8 @@ class FeatureMap:
         """The same, of rows that are already embedded."""
         return core.map_rows(embedded, rows, self.landmarks, _narrow(self.transform), run)
 
-    def values(self, points: Points, run: Run) -> Array:
-        """The features of every row."""
+    def __call__(self, X: Features | Points, run: Run) -> Array:
+        points = self.space.points(X, run)
         numbers = np.arange(len(points))
         widest = max(self.embedding.width, len(self.transform))
         blocks = (self.embedding.apply(points, numbers[rows]) for rows in row_blocks(len(points), widest))

@@ -70,6 +70,21 @@ class Groups:
         """The groups as the core takes them."""
         return self.starts, self.counts, self.variances, self.mixed
 
+    def halves(self, most: int, rng: np.random.Generator) -> list["Groups"]:
+        """Two random parts with up to `most` whole bags each, and the same share of the labelled rows."""
+        parts = max(2, -(-self.mixed // most))
+        of_bags = np.repeat(rng.permutation(self.mixed), self.sizes[: self.mixed])
+        dealt = np.r_[of_bags, np.arange(len(self.rows) - len(of_bags))] % parts
+        return [self._subset(dealt == part) for part in range(2)]
+
+    def _subset(self, chosen: Array) -> "Groups":
+        sizes = np.add.reduceat(chosen.astype(np.int64), self.starts[:-1])
+        kept, counts = sizes > 0, self.counts * (sizes / self.sizes)[:, None]
+        sampled = self.sampled[kept[: self.mixed]]
+        return Groups(
+            self.rows[chosen], _starts(sizes[kept]), counts[kept], self.variances[kept], len(sampled), sampled
+        )
+
     def check_informative(self, classes: Array) -> None:
         """Raise if nothing tells the classes apart, and warn if little does."""
         if not len(self.rows):

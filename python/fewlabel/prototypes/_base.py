@@ -1,13 +1,15 @@
 """What the stream learners share: batches, single rows, labels and columns."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewlabel._base import FewLabelClassifier, all_or_nothing
+from fewlabel._base import FewLabelClassifier, all_or_nothing, with_parameters
+from fewlabel._operators import Fade
 from fewlabel._utils import (
     Array,
     Features,
@@ -31,28 +33,26 @@ from fewlabel.prototypes._turns import in_turn
 
 _WIDE = 1000  # columns; sparse rows wider than this are taken to be text
 _ONE_THREAD = Run(1)
+_FADE = Fade(span=8.0)  # for the distance to the nearest prototype, in spreads of the rows
 
 
+@with_parameters
 class StreamClassifier(FewLabelClassifier):
     """A subclass holds its state in `_state`, a tuple of arrays that the core updates in place.
 
     The core checks a batch before it changes anything, and attributes are set only after it has.
     """
 
-    metric: str
-    standardize: bool | str
-    half_life: float | None
-    n_jobs: int | None
-    verbose: bool
-    _state: Any
-    _labels: StreamLabels
-    _declared: Array | None = None  # the classes named by empty batches before the first row
-    _fixed: dict[str, Any]
-    _FIXED_PARAMETERS: tuple[str, ...] = ("metric", "standardize", "unlabeled")
+    _: KW_ONLY
+    half_life: float | None = None
+    metric: str = "auto"
+    standardize: bool | str = "auto"
+    unlabeled: Any = "auto"
+    n_jobs: int | None = None
+    verbose: bool = False
 
-    def _parameters(self) -> tuple[Any, ...]:
-        """The parameters that bear on learning, unchecked."""
-        raise NotImplementedError
+    _declared = None  # the classes named by empty batches before the first row
+    _FIXED_PARAMETERS: ClassVar[tuple[str, ...]] = ("metric", "standardize", "unlabeled")
 
     def _check_options(self) -> tuple[Any, ...]:
         """Check the parameters, and return the core's options."""
@@ -67,8 +67,8 @@ class StreamClassifier(FewLabelClassifier):
     def _learn(self, state: Any, options: tuple[Any, ...], rows: Any, codes: Array, run: Run) -> None:
         raise NotImplementedError
 
-    def _probabilities(self, rows: Any, run: Run) -> Array:
-        """A column for each class seen, in order of first appearance."""
+    def _probabilities(self, rows: Any, run: Run) -> tuple[Array, Array]:
+        """With a column for each class seen, in order of first appearance; and the nearest distances."""
         raise NotImplementedError
 
     @in_turn
@@ -129,7 +129,7 @@ class StreamClassifier(FewLabelClassifier):
         self._require_classes()
         features = self._check_new_rows(X)
         with running(self.n_jobs, self.verbose) as run:
-            return self._by_class(self._probabilities(core_rows(features), run))
+            return self._by_class(features, run)
 
     @in_turn
     def predict(self, X: Table) -> Array:
@@ -146,7 +146,7 @@ class StreamClassifier(FewLabelClassifier):
         """One row's probabilities by class; empty while there is nothing to predict."""
         if not self._can_predict():
             return {}
-        shares = self._by_class(self._probabilities(core_rows(self._read_row(x)), _ONE_THREAD))
+        shares = self._by_class(self._read_row(x), _ONE_THREAD)
         return dict(zip(self.classes_.tolist(), shares[0].tolist(), strict=True))
 
     def predict_one(self, x: Any) -> Any:
@@ -170,7 +170,8 @@ class StreamClassifier(FewLabelClassifier):
     def _can_predict(self) -> bool:
         return hasattr(self, "_state") and bool(self._labels.seen) and self._labels.doubt is None
 
-    def _by_class(self, shares: Array) -> Array:
+    def _by_class(self, features: Features, run: Run) -> Array:
+        shares = self._fade(*self._probabilities(core_rows(features), run))
         result = np.zeros((len(shares), len(self.classes_)))
         result[:, self._class_positions] = shares
         return result
@@ -201,7 +202,7 @@ class StreamClassifier(FewLabelClassifier):
         validate_data(self, header_of(X), skip_check_array=True)
         self._keys = column_names(X)
         self._fixed = {name: getattr(self, name) for name in self._FIXED_PARAMETERS}
-        self._checked = self._parameters(), options
+        self._checked, self._fade = options, _FADE
         self._keep(state, labels)
 
     @all_or_nothing
@@ -223,19 +224,24 @@ class StreamClassifier(FewLabelClassifier):
 
     @all_or_nothing
     def _keep(self, state: Any, labels: StreamLabels) -> None:
-        self._state, self._labels = state, labels
+        self._state: Any = state
+        self._labels: StreamLabels = labels
         self.classes_, self.unlabeled_ = labels.classes, labels.marker
         self._class_positions = np.searchsorted(labels.classes, np.array(labels.seen, labels.classes.dtype))
 
     def _options(self) -> tuple[Any, ...]:
         """The core's options, checked again only if a parameter has been set since."""
-        parameters = self._parameters()
-        if parameters != self._checked[0]:
+        if "_checked" not in vars(self):
             for name, value in self._fixed.items():
                 if str(getattr(self, name)) != str(value):
                     raise ValueError(f"{name} was {value!r} when the stream began. To change it, call fit.")
-            self._checked = parameters, self._check_options()
-        return self._checked[1]
+            self._checked = self._check_options()
+        return self._checked
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not (name.startswith("_") or name.endswith("_")):  # a parameter
+            self.__dict__.pop("_checked", None)
+        super().__setattr__(name, value)
 
     def _geometry(self, features: Features) -> int:
         metric = check_choice("metric", self.metric, ("auto", "euclidean", "cosine"))

@@ -1,18 +1,19 @@
 """The codebook learner for a table that can be read more than once, in any order."""
 
-from collections.abc import Callable
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
-from sklearn.utils import Tags, assert_all_finite
+from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel._base import FewLabelClassifier
+from fewlabel._base import FewLabelClassifier, with_parameters
+from fewlabel._stats import fade_far_rows, list_label_issues
 from fewlabel._utils import (
     Array,
-    Features,
+    RowsInMemory,
+    RowSource,
     Run,
     Seed,
     Table,
@@ -20,16 +21,14 @@ from fewlabel._utils import (
     check_integer,
     check_real,
     draw_seed,
-    row_blocks,
     running,
 )
 from fewlabel.labels import Labels
-from fewlabel.prototypes._anchors import Anchors, RowSource, Tally
-from fewlabel.prototypes._spreading import Spreading
-
-_LIMITS = {"n_anchors": (2, 50_000), "n_components": (1, 2000)}
+from fewlabel.prototypes._anchors import Anchors, Tally
+from fewlabel.prototypes._spreading import spread_labels, suggest_rows
 
 
+@with_parameters
 class BatchCodebook(FewLabelClassifier):
     """Label spreading over anchors that k-means places: the learner for tables too large for one machine.
 
@@ -64,116 +63,90 @@ class BatchCodebook(FewLabelClassifier):
         A label for each training row. A given label is kept unless it is probably wrong.
     label_distributions_ : array of shape (rows, classes)
         Probabilities, calibrated on held-out labels.
+    labeled_rows_ : array of shape (labels,)
+        The positions of the training rows that have a label.
+    labeled_distributions_ : array of shape (labels, classes)
+        The probabilities of their true classes, given their labels. A distributed fit sets these two as well.
     n_anchors_ : int
     unlabeled_ : None or a value
         The marker that `fit` settled on.
     """
 
-    def __init__(
-        self,
-        n_anchors: int = 4000,
-        *,
-        n_components: int = 50,
-        smoothing: float = 4.0,
-        scaling: str = "auto",
-        unlabeled: Any = "auto",
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_anchors = n_anchors
-        self.n_components = n_components
-        self.smoothing = smoothing
-        self.scaling = scaling
-        self.unlabeled = unlabeled
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_anchors: int = 4000
+    _: KW_ONLY
+    n_components: int = 50
+    smoothing: float = 4.0
+    scaling: str = "auto"
+    unlabeled: Any = "auto"
+    random_state: Seed = 0
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def fit(self, X: Table, y: Any) -> Self:
         """Label every row of `X` from the rows that `y` labels."""
-        self._check_parameters()
         features, labels = self._check_training_data(X, y)
         assert_all_finite(features, input_name="X")
-        labeled, seed = np.flatnonzero(labels.known), draw_seed(self.random_state)
-
-        def take(rows: Array, transform: Callable[[Features], Features] | None = None) -> Features:
-            if transform is None:
-                return features[rows]
-            width = 1 if sp.issparse(features) else features.shape[1]
-            return np.vstack([transform(features[rows[block]]) for block in row_blocks(len(rows), width)])
-
+        rows, labeled, seed = (
+            RowsInMemory(features),
+            np.flatnonzero(labels.known),
+            draw_seed(self.random_state),
+        )
         with running(self.n_jobs, self.verbose) as run:
-            anchors = self._place_anchors(take, features.shape[0], seed, run)
-            codes = anchors.encode(features, run)
-            self._learn(X, labels, labeled, anchors, Tally.of(codes, len(anchors), 0, labeled), seed, run)
-        self.label_distributions_ = self._spreading.probabilities(codes)
-        self.label_distributions_[labeled] = self._posteriors
+            anchors = place_anchors(self, rows, seed, run)
+            codes = anchors(features, run)
+            tally = Tally.of(codes, len(anchors), 0, labeled)
+            fit_tally(self, X, rows, labels, labeled, anchors, tally, seed, run)
+        self.label_distributions_ = self._predictor(codes=codes, distance=np.zeros(1))
+        self.label_distributions_[labeled] = self.labeled_distributions_
         self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
         return self
 
     def predict_proba(self, X: Table) -> Array:
         """From each row's nearest anchors. Confidence is low far from them, and where no label reaches."""
-        features = self._check_new_rows(X)
-        with running(self.n_jobs, self.verbose) as run:
-            return self._spreading.probabilities(self._spreading.anchors.encode(features, run))
+        return self._evaluate(X)
 
     def label_issues(self) -> pd.DataFrame:
-        """The training rows whose label is probably wrong, worst first.
+        """The training rows whose label was overruled as probably wrong, worst first.
 
         The columns are `row` (a position), `given`, `suggested`, and the `probability` that `given` is wrong.
         """
         check_is_fitted(self)
-        noise = 1 - self._posteriors[np.arange(len(self._given)), self._given]
-        best = self._posteriors.argmax(axis=1)
-        suspect = np.flatnonzero(best != self._given)
-        suspect = suspect[np.argsort(-noise[suspect], kind="stable")]
-        given, suggested = self.classes_[self._given[suspect]], self.classes_[best[suspect]]
-        return pd.DataFrame(
-            {
-                "row": self._labeled[suspect],
-                "given": given,
-                "suggested": suggested,
-                "probability": noise[suspect],
-            }
-        )
+        overruled = self.labeled_distributions_.argmax(axis=1) != self._given
+        rows, posteriors = self.labeled_rows_[overruled], self.labeled_distributions_[overruled]
+        return list_label_issues(rows, self._given[overruled], posteriors, self.classes_)
 
     def suggest(self, n: int = 10) -> Array:
         """The positions of `n` training rows to label next, best first: at most one an anchor, and 1,000."""
         check_is_fitted(self)
         return self._suggestions[: check_integer("n", n, 0)].copy()
 
-    @property
-    def labeled_rows_(self) -> Array:
-        return self._labeled
 
-    @property
-    def labeled_distributions_(self) -> Array:
-        return self._posteriors
+def place_anchors(model: BatchCodebook, rows: RowSource, seed: int, run: Run) -> Anchors:
+    """The first half of a fit, which checks the parameters."""
+    most = check_integer("n_anchors", model.n_anchors, 2, 50_000)
+    width = check_integer("n_components", model.n_components, 1, 2000)
+    check_real("smoothing", model.smoothing, 1e-3, 1e3, "[]")
+    scaling = check_choice("scaling", model.scaling, ("auto", "columns", "none"))
+    return Anchors.place(rows, most, width, scaling, seed, run)
 
-    def _check_parameters(self) -> None:
-        for name, (lowest, highest) in _LIMITS.items():
-            if check_integer(name, getattr(self, name), lowest) > highest:
-                raise ValueError(f"{name} must be at most {highest}, not {getattr(self, name)}.")
-        check_real("smoothing", self.smoothing, 1e-3, 1e3, "[]")
-        check_choice("scaling", self.scaling, ("auto", "columns", "none"))
 
-    def _place_anchors(self, take: RowSource, rows: int, seed: int, run: Run) -> Anchors:
-        return Anchors.place(take, rows, int(self.n_anchors), int(self.n_components), self.scaling, seed, run)
-
-    def _learn(
-        self, X: Table, labels: Labels, labeled: Array, anchors: Anchors, tally: Tally, seed: int, run: Run
-    ) -> None:
-        """`labeled` gives the positions of the rows that `labels` knows."""
-        given = labels.codes[labels.known]
-        spreading, posteriors = Spreading.fit(anchors, tally, given, float(self.smoothing), seed, run)
-        suggestions = spreading.suggestions(tally)
-        self._record_input(X, labels)
-        self._spreading, self._suggestions = spreading, suggestions
-        self._labeled, self._given, self._posteriors = labeled, given, posteriors
-        self.n_anchors_ = len(anchors)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+def fit_tally(
+    model: BatchCodebook,
+    X: Table,
+    rows: RowSource,
+    labels: Labels,
+    labeled: Array,
+    anchors: Anchors,
+    tally: Tally,
+    seed: int,
+    run: Run,
+) -> None:
+    """The second half, but for the attributes by row. Only the columns of `X` are read, and `labeled` gives
+    the positions of the rows that `labels` knows."""
+    given = labels.codes[labels.known]
+    predictor, posteriors = spread_labels(anchors, tally, given, float(model.smoothing), seed, run)
+    model._record_input(X, labels)
+    model.labeled_rows_, model.labeled_distributions_ = labeled, posteriors
+    model._given, model._suggestions = given, suggest_rows(predictor, anchors, tally, seed)
+    model._predictor = fade_far_rows(predictor, None if anchors.space.sparse else rows)
+    model.n_anchors_ = len(anchors)

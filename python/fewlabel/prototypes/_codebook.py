@@ -1,7 +1,9 @@
 """A class-free codebook of the stream, with labels spread over it."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
+from fewlabel._base import with_parameters
 from fewlabel._utils import Array, Features, Run, Table, check_integer, check_real, core
 from fewlabel.labels import StreamLabels
 from fewlabel.prototypes._base import StreamClassifier
@@ -11,6 +13,7 @@ MAX_ANCHORS = 8192  # the two anchors x anchors sums then take 1 GiB
 MAX_NEIGHBORS = 64
 
 
+@with_parameters
 class OnlineCodebook(StreamClassifier):
     """One-pass label spreading over a codebook: the stream learner to try first when labels are scarce.
 
@@ -50,44 +53,15 @@ class OnlineCodebook(StreamClassifier):
     """
 
     _FIXED_PARAMETERS = (*StreamClassifier._FIXED_PARAMETERS, "n_anchors", "n_neighbors")
-    _solved: dict[tuple[float, float], Array]  # the anchors' latest scores, by revision and smoothing
 
-    def __init__(
-        self,
-        n_anchors: int = 500,
-        *,
-        n_neighbors: int = 7,
-        smoothing: float = 0.4,
-        half_life: float | None = None,
-        metric: str = "auto",
-        standardize: bool | str = "auto",
-        unlabeled: Any = "auto",
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_anchors = n_anchors
-        self.n_neighbors = n_neighbors
-        self.smoothing = smoothing
-        self.half_life = half_life
-        self.metric = metric
-        self.standardize = standardize
-        self.unlabeled = unlabeled
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_anchors: int = 500
+    _: KW_ONLY
+    n_neighbors: int = 7
+    smoothing: float = 0.4
 
     @property
     def anchors_(self) -> Array:
         return self._positions()
-
-    def _parameters(self) -> tuple[Any, ...]:
-        return (
-            self.n_anchors,
-            self.n_neighbors,
-            self.half_life,
-            self.metric,
-            self.standardize,
-            str(self.unlabeled),
-        )
 
     def _check_options(self) -> tuple[Any, ...]:
         check_integer("n_anchors", self.n_anchors, 2, MAX_ANCHORS)
@@ -109,9 +83,9 @@ class OnlineCodebook(StreamClassifier):
 
     def _begin(self, X: Table, features: Features, labels: StreamLabels, codes: Array) -> None:
         super()._begin(X, features, labels, codes)
-        self._solved = {}
+        self._solved: dict[tuple[float, float], Array] = {}  # the latest scores, by revision and smoothing
 
-    def _probabilities(self, rows: Any, run: Run) -> Array:
+    def _probabilities(self, rows: Any, run: Run) -> tuple[Array, Array]:
         key = self._state.revision, self._smoothing()
         scores = self._solved.get(key)
         if scores is None:

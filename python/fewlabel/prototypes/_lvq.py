@@ -1,9 +1,11 @@
 """Online semi-supervised learning vector quantisation."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from fewlabel._base import with_parameters
 from fewlabel._utils import Array, Run, check_choice, check_integer, check_real, core
 from fewlabel.prototypes._base import StreamClassifier
 from fewlabel.prototypes._state import LvqState, Store
@@ -14,6 +16,7 @@ _CRITERIA = ("none", "gmm", "ng")
 _MODULATIONS = ("adaptive", "counts", "gradients")
 
 
+@with_parameters
 class OnlineLVQ(StreamClassifier):
     """One-pass learning vector quantisation from partly labelled rows, after Shen et al. (2020).
 
@@ -64,34 +67,13 @@ class OnlineLVQ(StreamClassifier):
 
     _FIXED_PARAMETERS = (*StreamClassifier._FIXED_PARAMETERS, "prototypes_per_class")
 
-    def __init__(
-        self,
-        prototypes_per_class: int = 10,
-        criterion: str = "gmm",
-        *,
-        modulation: str = "adaptive",
-        unlabeled_weight: float = 1.0,
-        learning_rate: float = 0.9,
-        alpha: float = 0.2,
-        half_life: float | None = None,
-        metric: str = "auto",
-        standardize: bool | str = "auto",
-        unlabeled: Any = "auto",
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.criterion = criterion
-        self.modulation = modulation
-        self.unlabeled_weight = unlabeled_weight
-        self.learning_rate = learning_rate
-        self.alpha = alpha
-        self.half_life = half_life
-        self.metric = metric
-        self.standardize = standardize
-        self.unlabeled = unlabeled
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    prototypes_per_class: int = 10
+    criterion: str = "gmm"
+    _: KW_ONLY
+    modulation: str = "adaptive"
+    unlabeled_weight: float = 1.0
+    learning_rate: float = 0.9
+    alpha: float = 0.2
 
     @property
     def prototypes_(self) -> Array:
@@ -102,20 +84,6 @@ class OnlineLVQ(StreamClassifier):
     def prototype_labels_(self) -> Array:
         check_is_fitted(self)
         return self.classes_[self._class_positions[self._state.owners[: self._state.store.size]]]
-
-    def _parameters(self) -> tuple[Any, ...]:
-        return (
-            self.prototypes_per_class,
-            self.criterion,
-            self.modulation,
-            self.unlabeled_weight,
-            self.learning_rate,
-            self.alpha,
-            self.half_life,
-            self.metric,
-            self.standardize,
-            str(self.unlabeled),
-        )
 
     def _check_options(self) -> tuple[Any, ...]:
         return (
@@ -137,5 +105,5 @@ class OnlineLVQ(StreamClassifier):
     def _learn(self, state: LvqState, options: tuple[Any, ...], rows: Any, codes: Array, run: Run) -> None:
         core.lvq_learn(state, options, rows, codes, run)
 
-    def _probabilities(self, rows: Any, run: Run) -> Array:
+    def _probabilities(self, rows: Any, run: Run) -> tuple[Array, Array]:
         return core.lvq_probabilities(self._state, len(self._labels.seen), rows, run)

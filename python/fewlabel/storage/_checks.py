@@ -9,7 +9,6 @@ import scipy.sparse as sp
 from fewlabel._operators import Operator
 from fewlabel._utils import MAX_INDEX, Array
 from fewlabel.graph import Points
-from fewlabel.prototypes._spreading import Spreading
 
 
 def checked_sparse(kind: type, shape: tuple[int, ...], values: Array, indices: Array, starts: Array) -> Any:
@@ -32,6 +31,4 @@ def is_consistent(value: Any) -> bool:
             checked_sparse(sp.csr_array, (len(starts) - 1, width), values, columns, starts)
         case Points():
             return isinstance(value.matrix, np.ndarray)
-        case Spreading():
-            return len(value.scores.values) == len(value.anchors)
     return True

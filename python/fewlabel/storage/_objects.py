@@ -9,7 +9,6 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fewlabel.prototypes._base import StreamClassifier
 from fewlabel.storage import _sklearn
 from fewlabel.storage._checks import is_consistent
 from fewlabel.storage._conversions import stand_in_for
@@ -79,10 +78,9 @@ def _build_own(name: str, fields: dict[str, Any]) -> Any:
     for key in fields:
         if key.startswith("__") or callable(getattr(kind, key, None)):
             raise ValueError(f"{key} is not a field of {name}.")
-    if isinstance(model, StreamClassifier) and "_state" in fields:
-        if type(fields["_state"]) not in _NAMES:
-            raise ValueError(f"a {name} has no state.")
-        fields["_checked"] = None, None  # the core's options are made again from the parameters
+    if "_state" in fields and type(fields["_state"]) not in _NAMES:
+        raise ValueError(f"a {name} has no state.")
+    fields.pop("_checked", None)  # a stream learner makes the core's options again from its parameters
     model.__setstate__(fields)
     return model
 

@@ -20,21 +20,13 @@ from fewlabel import (
     wrappers,
 )
 from fewlabel._operators import OPERATORS, Program, Step
-from fewlabel._stats import Calibration
 from fewlabel.auto import AutoClassifier
 from fewlabel.columns import KINDS, ColumnEncoder, Schema, StreamEncoder
-from fewlabel.graph import PointIndex, Points, Space
-from fewlabel.graph._embedding import Embedding
-from fewlabel.proportions._features import FeatureMap
-from fewlabel.prototypes._anchors import Anchors
-from fewlabel.prototypes._spreading import AnchorScores, Spreading
-from fewlabel.prototypes._state import CodebookState, LvqState, Store
+from fewlabel.graph import Embedding, PointIndex, Points, Space
 from fewlabel.storage import _stand_ins
-from fewlabel.wrappers import _defaults
 
 # Estimators, dataclasses and named tuples.
 CLASSES: dict[str, type] = {
-    "Calibration": Calibration,
     **OPERATORS,
     "Program": Program,
     "Step": Step,
@@ -63,18 +55,14 @@ CLASSES: dict[str, type] = {
     "MeanMap": proportions.MeanMap,
     "ProportionClassifier": proportions.ProportionClassifier,
     "SparseSimplexALM": proportions.SparseSimplexALM,
-    "FeatureMap": FeatureMap,
     # Anchors
     "BatchCodebook": prototypes.BatchCodebook,
-    "Anchors": Anchors,
-    "AnchorScores": AnchorScores,
-    "Spreading": Spreading,
     # Streams
     "OnlineCodebook": prototypes.OnlineCodebook,
     "OnlineLVQ": prototypes.OnlineLVQ,
-    "CodebookState": CodebookState,
-    "LvqState": LvqState,
-    "PrototypeStore": Store,
+    "CodebookState": prototypes.CodebookState,
+    "LvqState": prototypes.LvqState,
+    "PrototypeStore": prototypes.Store,
     # Bootstrapping
     "GaussianEM": mixtures.GaussianEM,
     "NaiveBayesEM": mixtures.NaiveBayesEM,
@@ -95,9 +83,9 @@ CLASSES: dict[str, type] = {
 CONSTANTS: dict[str, Any] = {
     "NA": pd.NA,
     "NaT": pd.NaT,
-    "as_documents": _defaults._as_documents,
-    "as_numbers": _defaults._as_numbers,
-    "as_texts": _defaults._as_texts,
+    "as_documents": wrappers.as_documents,
+    "as_numbers": wrappers.as_numbers,
+    "as_texts": wrappers.as_texts,
     "float": float,
     "float32": np.float32,
     "float64": np.float64,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from fewlabel.wrappers._defaults import EvenlySmoothedNB
+from fewlabel import wrappers
 
 # The public modules, which are imported only if a model needs them.
 _MODULES = {
@@ -33,7 +33,7 @@ _MODULES = {
     "tree": "DecisionTreeClassifier ExtraTreeClassifier",
 }
 HOMES = {name: f"sklearn.{module}" for module, names in _MODULES.items() for name in names.split()}
-HOMES["EvenlySmoothedNB"] = EvenlySmoothedNB.__module__
+HOMES["EvenlySmoothedNB"] = wrappers.as_documents.__module__
 _PREFIX = "sklearn "
 # Once fitted, these are stored as stand-ins.
 REPLACED = {

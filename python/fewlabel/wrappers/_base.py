@@ -1,6 +1,6 @@
 """The fit and the prediction that the wrappers share."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +8,9 @@ import pandas as pd
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewlabel._base import FewLabelClassifier
+from fewlabel._base import FewLabelClassifier, with_parameters
+from fewlabel._operators import Program, Step
+from fewlabel._stats import FADE
 from fewlabel._utils import (
     Array,
     Run,
@@ -20,7 +22,7 @@ from fewlabel._utils import (
     require_memory,
     running,
 )
-from fewlabel.wrappers._learner import Learner, combine, log_probabilities
+from fewlabel.wrappers._learner import CombineViews, Learner, combine
 from fewlabel.wrappers._tables import View, as_table, resolve_views, take_view
 
 _TABLES_OF_WEIGHTS = 4  # arrays of columns by classes, as in naive Bayes or a linear model
@@ -33,12 +35,15 @@ class History:
     shares: Array  # of the classes in the last fit
 
 
+@with_parameters
 class Wrapper(FewLabelClassifier):
     """A subclass writes `_teach`, which leaves every learner fitted."""
 
-    estimator: Any
-    random_state: Seed
-    verbose: bool
+    estimator: Any = None
+    _: KW_ONLY
+    unlabeled: Any = "auto"
+    random_state: Seed = 0
+    verbose: bool = False
 
     def _check_parameters(self) -> None:
         raise NotImplementedError
@@ -72,16 +77,16 @@ class Wrapper(FewLabelClassifier):
         ]
         with running(1, self.verbose) as run:
             history = self._teach(learners, labels.codes, rng, run)
-        shares = history.shares
-        distributions = np.exp(combine([learner.predict() for learner in learners], shares))
+        models, scores = zip(*(learner.finish() for learner in learners), strict=True)
+        distributions = np.exp(combine(scores, history.shares))
         labels.impose(distributions)
 
         self._record_input(table, labels)
         if table.ndim == 1 and hasattr(self, "n_features_in_"):  # left by an earlier fit
             del self.n_features_in_
-        self._models = [learner.model for learner in learners]
-        self._views = [learner.view for learner in learners]
-        self._shares = shares
+        views = Program(tuple(Step(f"view {at}", model, ("X",)) for at, model in enumerate(models)))
+        names = (step.output for step in views.steps)
+        self._predictor = views.then("probabilities", CombineViews(history.shares, FADE), *names)
         self.label_distributions_ = distributions
         self.transduction_ = labels.classes[distributions.argmax(axis=1)]
         self.labeled_iter_ = history.labeled_in
@@ -91,14 +96,11 @@ class Wrapper(FewLabelClassifier):
     def predict_proba(self, X: Table) -> Array:
         """The inner model's probabilities; with two views, their product over the class shares."""
         check_is_fitted(self)
-        return in_blocks(self._probabilities, self._as_in_training(as_table(X)))
+        return in_blocks(lambda block: self._predictor(X=block), self._as_in_training(as_table(X)))
 
-    def _probabilities(self, table: Table) -> Array:
-        scores = [
-            log_probabilities(model, take_view(table, view), self.classes_)
-            for model, view in zip(self._models, self._views, strict=True)
-        ]
-        return np.exp(combine(scores, self._shares))
+    def _inner_models(self) -> list[Any]:
+        check_is_fitted(self)
+        return [step.operator for step in self._predictor.steps[:-1]]
 
     def _as_in_training(self, table: Table) -> Table:
         """A lone column may come as a sequence or as a table, but the inner model takes only one of them."""
@@ -128,8 +130,9 @@ class Wrapper(FewLabelClassifier):
         return tags
 
 
+@with_parameters
 class TwoViewWrapper(Wrapper):
-    views: Any
+    views: Any = "random"
 
     def _estimators(self) -> list[Any]:
         if not isinstance(self.estimator, list | tuple):
@@ -145,13 +148,11 @@ class TwoViewWrapper(Wrapper):
 
     @property
     def estimators_(self) -> list[Any]:
-        check_is_fitted(self)
-        return self._models
+        return [inner.model for inner in self._inner_models()]
 
     @property
     def views_(self) -> list[View]:
-        check_is_fitted(self)
-        return self._views
+        return [inner.view for inner in self._inner_models()]
 
 
 def class_shares(codes: Array) -> Array:

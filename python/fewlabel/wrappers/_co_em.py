@@ -1,11 +1,12 @@
 """Co-EM."""
 
-from typing import Any
+from dataclasses import KW_ONLY
 
 import numpy as np
 from scipy.special import log_softmax
 
-from fewlabel._utils import Array, Run, Seed, check_choice, check_integer, check_real
+from fewlabel._base import with_parameters
+from fewlabel._utils import Array, Run, check_choice, check_integer, check_real
 from fewlabel.wrappers._base import History, TwoViewWrapper, class_shares
 from fewlabel.wrappers._learner import Learner, joint_row_ids
 
@@ -14,6 +15,7 @@ _MAX_COPIES = 4
 _LEAST_PROBABILITY = 1e-6
 
 
+@with_parameters
 class CoEM(TwoViewWrapper):
     """EM that changes view at each step, after Nigam and Ghani (2000).
 
@@ -49,30 +51,12 @@ class CoEM(TwoViewWrapper):
         As for `CoTraining`.
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        views: Any = "random",
-        *,
-        weighting: str = "margin",
-        unlabeled_weight: float = 1.0,
-        keep_ratios: bool = True,
-        max_iter: int = 10,
-        tol: float = 1e-4,
-        unlabeled: Any = "auto",
-        random_state: Seed = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.views = views
-        self.weighting = weighting
-        self.unlabeled_weight = unlabeled_weight
-        self.keep_ratios = keep_ratios
-        self.max_iter = max_iter
-        self.tol = tol
-        self.unlabeled = unlabeled
-        self.random_state = random_state
-        self.verbose = verbose
+    _: KW_ONLY
+    weighting: str = "margin"
+    unlabeled_weight: float = 1.0
+    keep_ratios: bool = True
+    max_iter: int = 10
+    tol: float = 1e-4
 
     def _check_parameters(self) -> None:
         check_choice("weighting", self.weighting, ("margin", "probability"))

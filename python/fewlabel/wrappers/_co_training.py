@@ -1,16 +1,18 @@
 """Co-training."""
 
-from typing import Any
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from fewlabel._utils import Array, Run, Seed, check_choice
+from fewlabel._base import with_parameters
+from fewlabel._utils import Array, Run, check_choice
 from fewlabel.wrappers._base import History, TwoViewWrapper
 from fewlabel.wrappers._growth import Schedule, grow
 from fewlabel.wrappers._learner import Learner
 from fewlabel.wrappers._tables import is_random
 
 
+@with_parameters
 class CoTraining(TwoViewWrapper):
     """Two classifiers, on two sets of columns, label rows for each other; after Blum and Mitchell (1998).
 
@@ -50,28 +52,11 @@ class CoTraining(TwoViewWrapper):
         As for `SelfTraining`.
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        views: Any = "random",
-        *,
-        selection: str = "each",
-        growth: float = 0.1,
-        max_iter: int | None = 10,
-        pool_size: int | None = None,
-        unlabeled: Any = "auto",
-        random_state: Seed = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.views = views
-        self.selection = selection
-        self.growth = growth
-        self.max_iter = max_iter
-        self.pool_size = pool_size
-        self.unlabeled = unlabeled
-        self.random_state = random_state
-        self.verbose = verbose
+    _: KW_ONLY
+    selection: str = "each"
+    growth: float = 0.1
+    max_iter: int | None = 10
+    pool_size: int | None = None
 
     def _schedule(self) -> Schedule:
         jointly = check_choice("selection", self.selection, ("each", "both")) == "both"

@@ -34,13 +34,13 @@ class EvenlySmoothedNB(MultinomialNB):
 
 def default_model(table: Table) -> tuple[Pipeline, Features, Any]:
     """Preprocessing fitted on all rows, which needs no labels; those rows after it; and a classifier."""
-    steps = [FunctionTransformer(_as_texts), CountVectorizer()] if is_text(table) else []
-    steps.append(FunctionTransformer(_as_numbers))
+    steps = [FunctionTransformer(as_texts), CountVectorizer()] if is_text(table) else []
+    steps.append(FunctionTransformer(as_numbers))
     rows = make_pipeline(*steps).fit_transform(table)
     if sp.issparse(rows) and rows.min() >= 0:
         # Rows of a few words are not stretched to pass for the evidence of a whole document.
         length = float(np.clip(rows.nnz / rows.shape[0], 1, _DOCUMENT_LENGTH))
-        last = FunctionTransformer(_as_documents, kw_args={"length": length})
+        last = FunctionTransformer(as_documents, kw_args={"length": length})
         rows = last.fit_transform(rows)
         classifier = EvenlySmoothedNB(alpha=_PSEUDO_COUNT * word_frequencies(rows.sum(axis=0)))
     else:
@@ -50,7 +50,7 @@ def default_model(table: Table) -> tuple[Pipeline, Features, Any]:
     return make_pipeline(*steps, last), rows, classifier
 
 
-def _as_texts(table: Table) -> list[str]:
+def as_texts(table: Table) -> list[str]:
     """A missing text is an empty one."""
     table = as_table(table)
     if not (is_text(table) or (np.size(table) == table.shape[0] and np.all(pd.isna(table)))):
@@ -58,7 +58,7 @@ def _as_texts(table: Table) -> list[str]:
     return [text if isinstance(text, str) else "" for text in np.asarray(table).ravel()]
 
 
-def _as_numbers(table: Table) -> Features:
+def as_numbers(table: Table) -> Features:
     try:
         numbers = check_features(table).astype(np.float64, copy=False)
     except ValueError as error:
@@ -72,7 +72,7 @@ def _as_numbers(table: Table) -> Features:
     return numbers
 
 
-def _as_documents(numbers: Features, length: float) -> Features:
+def as_documents(numbers: Features, length: float) -> Features:
     counts = sp.csr_array(numbers)
     if counts.min() < 0:
         raise ValueError("Negative values in X: the model was fitted on counts.")

@@ -1,6 +1,7 @@
 """One inner model on one view: fitting it on chosen rows, and reading its scores."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,41 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from fewlabel._utils import Array, Table
+from fewlabel._operators import Distance, Fade, Operator
+from fewlabel._stats import fit_distance
+from fewlabel._utils import Array, RowsInMemory, Table, take_rows
 from fewlabel.wrappers._defaults import default_model
-from fewlabel.wrappers._tables import View, is_text, row_ids, take_rows, take_view
+from fewlabel.wrappers._tables import View, is_text, numbers_in, row_ids, take_view
 
 _LOG_ZERO = -750.0  # below the logarithm of every positive double
+
+
+@dataclass(frozen=True)
+class InnerModel(Operator):
+    """A model's `log_probabilities` on a view, and the `distance` of the rows as its classifier sees them."""
+
+    model: Any
+    view: Any
+    classes: Array
+    log_zero: float
+    distance: Distance
+
+    def __call__(self, table: Table) -> tuple[Array, Array]:
+        classifier, features = _last_step(self.model, take_view(table, self.view))
+        scores = log_probabilities(classifier, features, self.classes, self.log_zero)
+        return scores, self.distance(numbers_in(features))
+
+
+@dataclass(frozen=True)
+class CombineViews(Operator):
+    """The probabilities that `combine` gives for some inner models, faded by their largest distance."""
+
+    shares: Array
+    fade: Fade
+
+    def __call__(self, *views: tuple[Array, Array]) -> Array:
+        scores, distances = zip(*views, strict=True)
+        return self.fade(np.exp(combine(scores, self.shares)), np.max(distances, axis=0))
 
 
 class Learner:
@@ -48,12 +79,23 @@ class Learner:
     def row_ids(self) -> Array:
         return row_ids(self._rows)
 
-    @property
-    def model(self) -> Any:
-        """The fitted model, which takes the view's columns as they were given."""
-        if self._preprocessing is None:
-            return self._model
-        return Pipeline([*self._preprocessing.steps, ("classifier", self._model)])
+    def finish(self) -> tuple[InnerModel, Array]:
+        """The fitted model, which takes the columns as they were given, and all rows' log-probabilities."""
+        classifier, features = _last_step(self._model, self._rows)
+        scores, model = log_probabilities(classifier, features, self._classes), self._model
+        if self._preprocessing is not None:
+            model = Pipeline([*self._preprocessing.steps, ("classifier", model)])
+        distance = fit_distance(RowsInMemory(numbers_in(features)))
+        return InnerModel(model, self.view, self._classes, _LOG_ZERO, distance), scores
+
+
+def _last_step(model: Any, table: Table) -> tuple[Any, Table]:
+    """A pipeline's classifier, and the table as it gets it."""
+    while type(model) is Pipeline:
+        *transformers, model = (step for _, step in model.steps if step not in (None, "passthrough"))
+        for transformer in transformers:
+            table = transformer.transform(table)
+    return model, table
 
 
 def joint_row_ids(learners: Sequence[Learner]) -> Array:
@@ -62,7 +104,7 @@ def joint_row_ids(learners: Sequence[Learner]) -> Array:
     return np.unique(np.ravel_multi_index(ids.T, ids.max(axis=0) + 1), return_inverse=True)[1]
 
 
-def log_probabilities(model: Any, table: Table, classes: Array) -> Array:
+def log_probabilities(model: Any, table: Table, classes: Array, log_zero: float = _LOG_ZERO) -> Array:
     """Finite, with a column for each class. Decision values stand in for missing probabilities."""
     with np.errstate(divide="ignore"):
         if hasattr(model, "predict_log_proba"):
@@ -77,16 +119,17 @@ def log_probabilities(model: Any, table: Table, classes: Array) -> Array:
                 "decision_function, so that its surest rows can be told from the rest."
             )
     scores = np.array(scores, dtype=np.float64)
-    if scores.shape != (table.shape[0], len(classes)):
+    shape = table.shape[0] if hasattr(table, "shape") else len(table), len(classes)
+    if scores.shape != shape:
         raise ValueError(
-            f"The inner model must give a score for each row and class, {(table.shape[0], len(classes))}, "
+            f"The inner model must give a score for each row and class, {shape}, "
             f"but its scores have shape {scores.shape}."
         )
     if not np.all(scores < np.inf):
         raise ValueError(f"The inner model, {type(model).__name__}, gave scores that are NaN or infinite.")
     impossible = np.isneginf(scores)
     if impossible.any():
-        scores[impossible] = _LOG_ZERO
+        scores[impossible] = log_zero
         # Decision values still order the rows whose probabilities have been rounded to 0 and 1.
         if hasattr(model, "decision_function") and (values := _decisions(model, table)).shape == scores.shape:
             scores[impossible] += (values - values.max(axis=1, keepdims=True))[impossible]

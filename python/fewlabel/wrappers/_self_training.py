@@ -1,16 +1,18 @@
 """Self-training."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from fewlabel._utils import Array, Run, Seed
+from fewlabel._base import with_parameters
+from fewlabel._utils import Array, Run
 from fewlabel.wrappers._base import History, Wrapper
 from fewlabel.wrappers._growth import Schedule, grow
 from fewlabel.wrappers._learner import Learner
 
 
+@with_parameters
 class SelfTraining(Wrapper):
     """Refits a classifier on its own surest predictions, added in the class ratios of the given labels.
 
@@ -48,27 +50,13 @@ class SelfTraining(Wrapper):
         The rounds run, and at least 1.
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        growth: float = 0.1,
-        max_iter: int | None = 8,
-        unlabeled: Any = "auto",
-        random_state: Seed = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.growth = growth
-        self.max_iter = max_iter
-        self.unlabeled = unlabeled
-        self.random_state = random_state
-        self.verbose = verbose
+    _: KW_ONLY
+    growth: float = 0.1
+    max_iter: int | None = 8
 
     @property
     def estimator_(self) -> Any:
-        check_is_fitted(self)
-        return self._models[0]
+        return self._inner_models()[0].model
 
     def _check_parameters(self) -> None:
         Schedule(self.growth, self.max_iter).check()

@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from fewlabel._utils import Array, Run, Table, as_pandas, check_features, check_shape, core, sparse_parts
+from fewlabel._utils import (
+    Array,
+    Features,
+    Run,
+    Table,
+    as_pandas,
+    check_features,
+    check_shape,
+    core,
+    sparse_parts,
+)
 
 # Column positions; one position, for a column passed as a plain sequence; or None, for all of X.
 View: TypeAlias = Array | int | None
@@ -34,10 +44,6 @@ def as_table(X: Table) -> Table:
     return table
 
 
-def take_rows(table: Table, rows: Array) -> Table:
-    return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
-
-
 def take_view(table: Table, view: View) -> Table:
     if view is None:
         return table
@@ -54,6 +60,17 @@ def row_ids(table: Table) -> Array:
     if values.dtype.kind in "biuf":
         return core.survey_rows(np.ascontiguousarray(values, np.float64), Run(1))[0]
     return pd.util.hash_pandas_object(pd.DataFrame(values).astype(str), index=False).factorize()[0]
+
+
+def numbers_in(table: Table) -> Features:
+    """With NaN for each cell that is not a number."""
+    if sp.issparse(table):
+        return sp.csr_array(table)
+    cells = np.asarray(table).reshape(len(table), -1)
+    if cells.dtype.kind in "biuf":
+        return cells
+    numbers = pd.to_numeric(pd.Series(cells.ravel(), dtype=object), errors="coerce")
+    return numbers.to_numpy(np.float64, na_value=np.nan).reshape(cells.shape)
 
 
 def is_text(table: Table) -> bool:

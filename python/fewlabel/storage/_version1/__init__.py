@@ -4,14 +4,10 @@ in."""
 from typing import Any
 
 from fewlabel._utils import Array
-from fewlabel.storage._version1 import _auto, _columns, _graphs
+from fewlabel.storage._version1 import _auto, _columns, _families, _graphs
 from fewlabel.storage._version1._records import rewrite
 
-_PARTS = [
-    _auto,
-    _columns,
-    _graphs,
-]
+_PARTS = [_auto, _columns, _families, _graphs]
 
 
 def upgrade(tree: Any, arrays: list[Array]) -> Any:

@@ -48,17 +48,35 @@ def _scorer(old: Any) -> list[Any]:
     return [("scores", expansion, "X", "run")]
 
 
+def no_distance() -> Record:
+    return Record("Distance", centre=np.zeros(1), units=np.full(1, np.inf))
+
+
+def no_fade() -> Record:
+    return Record("Fade", span=INFINITY, least_trust=1e-6)
+
+
+def unfaded(*steps: tuple[Any, ...]) -> Record:
+    """A program that ends as those of version 2 do, but to which no row is far."""
+    return program(
+        *steps, ("distance", no_distance(), "X"), ("probabilities", no_fade(), steps[-1][0], "distance")
+    )
+
+
+def calibration(old: Any, classes: int) -> list[Any]:
+    softmax = Record("Softmax", inverse_temperature=float(old.sharpness))
+    mix = Record("Mix", fallback=1 / classes, trust=1 - float(old.doubt), least_trust=0.0)
+    return [("softmax", softmax, "logits"), ("probabilities", mix, "softmax")]
+
+
 def _svm(old: Any) -> Record:
     if scorer := vars(old).pop("_scorer", None):
-        calibration, outputs = vars(old).pop("_calibration"), len(old.intercept_)
-        softmax = Record("Softmax", inverse_temperature=float(calibration.sharpness))
-        mix = Record("Mix", fallback=1 / max(outputs, 2), trust=1 - float(calibration.doubt), least_trust=0.0)
+        outputs = len(old.intercept_)
         signs = np.array([[-1.0, 1.0]]) if outputs == 1 else 1.0
-        old._predictor = program(
+        old._predictor = unfaded(
             *_scorer(scorer),
             ("logits", Record("Affine", weights=(signs,), bias=0.0), "scores"),
-            ("softmax", softmax, "logits"),
-            ("probabilities", mix, "softmax"),
+            *calibration(vars(old).pop("_calibration"), max(outputs, 2)),
         )
     return old
 
