@@ -239,6 +239,15 @@ def outcome(model, rows, labels):
     return results
 
 
+def objects(tree):
+    """Each node {"type": "object", "name": ..., "fields": ...}, the innermost first."""
+    if isinstance(tree, dict | list):
+        for child in tree.values() if isinstance(tree, dict) else tree:
+            yield from objects(child)
+        if isinstance(tree, dict) and tree.get("type") == "object" and "fields" in tree:
+            yield tree
+
+
 def pack(rows):
     if isinstance(rows, pd.DataFrame):
         return {"frame": json.loads(rows.to_json(orient="records"))}

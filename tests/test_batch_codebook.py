@@ -119,3 +119,17 @@ def test_with_every_row_labelled_there_is_nothing_to_suggest():
 def test_bad_parameters_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         BatchCodebook(**options).fit(X, Y)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_batch_of_suggestions_is_not_spent_on_near_copies(seed):
+    middle = (X[TRUTH == 0].mean(axis=0) + X[TRUTH == 1].mean(axis=0)) / 2
+    copies = middle + 1e-3 * np.random.default_rng(seed).standard_normal((70, 6))
+    model = BatchCodebook(random_state=seed).fit(np.vstack([X, copies]), np.r_[Y, np.full(70, -1)])
+    assert np.count_nonzero(model.suggest(10) >= 300) == 1
+    assert_array_equal(model.suggest(100)[:10], model.suggest(10))
+
+
+def test_the_labelled_rows_are_listed_with_their_distributions(model):
+    assert_array_equal(model.labeled_rows_, np.flatnonzero(Y >= 0))
+    assert_array_equal(model.labeled_distributions_, model.label_distributions_[Y >= 0])

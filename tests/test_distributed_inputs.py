@@ -104,6 +104,18 @@ def test_columns_of_a_joined_frame_that_are_computed_apart_are_refused(method):
         assert_same(found, GaussianEM().fit(X, Y))
 
 
+@pytest.mark.parametrize("scheduler", ["sync", "threads"])
+@pytest.mark.parametrize("persisted", [False, True])
+def test_a_joined_frame_and_its_column_are_shuffled_once(scheduler, persisted):
+    features = pd.DataFrame(X, columns=list("abcdef"))
+    labels = dd.from_pandas(pd.DataFrame({"id": range(299, -1, -1), "kind": Y[::-1]}), 3)
+    with dask.config.set(scheduler=scheduler):
+        both = dd.from_pandas(features.assign(id=range(300)), 4).merge(labels, on="id", broadcast=False)
+        both = both.persist() if persisted else both
+        found = fit(GaussianEM(), both[list("abcdef")], both["kind"])
+    assert_same(found, GaussianEM().fit(features, Y), features)
+
+
 def test_the_features_are_held_to_the_reading_that_gave_the_labels():
     frame = pd.DataFrame(X, columns=list("abcdef")).assign(kind=Y)
     readings = iter([frame[::-1].reset_index(drop=True)])

@@ -442,3 +442,18 @@ def test_ctrl_c_stops_a_fit_that_would_not_end():
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, bags=BAGS, proportions=COUNTS)
     assert not hasattr(model, "classes_")
+
+
+def test_confidence_is_honest_where_classes_overlap_and_bags_are_large():
+    rng = np.random.default_rng(0)
+    rows, bags = rng.standard_normal((20_000, 12)), np.arange(20_000) // 50
+    truth = (rows[:, 0] + rows[:, 1] + rng.logistic(size=len(rows)) > 1).astype(int)
+
+    def excess_and_accuracy(**options):
+        model = ProportionClassifier(**options).fit(rows, bags=bags, proportions=pd.crosstab(bags, truth))
+        right = np.mean(model.predict(rows) == truth)
+        return model.predict_proba(rows).max(axis=1).mean() - right, right
+
+    (excess, right), (fixed_excess, fixed_right) = excess_and_accuracy(), excess_and_accuracy(alpha=0.01)
+    assert abs(excess) < 0.05 < 0.1 < fixed_excess
+    assert right > fixed_right

@@ -37,7 +37,7 @@ import samples
 import stored_models
 from fewlabel.storage import read_about
 from fewlabel.storage._file import read_archive, write_archive
-from fewlabel.storage._migrations import objects
+from stored_models import objects
 
 X, TRUTH = samples.blobs((30, 30, 30), columns=4, gap=2.5)
 Y = samples.keep_labels(TRUTH, 10)

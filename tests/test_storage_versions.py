@@ -21,7 +21,7 @@ from fewlabel.storage import _migrations, _sklearn, read_about
 from fewlabel.storage._file import read_archive, write_archive
 from fewlabel.storage._registry import CLASSES
 from fewlabel.storage._values import Encoder
-from stored_models import FOLDER, MODELS, outcome, unpack
+from stored_models import FOLDER, MODELS, objects, outcome, unpack
 from test_contract import discover
 
 FILES = sorted(FOLDER.glob("v*/*.fewlabel"))
@@ -60,7 +60,7 @@ def layout(tree, arrays):
         return node["name"] if node["type"] == "object" else node["type"]
 
     found = defaultdict(lambda: defaultdict(set))
-    for node in _migrations.objects(tree):
+    for node in objects(tree):
         for field, value in node["fields"].items() if node["name"] in CLASSES else []:
             found[node["name"]][field] |= set() if value is None else {str(form(value))}
     return found
@@ -119,7 +119,7 @@ def test_every_estimator_and_stored_class_has_a_kept_file():
     assert sorted(path.stem for path in CURRENT.iterdir()) == sorted(MODELS)
     assert set(discover()) <= set(CLASSES.values())
     trees = [read_archive(path)[1] for path in CURRENT.iterdir()]
-    kept = {node["name"] for tree in trees for node in _migrations.objects(tree)}
+    kept = {node["name"] for tree in trees for node in objects(tree)}
     assert kept >= {*CLASSES, *(f"sklearn {name}" for name in _sklearn.HOMES if name[0].isupper())}
     neighbors = fewlabel.load(CURRENT / "LLGC-approximate.fewlabel")._predictor.steps[0].operator
     assert neighbors.index.cells is not None
@@ -138,14 +138,14 @@ def test_a_changed_field_is_noticed():
 
 def test_a_migration_brings_an_older_file_up_to_date(tmp_path, monkeypatch):
     header, tree, arrays = read_archive(CURRENT / "LapSVM.fewlabel")
-    (kernel,) = [node["fields"] for node in _migrations.objects(tree) if node["name"] == "KernelExpansion"]
+    (kernel,) = [node["fields"] for node in objects(tree) if node["name"] == "KernelExpansion"]
     kernel["half_width"] = kernel.pop("width") / 2
     write_archive(tmp_path / "old", header, tree, arrays)
     with pytest.raises(ValueError, match="wrong fields: half_width, width"):
         fewlabel.load(tmp_path / "old")
 
     def double(tree, arrays):
-        for node in _migrations.objects(tree):
+        for node in objects(tree):
             if node["name"] == "KernelExpansion":
                 node["fields"]["width"] = 2 * node["fields"].pop("half_width")
         return tree

@@ -69,6 +69,8 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
     """
 
     unlabeled: Any
+    n_jobs: int | None = 1  # unless it is a parameter
+    verbose: bool = False
     _predictor: Program
     _keys: tuple[Any, ...] | None = None  # column names that `feature_names_in_` may not hold
 
@@ -106,7 +108,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
     def _evaluate(self, X: Table, output: str = "probabilities") -> Array:
         """One of the predictor's results for new rows."""
         features = self._check_new_rows(X)
-        with running(getattr(self, "n_jobs", 1), getattr(self, "verbose", False)) as run:
+        with running(self.n_jobs, self.verbose) as run:
             return self._predictor.evaluate({"X": features, "run": run}, output)[0]
 
     def _check_training_data(self, X: Table, y: Any) -> tuple[Features, Labels]:

@@ -31,6 +31,7 @@ def fit_distance(rows: RowSource | None) -> Distance:
     usual = np.median(ranges[ranges > 0]) if ranges.any() else 1.0
     seldom = (np.mean(sample == centre, axis=0) > 0.5) | (ranges == 0)
     units = np.where(seldom, np.maximum(ranges, usual), ranges)
+    units[frame.count() == 0] = np.inf  # as for text
     return Distance(centre.copy(), units * (rows.max(Distance(centre, units)) or 1))
 
 

@@ -67,7 +67,7 @@ class MixtureClassifier(FewLabelClassifier):
         """Label every row of `X` from the rows that `y` labels."""
         features, labels = self._check_training_data(X, y)
         rows = RowsInMemory(features)
-        with running(getattr(self, "n_jobs", 1), self.verbose) as run:
+        with running(self.n_jobs, self.verbose) as run:
             mixture = fit_mixture(self, X, rows, labels, features.shape, lambda: self._prepare(features), run)
             self.label_distributions_ = mixture.posteriors()
         labels.impose(self.label_distributions_)

@@ -99,7 +99,7 @@ def write_archive(path: Path, header: dict[str, Any], tree: Any, arrays: list[Ar
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Any, list[Array]]:
-    """The header, and the model's tree and arrays as the current version of the format would hold them."""
+    """The header, the model's tree and its arrays, as the current version of the format would hold them."""
     uses = Counter[int]()
 
     def count_uses(node: dict[str, Any]) -> dict[str, Any]:
@@ -116,7 +116,8 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Any, lis
             _read_array(archive, f"arrays/{number}", sides, **layout)
             for number, layout in enumerate(document["arrays"])
         ]
-        return header, _migrations.migrate(document["model"], arrays, header["version"]), arrays
+        tree = _migrations.migrate(document["model"], arrays, header["version"])
+        return header | {"version": _migrations.current_version()}, tree, arrays
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Bringing a file of an earlier version of the format up to date."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from fewlabel._utils import Array
@@ -18,12 +18,3 @@ def migrate(tree: Any, arrays: list[Array], version: int) -> Any:
     for migration in MIGRATIONS[version - 1 :]:
         tree = migration(tree, arrays)
     return tree
-
-
-def objects(tree: Any) -> Iterator[dict[str, Any]]:
-    """Each node {"type": "object", "name": ..., "fields": ...}, the innermost first."""
-    if isinstance(tree, dict | list):
-        for child in tree.values() if isinstance(tree, dict) else tree:
-            yield from objects(child)
-        if isinstance(tree, dict) and tree.get("type") == "object" and "fields" in tree:
-            yield tree

@@ -9,74 +9,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewlabel import (
-    labels,
-    lapsvm,
-    mixtures,
-    particles,
-    propagation,
-    proportions,
-    prototypes,
-    wrappers,
-)
+import fewlabel
+from fewlabel import columns, graph, labels, prototypes, wrappers
 from fewlabel._operators import OPERATORS, Program, Step
-from fewlabel.auto import AutoClassifier
-from fewlabel.columns import KINDS, ColumnEncoder, Schema, StreamEncoder
-from fewlabel.graph import Embedding, PointIndex, Points, Space
 from fewlabel.storage import _stand_ins
+
+
+def _named(package: Any, names: str) -> dict[str, type]:
+    return {name: getattr(package, name) for name in names.split()}
+
 
 # Estimators, dataclasses and named tuples.
 CLASSES: dict[str, type] = {
-    **OPERATORS,
+    **_named(fewlabel, "AutoClassifier LLGC LaplaceLearning PoissonLearning ParticleCompetition"),
+    **_named(fewlabel, "LapSVM MarkovLapSVM BatchCodebook OnlineCodebook OnlineLVQ"),
+    **_named(fewlabel, "InverseCalibration MeanMap ProportionClassifier SparseSimplexALM"),
+    **_named(fewlabel, "GaussianEM NaiveBayesEM CoEM CoTraining SelfTraining"),
+    **OPERATORS,  # complete once the lines above have imported every family
     "Program": Program,
     "Step": Step,
-    "StreamLabels": labels.StreamLabels,
+    **_named(graph, "Embedding PointIndex Points Space"),
     # Data frames
-    **KINDS,
-    "ColumnEncoder": ColumnEncoder,
-    "Columns": Schema,
-    "StreamEncoder": StreamEncoder,
-    # The default
-    "AutoClassifier": AutoClassifier,
-    # Graphs
-    "Embedding": Embedding,
-    "PointIndex": PointIndex,
-    "Points": Points,
-    "Space": Space,
-    "LLGC": propagation.LLGC,
-    "LaplaceLearning": propagation.LaplaceLearning,
-    "PoissonLearning": propagation.PoissonLearning,
-    "ParticleCompetition": particles.ParticleCompetition,
-    # Manifold regularisation
-    "LapSVM": lapsvm.LapSVM,
-    "MarkovLapSVM": lapsvm.MarkovLapSVM,
-    # Proportions
-    "InverseCalibration": proportions.InverseCalibration,
-    "MeanMap": proportions.MeanMap,
-    "ProportionClassifier": proportions.ProportionClassifier,
-    "SparseSimplexALM": proportions.SparseSimplexALM,
-    # Anchors
-    "BatchCodebook": prototypes.BatchCodebook,
+    **columns.KINDS,
+    **_named(columns, "ColumnEncoder StreamEncoder"),
+    "Columns": columns.Schema,
     # Streams
-    "OnlineCodebook": prototypes.OnlineCodebook,
-    "OnlineLVQ": prototypes.OnlineLVQ,
-    "CodebookState": prototypes.CodebookState,
-    "LvqState": prototypes.LvqState,
+    **_named(prototypes, "CodebookState LvqState"),
     "PrototypeStore": prototypes.Store,
-    # Bootstrapping
-    "GaussianEM": mixtures.GaussianEM,
-    "NaiveBayesEM": mixtures.NaiveBayesEM,
-    "CoEM": wrappers.CoEM,
-    "CoTraining": wrappers.CoTraining,
-    "SelfTraining": wrappers.SelfTraining,
+    "StreamLabels": labels.StreamLabels,
     # In place of scikit-learn's models whose fitted state is private
-    "StoredBoosting": _stand_ins.StoredBoosting,
-    "StoredCalibration": _stand_ins.StoredCalibration,
-    "StoredColumns": _stand_ins.StoredColumns,
-    "StoredForest": _stand_ins.StoredForest,
-    "StoredNetwork": _stand_ins.StoredNetwork,
-    "StoredSVC": _stand_ins.StoredSVC,
-    "Tree": _stand_ins.Tree,
+    **_named(_stand_ins, "StoredBoosting StoredCalibration StoredColumns StoredForest StoredNetwork"),
+    **_named(_stand_ins, "StoredSVC Tree"),
 }
 
 # Whatever is stored by name alone. A file may have any of these called with any arguments.
