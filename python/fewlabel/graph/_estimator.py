@@ -1,20 +1,28 @@
 """The base class of the learners on a graph."""
 
+from dataclasses import KW_ONLY
+from typing import Any
+
 from sklearn.utils import Tags
 
-from fewlabel._base import FewLabelClassifier
-from fewlabel._utils import Array, Table, check_choice, warn
+from fewlabel._base import FewLabelClassifier, with_parameters
+from fewlabel._utils import Array, Seed, Table, check_choice, warn
 from fewlabel.graph._graphs import Graph
 from fewlabel.labels import Labels
 
 
+@with_parameters
 class GraphClassifier(FewLabelClassifier):
     """A subclass writes `fit`, which ends in `_record_graph`."""
 
-    graph: str
-    search: str
-    n_jobs: int | None
-    verbose: bool
+    _: KW_ONLY
+    graph: str = "knn"
+    metric: str = "auto"
+    search: str = "auto"
+    unlabeled: Any = "auto"
+    random_state: Seed = 0
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def predict_proba(self, X: Table) -> Array:
         """The weighted mean of the nearest training rows' distributions.

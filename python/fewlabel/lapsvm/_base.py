@@ -1,27 +1,38 @@
 """The base class of LapSVM and MarkovLapSVM: parameters, prediction and fitted attributes."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fewlabel._base import FewLabelClassifier
+from fewlabel._base import FewLabelClassifier, with_parameters
 from fewlabel._operators import Affine, Program
 from fewlabel._stats import Calibration
-from fewlabel._utils import Array, Table, check_choice, check_integer, check_real, is_auto, warn
+from fewlabel._utils import Array, Seed, Table, check_choice, check_integer, check_real, is_auto, warn
 from fewlabel.labels import Labels
 from fewlabel.lapsvm._solver import Settings, Solution, as_logits
 
 
+@with_parameters
 class ManifoldClassifier(FewLabelClassifier):
     """A subclass writes `fit`, which calls `_record_fit`. The parameters are described on `LapSVM`."""
 
-    kernel: str
-    n_neighbors: int
-    solver: str
-    n_jobs: int | None
-    verbose: bool
+    _: KW_ONLY
+    kernel: str = "rbf"
+    kernel_width: float | str = "auto"
+    graph_weight: Any = "auto"
+    ridge: Any = "auto"
+    n_neighbors: int = 10
+    metric: str = "auto"
+    solver: str = "auto"
+    n_landmarks: int | str = "auto"
+    smoothing: int | str = "auto"
+    unlabeled: Any = "auto"
+    random_state: Seed = 0
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def decision_function(self, X: Table) -> Array:
         """Each class's score against the rest, aiming at -1 and +1; for two classes, the second's alone."""

@@ -1,10 +1,11 @@
 """The Laplacian SVM on a subsample that a Markov chain chooses."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from fewlabel._base import with_parameters
 from fewlabel._operators import Program
 from fewlabel._stats import fade_far_rows, without_repeats
 from fewlabel._utils import (
@@ -12,7 +13,6 @@ from fewlabel._utils import (
     RowsInMemory,
     RowSource,
     Run,
-    Seed,
     Table,
     check_choice,
     check_integer,
@@ -96,6 +96,7 @@ class SubsampleFit:
         return scores
 
 
+@with_parameters
 class MarkovLapSVM(ManifoldClassifier):
     """`LapSVM` on a subsample that avoids doubtful rows, after Gong, Chen and Xu.
 
@@ -133,46 +134,12 @@ class MarkovLapSVM(ManifoldClassifier):
     The other attributes are those of `LapSVM`, for the second fit.
     """
 
-    def __init__(
-        self,
-        subsample_size: int = 1000,
-        *,
-        max_labeled: int | None = None,
-        labeled_rule: str = "wrong_side",
-        unlabeled_rule: str = "loss",
-        burn_in: int = 100,
-        kernel: str = "rbf",
-        kernel_width: float | str = "auto",
-        graph_weight: Any = "auto",
-        ridge: Any = "auto",
-        n_neighbors: int = 10,
-        metric: str = "auto",
-        solver: str = "auto",
-        n_landmarks: int | str = "auto",
-        smoothing: int | str = "auto",
-        unlabeled: Any = "auto",
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.subsample_size = subsample_size
-        self.max_labeled = max_labeled
-        self.labeled_rule = labeled_rule
-        self.unlabeled_rule = unlabeled_rule
-        self.burn_in = burn_in
-        self.kernel = kernel
-        self.kernel_width = kernel_width
-        self.graph_weight = graph_weight
-        self.ridge = ridge
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.solver = solver
-        self.n_landmarks = n_landmarks
-        self.smoothing = smoothing
-        self.unlabeled = unlabeled
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    subsample_size: int = 1000
+    _: KW_ONLY
+    max_labeled: int | None = None
+    labeled_rule: str = "wrong_side"
+    unlabeled_rule: str = "loss"
+    burn_in: int = 100
 
     def fit(self, X: Table, y: Any) -> Self:
         """Choose a subsample of `X`, fit to it, and label every row."""

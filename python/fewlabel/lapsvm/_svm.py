@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from fewlabel._stats import fade_far_rows, without_repeats
-from fewlabel._utils import RowsInMemory, Seed, Table, draw_seed, in_blocks, running
+from fewlabel._utils import RowsInMemory, Table, draw_seed, in_blocks, running
 from fewlabel.graph import Space
 from fewlabel.lapsvm._base import ManifoldClassifier, calibrate, check_settings
 from fewlabel.lapsvm._solver import KnownLabels, solve
@@ -70,37 +70,6 @@ class LapSVM(ManifoldClassifier):
     n_iter_ : int
         Newton steps, for the class that took most.
     """
-
-    def __init__(
-        self,
-        *,
-        kernel: str = "rbf",
-        kernel_width: float | str = "auto",
-        graph_weight: Any = "auto",
-        ridge: Any = "auto",
-        n_neighbors: int = 10,
-        metric: str = "auto",
-        solver: str = "auto",
-        n_landmarks: int | str = "auto",
-        smoothing: int | str = "auto",
-        unlabeled: Any = "auto",
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.kernel = kernel
-        self.kernel_width = kernel_width
-        self.graph_weight = graph_weight
-        self.ridge = ridge
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.solver = solver
-        self.n_landmarks = n_landmarks
-        self.smoothing = smoothing
-        self.unlabeled = unlabeled
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def fit(self, X: Table, y: Any) -> Self:
         """Fit to the rows that `y` labels, along the graph of all rows of `X`."""

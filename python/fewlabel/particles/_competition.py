@@ -1,16 +1,17 @@
 """Particle competition and cooperation."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
+from fewlabel._base import with_parameters
 from fewlabel._stats import without_repeats
 from fewlabel._utils import (
     MAX_INDEX,
     Array,
     Features,
     Run,
-    Seed,
     Sparse,
     Table,
     check_choice,
@@ -33,6 +34,7 @@ _PATIENCE = 2000  # moves per node, in the author's stopping rule
 _RANGES = {"n_neighbors": (1, MAX_INDEX), "n_runs": (2, 1000), "moves_per_node": (1, 10**7)}
 
 
+@with_parameters
 class ParticleCompetition(GraphClassifier):
     """Classification when some given labels are wrong, after Breve and Zhao (2012).
 
@@ -82,36 +84,13 @@ class ParticleCompetition(GraphClassifier):
         The particles' moves, over all runs.
     """
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int | str = "auto",
-        graph: str = "knn",
-        metric: str = "auto",
-        search: str = "auto",
-        p_greedy: float = 0.5,
-        delta_v: float = 0.1,
-        n_runs: int | str = "auto",
-        stopping: str = "fixed",
-        moves_per_node: int | str = "auto",
-        unlabeled: Any = "auto",
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.graph = graph
-        self.metric = metric
-        self.search = search
-        self.p_greedy = p_greedy
-        self.delta_v = delta_v
-        self.n_runs = n_runs
-        self.stopping = stopping
-        self.moves_per_node = moves_per_node
-        self.unlabeled = unlabeled
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    n_neighbors: int | str = "auto"
+    p_greedy: float = 0.5
+    delta_v: float = 0.1
+    n_runs: int | str = "auto"
+    stopping: str = "fixed"
+    moves_per_node: int | str = "auto"
 
     def fit(self, X: Table, y: Any) -> Self:
         """Label every row of `X`, the labelled ones included, from the rows that `y` labels."""

@@ -1,12 +1,14 @@
 """The base class of the propagation methods: graph, solve, class prior, calibration, unreached rows."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from fewlabel._base import with_parameters
 from fewlabel._stats import Calibration, match_shares, resolve_prior
-from fewlabel._utils import Array, Run, Seed, Table, check_integer, check_real, draw_seed, running, warn
+from fewlabel._utils import Array, Run, Table, check_integer, check_real, draw_seed, running, warn
 from fewlabel.graph import Graph, GraphClassifier, GraphSolver, NeighborGraph, PrecomputedGraph, Space
 from fewlabel.model_selection import deal_folds
 from fewlabel.propagation._problem import Problem, Solution
@@ -18,35 +20,15 @@ _FOLD_TOLERANCE = 1e-3
 _NEIGHBOR_WEIGHT = 0.9  # less than one label, so that they never overrule it
 
 
+@with_parameters
 class PropagationClassifier(GraphClassifier):
     """A subclass writes `_solve`. The parameters and attributes are described on `LLGC`."""
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 10,
-        graph: str = "knn",
-        metric: str = "auto",
-        search: str = "auto",
-        class_prior: Any = None,
-        unlabeled: Any = "auto",
-        tol: float = 1e-8,
-        max_iter: int = 10_000,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.graph = graph
-        self.metric = metric
-        self.search = search
-        self.class_prior = class_prior
-        self.unlabeled = unlabeled
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    n_neighbors: int = 10
+    class_prior: Any = None
+    tol: float = 1e-8
+    max_iter: int = 10_000
 
     def _solve(self, problem: Problem, solver: GraphSolver) -> Solution:
         raise NotImplementedError

@@ -1,10 +1,11 @@
 """Learning with local and global consistency."""
 
-from typing import Any
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from fewlabel._utils import Seed, check_real, is_auto
+from fewlabel._base import with_parameters
+from fewlabel._utils import check_real, is_auto
 from fewlabel.graph import GraphSolver
 from fewlabel.propagation._base import PropagationClassifier
 from fewlabel.propagation._problem import Problem, Solution
@@ -15,6 +16,7 @@ _TRUSTED_FRACTION = 1e-5
 _MAX_SOLVES = 12
 
 
+@with_parameters
 class LLGC(PropagationClassifier):
     """Label spreading, after Zhou et al. (2004): the graph learner to try first.
 
@@ -68,38 +70,9 @@ class LLGC(PropagationClassifier):
         The solver's iterations.
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: float | str = "auto",
-        balance: float = 0.5,
-        n_neighbors: int = 10,
-        graph: str = "knn",
-        metric: str = "auto",
-        search: str = "auto",
-        class_prior: Any = None,
-        unlabeled: Any = "auto",
-        tol: float = 1e-8,
-        max_iter: int = 10_000,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            n_neighbors=n_neighbors,
-            graph=graph,
-            metric=metric,
-            search=search,
-            class_prior=class_prior,
-            unlabeled=unlabeled,
-            tol=tol,
-            max_iter=max_iter,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            verbose=verbose,
-        )
-        self.alpha = alpha
-        self.balance = balance
+    _: KW_ONLY
+    alpha: float | str = "auto"
+    balance: float = 0.5
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
