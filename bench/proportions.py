@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from common import calibration_error, extra_memory, run_parts, show, timed
+from fewlabel.columns import ColumnEncoder
 from fewlabel.proportions import InverseCalibration, MeanMap, ProportionClassifier, SparseSimplexALM
 from proportions_data import draw_bags, split
 
@@ -57,6 +58,29 @@ def tables(data: Path | None) -> None:
     """tables in their own units, 3 splits"""
     for name in ("satimage", "spambase", "dry_bean"):
         compare(data, name, METHODS, [*CELLS, LABELS], 3)
+
+
+def census(data: Path | None) -> None:
+    """the adult table in random bags and in bags by education: rows at a confidence of 0.95 or more"""
+    if data is None:
+        raise FileNotFoundError("This part needs --data.")
+    frame = pd.read_csv(data / "tables" / "adult.csv.gz").drop(columns="split")
+    truth = frame.pop("income").to_numpy()
+    X, order = ColumnEncoder().fit_transform(frame), np.random.default_rng(0).permutation(len(frame))
+    rows = {}
+    for name, bags in {"U100": order // 100, "U500": order // 500, "education": frame["education"]}.items():
+        for alpha in (None, 0.01):
+            model = ProportionClassifier(alpha=alpha).fit(X, bags=bags, proportions=pd.crosstab(bags, truth))
+            confidence, right = model.label_distributions_.max(axis=1), model.transduction_ == truth
+            sure = confidence >= 0.95
+            found = {
+                "accuracy": right,
+                "sure": sure,
+                "their confidence": confidence[sure],
+                "right": right[sure],
+            }
+            rows[name, alpha or "default"] = {key: 100 * values.mean() for key, values in found.items()}
+    show(pd.DataFrame(rows).T, 1)
 
 
 def text(data: Path | None) -> None:
@@ -137,4 +161,4 @@ def measure(X: np.ndarray, given: dict[str, np.ndarray], test: list[np.ndarray])
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [digits, fashion, tables, text, caltech, many_classes, outside, speed, growth])
+    run_parts(__doc__, [digits, fashion, tables, census, text, caltech, many_classes, outside, speed, growth])

@@ -241,3 +241,13 @@ def test_mangled_arguments():
     }
     for function, arguments in calls.items():
         assert_survives_mangling(function, arguments, RUN)
+
+
+def test_the_minimiser_takes_any_objective_and_checks_what_it_returns():
+    target, rest = np.arange(6.0).reshape(2, 3), (np.ones(3), np.zeros((2, 3)), 1e-12, 50, Run(1))
+    found, *_ = core.minimize_weights(lambda at: (at - target, np.square(at - target).sum() / 2), *rest)
+    np.testing.assert_allclose(found, target, atol=1e-6)
+    with pytest.raises(ValueError, match="shape of the weights"):
+        core.minimize_weights(lambda at: (at.T, 0.0), *rest)
+    with pytest.raises(ZeroDivisionError):
+        core.minimize_weights(lambda _: 1 / 0, *rest)

@@ -52,7 +52,7 @@ class Fade(Operator):
     least_trust: float = 1e-6  # enough to decide a row's class
 
     def __call__(self, probabilities: Array, distances: Array) -> Array:
-        if not distances.max(initial=0) > self.span:
+        if not np.count_nonzero(distances > self.span):
             return probabilities
         mix = Mix(1 / probabilities.shape[1], least_trust=self.least_trust)
         return mix(probabilities, self.span / np.maximum(distances, self.span))

@@ -9,7 +9,8 @@ from fewlabel._utils import Array, check_real
 from fewlabel.proportions._base import BagClassifier, Fit, Objective, Problem, Stop
 
 # Of the search for alpha
-_FEWEST_BAGS, _MOST_BAGS = 20, 1000
+_BAGS_A_CLASS = 4  # with fewer, half of the bags cannot tell the classes apart
+_MOST_BAGS = 1000  # in a half
 _STEP, _MOST_ALPHA = 4, 0.5
 _ROUGH_STOP = 1e-5, 30
 
@@ -24,7 +25,7 @@ class ProportionClassifier(BagClassifier):
     Parameters
     ----------
     alpha : float or None
-        The ridge penalty. By default 0.01, or 0.05 with the linear kernel; given 20 bags or more, it is
+        The ridge penalty. By default 0.01, or 0.05 with the linear kernel; given four bags a class, it is
         raised fourfold for as long as held-out bags are then predicted better.
     kernel : "auto", "rbf" or "linear"
         "auto" is linear for wide sparse rows, such as text, and Gaussian otherwise.
@@ -97,7 +98,7 @@ def _choose_alpha(problem: Problem, bag_weight: float) -> float:
     rows certain. Both losses must fall, as the likelihood alone would also favour a model that says nothing.
     """
     alpha = 0.05 if problem.features.linear else 0.01
-    if problem.groups.mixed < _FEWEST_BAGS:
+    if problem.groups.mixed < _BAGS_A_CLASS * problem.groups.counts.shape[1]:
         return alpha
     halves = problem.groups.halves(_MOST_BAGS, np.random.default_rng(problem.seed))
     objectives = [replace(problem, groups=half).objective(bag_weight) for half in halves]
