@@ -7,6 +7,7 @@ predicts the same whatever becomes of the code that trained it. What an operator
 from fewlabel._operators._arrays import (
     Affine,
     Concatenate,
+    Distance,
     Forest,
     GaussianKernel,
     NonZero,
@@ -21,6 +22,7 @@ from fewlabel._operators._arrays import (
 )
 from fewlabel._operators._probabilities import (
     Below,
+    Fade,
     Favor,
     Log,
     Mix,
@@ -36,6 +38,8 @@ __all__ = [
     "Affine",
     "Below",
     "Concatenate",
+    "Distance",
+    "Fade",
     "Favor",
     "Forest",
     "GaussianKernel",

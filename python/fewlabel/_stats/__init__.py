@@ -3,16 +3,20 @@
 from fewlabel._operators import margin_doubt
 from fewlabel._stats._calibration import Calibration, noisy_likelihoods, posterior_means, typical_lead
 from fewlabel._stats._class_prior import match_shares, resolve_prior
-from fewlabel._stats._label_noise import list_label_issues, posterior_of_class, uniform_noise
+from fewlabel._stats._far_rows import FADE, fade_far_rows, fit_distance
+from fewlabel._stats._label_noise import list_label_issues, posterior_of_class
 from fewlabel._stats._repeats import without_repeats
 from fewlabel._stats._scaling import fit_scaling, rank_knots
 from fewlabel._stats._selection import choose_rows, find_rows, nearest_rows
 from fewlabel._stats._word_prior import word_frequencies
 
 __all__ = [
+    "FADE",
     "Calibration",
     "choose_rows",
+    "fade_far_rows",
     "find_rows",
+    "fit_distance",
     "fit_scaling",
     "list_label_issues",
     "margin_doubt",
@@ -24,7 +28,6 @@ __all__ = [
     "rank_knots",
     "resolve_prior",
     "typical_lead",
-    "uniform_noise",
     "without_repeats",
     "word_frequencies",
 ]

@@ -1,29 +1,35 @@
 """The base class of the learners on a graph."""
 
+from dataclasses import KW_ONLY
+from typing import Any
+
 from sklearn.utils import Tags
 
-from fewlabel._base import FewLabelClassifier
-from fewlabel._utils import Array, Table, check_choice, running, warn
+from fewlabel._base import FewLabelClassifier, with_parameters
+from fewlabel._utils import Array, Seed, Table, check_choice, warn
 from fewlabel.graph._graphs import Graph
 from fewlabel.labels import Labels
 
 
+@with_parameters
 class GraphClassifier(FewLabelClassifier):
     """A subclass writes `fit`, which ends in `_record_graph`."""
 
-    graph: str
-    search: str
-    n_jobs: int | None
-    verbose: bool
+    _: KW_ONLY
+    graph: str = "knn"
+    metric: str = "auto"
+    search: str = "auto"
+    unlabeled: Any = "auto"
+    random_state: Seed = 0
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def predict_proba(self, X: Table) -> Array:
         """The weighted mean of the nearest training rows' distributions.
 
         With `graph="precomputed"`, each row of `X` holds a new row's weights to the training rows.
         """
-        features = self._check_new_rows(X)
-        with running(self.n_jobs, self.verbose) as run:
-            return self._predictor(X=features, run=run)
+        return self._evaluate(X, "scores")
 
     def _check_parameters(self) -> None:
         check_choice("graph", self.graph, ("knn", "precomputed"))
