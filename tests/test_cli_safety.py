@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import stat
+import subprocess
 from pathlib import Path
 
 import openpyxl
@@ -68,6 +69,10 @@ EDITS = {
     "a prediction corrected": lambda t: with_cell(
         t, "kind_predicted", (t["kind_predicted"] == "ash").idxmax(), "elm"
     ),
+    "a confidence typed": lambda t: with_cell(
+        t.astype({"kind_confidence": str}), "kind_confidence", 5, "ash"
+    ),
+    "columns named like results": lambda t: t.assign(my_next="ash", my_suspect="no"),
     "a remark": lambda t: t.assign(remark=["check this", *[None] * (len(t) - 1)]),
     "a cell": lambda t: with_cell(t, "note", 50, "my own words"),
     "a row": lambda t: pd.concat([t, t[-1:]]),
@@ -119,6 +124,35 @@ def test_a_file_that_was_labelled_in_place_keeps_its_remarks(run):
     store(EDITS["a remark"](load("first.csv")), "first.csv")
     assert run("label first.csv --target kind --output first.csv --overwrite --method llgc") is None
     assert "was edited" in run(f"{LABEL} --output first.csv")
+
+
+@pytest.mark.parametrize("column", ["kind_predicted", "kind_suspect", "kind_next"])
+@pytest.mark.parametrize("options", ["", "--method poisson"])
+def test_a_label_typed_among_the_results_is_not_lost(run, column, options):
+    store(with_cell(load("first.csv"), column, 5, "birch"), "first.csv")
+    assert "may have been corrected" in run(f"{LABEL} --output first.csv {options}")
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+def test_rounds_may_alternate_between_two_workbooks_that_libreoffice_saves(run, tmp_path):
+    def type_a_label(name):
+        store(EDITS["a new label"](load(name)), name)
+        profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+        command = ["soffice", profile, "--headless", "--convert-to", "xlsx", "--outdir", "saved", name]
+        subprocess.run(command, check=True, capture_output=True)
+        Path("saved", name).replace(name)
+
+    assert run(f"{LABEL} --output a.xlsx") is None
+    for source, output in ("a.xlsx", "b.xlsx"), ("b.xlsx", "a.xlsx"):
+        type_a_label(source)
+        assert run(f"label {source} --target kind --method llgc --output {output}") is None
+    assert load("a.xlsx")["kind"].count() == load("in.csv")["kind"].count() + 2
+
+
+def test_predict_names_a_category_whose_values_are_new(run, capsys):
+    store(load("in.csv").assign(note=lambda table: table["note"].str.replace("bag", "sack")), "new.csv")
+    assert main(shlex.split("predict m new.csv --output out.csv")) == 0
+    assert "In 120 rows, column 'note' holds a value that the model does not know" in capsys.readouterr().out
 
 
 def test_another_sheet_is_not_lost(run):

@@ -285,3 +285,10 @@ def test_json_lines_keep_every_value(run):
 def test_a_bad_json_line_is_named(run, line):
     Path("in.jsonl").write_bytes(b'{"x": 1, "kind": "a"}\n\n' + line)
     assert "in.jsonl, line 3, " in run("in.jsonl", "out.csv", fails=True)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_of_objects_is_a_table(run, indent):
+    Path("export").write_text(json.dumps(trees().to_pylist(), indent=indent))
+    run("export", "out.parquet")
+    assert pq.read_table("out.parquet")["kind_predicted"].to_pylist() == NAMES[TRUTH].tolist()

@@ -303,6 +303,9 @@ def test_every_column_gets_a_name_of_its_own(header):
             "Card Tranfer Transfer",
             "Is 'Tranfer' (rows: 1) meant as 'Transfer'?",
         ),
+        ({"Transfer": 300, "Tranfer": 6}, None, "Tranfer Transfer", "meant as 'Transfer'?"),
+        ({"Transfer": 3, "Tranfer": 1}, None, "Tranfer Transfer", "meant as 'Transfer'?"),
+        ({"yes": 9, "yse": 1, "no": 9}, None, "no yes yse", "meant as 'yes'?"),
         ({"a": 5, "b": 5, "a;b": 1}, None, "a a;b b", "takes one label"),
         ({"A": 20, "a": 1}, None, "A a", "separate classes"),
         ({"A": 2, "a": 1, "b": 1}, None, "A a b", "separate classes"),
@@ -315,7 +318,11 @@ def test_which_values_are_classes(counts, unlabeled, classes, said):
 
 
 def test_classes_that_only_look_like_slips_or_lists_get_no_note():
-    for counts in {"level 1": 20, "level 2": 1}, dict.fromkeys(["a|x", "a|y", "b|x", "b|y", "a", "b"], 5):
+    pairs = [("level 1", "level 2"), ("type A", "type B"), ("male", "female"), ("cat", "car")]
+    for counts in (
+        *({usual: 20, rare: 1} for usual, rare in pairs),
+        dict.fromkeys(["a|x", "a|y", "b|x", "b|y", "a", "b"], 5),
+    ):
         assert read_classes("kind", Counter(counts), None)[2] == []
 
 

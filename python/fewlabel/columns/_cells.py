@@ -37,6 +37,7 @@ class Cells:
         self.assumed = False  # whether nothing showed that mark, though it mattered
         self.unreadable = np.empty(0, np.intp)  # the rows that had something else for a quantity
         self.expected = ""  # what those should have held
+        self.unseen = np.empty(0, np.intp)  # the rows whose category has no flag
         self._memory: dict[Any, Any] = {}
 
     def __len__(self) -> int:

@@ -9,16 +9,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._utils import Array
-from fewlabel.columns._arrow import TEXT, Arrow, among, distinct, matching, to_numpy
+from fewlabel.columns._arrow import Arrow, distinct, matching, to_numpy
 
 # The one shape whose value depends on the decimal mark: 1,250 or 1.250.
 AMBIGUOUS = r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*"
 # Digits that a number would not keep: leading zeros, or more than a float or a spreadsheet holds.
 CODE = r"0\d+|-?\d{16,}"
+# The unit of a column like 950, 1.2K, 3M, and what each letter stands for in it.
+ABBREVIATED, FACTORS = "K, M, B", {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 
 _OTHER = {".": ",", ",": "."}
 _SPACES = "'\u2019 \u00a0\u2009\u202f"
-_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺\uffe5])"
+_CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|HKD|SGD|Rs|Rp|Fr|kr"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}\$|[€£¥₹₩₽₺\uffe5]|(?:{_CODES})[.\s])"
+_UNIT = r"%|°[CF]?|[^\W\d_]{1,7}(?:/[^\W\d_]{1,4})?"
+_NO_CENTS = re.compile(r"(?<=\d[.,])--?(?!\S)")  # as in the price 12.-
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _TO_ASCII = {0x2212: "-", 0x2013: "-"} | {wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
 
@@ -30,9 +35,9 @@ def _digits(mark: str) -> str:
 def _pattern(mark: str) -> re.Pattern[str]:
     groups = rf"\d{{0,2}}(?:[{_OTHER[mark]}{_SPACES}]\d{{3}})+" + r"|\d?(?:,\d\d)+,\d{3}" * (mark == ".")
     return re.compile(
-        rf"([-+(]?)(?:\s*+{_CURRENCY}\s*+)?([-(]?)"
+        rf"(?:([-+(])\s?)?(?:\s*+{_CURRENCY}\s*+)?([-(]?)"
         rf"((?:[1-9](?:{groups})(?:[{mark}]\d*)?|{_digits(mark)})(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?))"
-        rf"(?:\s?(%|°[CF]?|[^\W\d_]{{1,7}})|\s*+{_CURRENCY})?([-)]?)(?:\s?(%)|\s?{_CURRENCY})?"
+        rf"(?:\s?({_UNIT})|\s*+{_CURRENCY})?(-|\s?\))?(?:\s?(%)|\s?{_CURRENCY})?"
     )
 
 
@@ -42,9 +47,9 @@ _ACCOUNTANTS_ZERO = re.compile(rf"{_CURRENCY}\s*-|-\s*{_CURRENCY}")
 
 def _read_strictly(cell: str, mark: str) -> tuple[float, str] | None:
     pattern, to_plain = _SPELLINGS[mark]
-    if match := pattern.fullmatch(cell if cell.isascii() else cell.translate(_TO_ASCII)):
+    if match := pattern.fullmatch(_NO_CENTS.sub("00", cell if cell.isascii() else cell.translate(_TO_ASCII))):
         before, inner, digits, unit, after, percent = match.groups("")
-        sign = _SIGNS.get(before + inner + after)
+        sign = _SIGNS.get(before + inner + after.strip())
         return (sign * float(digits.translate(to_plain)), unit + percent) if sign else None
     return (0.0, "") if _ACCOUNTANTS_ZERO.fullmatch(cell) else None
 
@@ -61,9 +66,8 @@ def read_plain(cells: Arrow, mark: str) -> Array:
         with suppress(pa.ArrowInvalid):  # most columns that start like this need no cell matched
             return to_numpy(cells.cast(pa.float64())).copy()
     cells = pc.if_else(matching(cells, bare), cells, None)
-    return to_numpy(
-        (cells if mark == "." else pc.replace_substring(cells, mark, ".")).cast(pa.float64())
-    ).copy()
+    cells = cells if mark == "." else pc.replace_substring(cells, mark, ".")
+    return to_numpy(cells.cast(pa.float64())).copy()
 
 
 def read_amounts(cells: Arrow, mark: str, unit: str = "") -> tuple[Array, Array]:
@@ -73,9 +77,9 @@ def read_amounts(cells: Arrow, mark: str, unit: str = "") -> tuple[Array, Array]
         texts, positions = distinct(cells.take(rest))
         values, units = zip(*(read_amount(text, mark) for text in texts), strict=True)
         singular = unit.removesuffix("s") if len(unit) > 3 else unit  # "1 day", "2 days"; "ms" is not "m"
-        own = pa.array(units, TEXT)
-        numbers[rest] = np.where(among(own, ["", "%", unit, singular]), values, np.nan)[positions]
-        percent[rest] = among(own, ["%"])[positions]
+        factors = FACTORS if unit == ABBREVIATED else dict.fromkeys(["", "%", unit, singular], 1.0)
+        numbers[rest] = np.multiply(values, [factors.get(own, np.nan) for own in units])[positions]
+        percent[rest] = np.equal(units, "%")[positions]
     return numbers, percent
 
 

@@ -14,26 +14,31 @@ SECONDS_A_DAY = 86_400
 DAY_FIRST, MONTH_FIRST = "day/month/year", "month/day/year"
 
 _NAMES = "january february march april may june july august september october november december"
-_MONTHS = {spelling: i + 1 for i, name in enumerate(_NAMES.split()) for spelling in (name, name[:3])} | {
-    "sept": 9
-}
+_MONTHS = {name[:size]: i + 1 for i, name in enumerate(_NAMES.split()) for size in (3, 4, 9)}
 _MONTHS |= {spelling: i for i in range(1, 13) for spelling in (str(i), f"{i:02}")}
 _DAY, _NAME, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})\.?", r"(?P<year>\d{4}|\d\d)"
 _NUMERIC = rf"(?P<day>\d\d?)(?P<mark>[-/.]) ?(?P<month>\d\d?)[-/.] ?{_YEAR}"  # or with the month first
+_MODERN = r"(?P<year>(?:19|20)\d\d)"
 _DATES = [
-    r"(?P<year>\d{4})[-/.年년] ?(?P<month>\d\d?)[-/.月월] ?(?P<day>\d\d?)[日일]?",
+    r"(?P<year>\d{4})[-/.:年년] ?(?P<month>\d\d?)[-/.:月월] ?(?P<day>\d\d?)[日일]?",
     _NUMERIC,
-    rf"{_DAY}[-/. ] ?{_NAME}[-/, ] ?{_YEAR}",
-    rf"{_NAME}[-/ ]{_DAY}[-/, ] ?{_YEAR}",
-    rf"{_NAME}[- ](?P<year>\d{{4}})",
+    rf"{_DAY}(?: of|[-/. ])? ?{_NAME}[-/, ]? ?'?{_YEAR}",
+    rf"{_NAME}[-/ ] ?{_DAY}[-/, ] ?'?{_YEAR}",
+    rf"(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
+    rf"{_MODERN}(?P<month>\d\d)(?P<day>\d\d)",
+    rf"{_NAME},?[- ](?P<year>\d{{4}})",
+    rf"(?P<month>\d\d?)/{_MODERN}",
     r"(?P<year>\d{4})(?:-|年0?)(?P<month>\d\d|\d月)月?",
 ]
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _TIME = (
-    r"(?:(?:t|,? +| at )(?P<hour>\d\d?)(?::?(?P<minute>[0-5]\d)(?::?(?P<second>[0-5]\d(?:\.\d+)?))?)?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|utc|gmt)?"
+    r"\.?(?:(?:[t:_]|,? +| at | - )(?P<hour>\d\d?)"
+    r"(?:[:.h]?(?P<minute>[0-5]\d)(?:[:.]?(?P<second>[0-5]\d(?:[.,]\d+)?))?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|utc|[a-z]{2,3}t)?"
     r"(?: ?(?P<sign>[-+])(?P<zone>\d\d?)(?::?(?P<zone_minute>\d\d))?)?(?: \([^)]*\))?)?"
 )
+# A time before the date, or before the year as Unix and Java print it.
+_EARLY_TIME = r"^(.*[a-z] +\d\d? |)(\d\d?:\d\d[\d:.]*(?: [a-z]{2,4}| [-+]\d{4})?),? (.*\d{4})$"
 _DURATION = re.compile(
     r"(?:(-?\d+) days?,? \+?)?(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?:\s?([APap])\.?[Mm]\.?)?"
 )
@@ -58,7 +63,7 @@ def read_dates(cells: Arrow, order: str) -> Array:
 
 def evident_order(cells: Arrow) -> str:
     """The order that reads more of these cells; empty if neither. With points, days come first."""
-    fields = _fields(_lowered(cells.filter(matching(cells, r"(?:\w+,? )?\d\d?[-/.].*"))), _NUMERIC)[1]
+    fields = _fields(_lowered(cells.filter(matching(cells, r"(?:\S+ ){0,2}\d\d?[-/.].*"))), _NUMERIC)[1]
     first, second = (np.count_nonzero(_floats(fields[name]) > 12) for name in ("day", "month"))
     if first == second:
         return DAY_FIRST if matching(fields["mark"], r"\.").any() else ""
@@ -75,20 +80,21 @@ def likely_order(cells: Arrow) -> str:
 
 
 def _lowered(cells: Arrow) -> Arrow:
-    return pc.ascii_lower(pc.utf8_normalize(cells, "NFKC"))
+    """Also with the time last."""
+    lowered = pc.ascii_lower(pc.utf8_normalize(cells, "NFKC"))
+    return pc.replace_substring_regex(lowered, _EARLY_TIME, r"\1\3 \2")
 
 
 def _fields(cells: Arrow, pattern: str) -> tuple[Array, dict[str, Arrow]]:
     """Which cells match, and their parts by name."""
     matches = pc.extract_regex(cells, f"^{_WEEKDAY}{pattern}{_TIME}$")
     found = to_numpy(matches.is_valid())
-    return found, dict(
-        zip((field.name for field in matches.type), matches.filter(found).flatten(), strict=True)
-    )
+    names = [field.name for field in matches.type]
+    return found, dict(zip(names, matches.filter(found).flatten(), strict=True))
 
 
 def _floats(digits: Arrow) -> Array:
-    return to_numpy(pc.utf8_lpad(digits, 1, "0").cast(pa.float64()))
+    return to_numpy(pc.utf8_lpad(pc.replace_substring(digits, ",", "."), 1, "0").cast(pa.float64()))
 
 
 def _seconds(fields: dict[str, Arrow]) -> Array:

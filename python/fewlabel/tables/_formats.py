@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,7 @@ from typing import IO, Any
 
 from fewlabel.tables import workbooks
 from fewlabel.tables._csv import Opener, blocks, detect_encoding, read_csv, write_csv
-from fewlabel.tables._json import read_json_lines
+from fewlabel.tables._json import LEAD, read_json
 from fewlabel.tables._names import is_given_header
 from fewlabel.tables._parquet import read_parquet, write_parquet
 from fewlabel.tables._table import MAX_BYTES, Reading, Table
@@ -83,12 +84,13 @@ def _recognise(path: Path) -> tuple[str, Opener]:
     for magic, unpack in _PACKINGS.items():
         if start.startswith(magic):
             opener = partial(_unpack, opener, unpack)
-    start = next(blocks(opener), b"").lstrip(b"\xef\xbb\xbf \r\n")
+    start = next(blocks(opener), b"").lstrip(LEAD)
     if start.startswith((b"PK\x03\x04", b"PAR1", b"<?xml", b"<html", b"<!DOC", b"<table")):
         raise ValueError(
             f"{path} holds no delimited text, but a web page, XML or a packed file. Save it as CSV or .xlsx."
         )
-    return "json" if start.startswith(b'{"') or ".json" in "".join(path.suffixes[-2:]) else "text", opener
+    is_json = re.match(rb'(\[\s*)?\{\s*"', start) or ".json" in "".join(path.suffixes[-2:])
+    return "json" if is_json else "text", opener
 
 
 @contextmanager
@@ -129,7 +131,7 @@ def read_table(path: Path, expected: Sequence[str], reading: Reading) -> Table:
         if kind == "text":
             return read_csv(path, opener, expected, reading)
         if kind == "json":
-            table = read_json_lines(path, opener)
+            table = read_json(path, opener)
     if kind == "excel":
         return workbooks.read_workbook(path, expected, reading)
     table = read_parquet(path) if kind == "parquet" else table

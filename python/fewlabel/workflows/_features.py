@@ -60,7 +60,7 @@ class FeatureColumns:
                 example = f"{cells.text[bad[0]].as_py()[:40]!r} in {self.records.place(bad[0])}"
                 if len(bad) > 1 and len(bad) == np.count_nonzero(~among(cells.text, MISSING)):
                     raise ValueError(
-                        f"The model takes {cells.expected} from column {cells.name!r}, which has {example}."
+                        f"Column {cells.name!r} has {example}, but the model takes {cells.expected} from it."
                     )
                 more = f", and {len(bad) - 1:,} more" if len(bad) > 1 else ""
                 notes.append(f"Unreadable, so taken as missing in column {cells.name!r}: {example}{more}.")

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from fewlabel.report import is_report
 from fewlabel.storage import read_about
 from fewlabel.tables import (
     Records,
+    Table,
     columns_like,
     other_cells,
     output_format,
@@ -69,91 +70,71 @@ class Earlier:
 
     path: Path
     state: tuple[int, int] | None  # its time and size, or None if there is no file
-    results: tuple[Array, Array] | None = (
-        None  # its predictions and confidences, if someone has saved it since
-    )
-    has_labels: bool = False
+    results: dict[int, Array] | None = None  # keys by row and cell, of those that a user may have corrected
+    rows: Array | None = None  # keys of the input's rows
 
     @classmethod
     def inspect(cls, records: Records, names: list[str], options: TableOptions) -> "Earlier":
-        """Raises unless it is an output, with results of these `names`, that holds nothing but `records`
-        do."""
-        path, reading, unlabeled = options.output, options.reading, options.unlabeled
+        """Raises unless it is an output that holds only `records` and results of these `names`."""
+        path, reading, own = options.output, options.reading, records.table.names
         found = cls(path, _state(path))
         if found.state is None or not found.state[1]:
             return found
         try:
             earlier = Records.of(read_table(path, names[:2], replace(reading, has_header=True, sheet=None)))
-            results = result_columns(earlier.table.names)
-            subjects = {name.rpartition("_")[0] for name in results}
-            targets = [name for subject in subjects for name in columns_like(subject, earlier.table.names)]
-            labeled = {name: read_target(earlier, name, unlabeled).codes >= 0 for name in targets}
+            columns = earlier.table.names
+            subjects = {name.rpartition("_")[0] for name in result_columns(columns)}
+            targets = [name for subject in subjects for name in columns_like(subject, columns)]
+            labeled = {name: read_target(earlier, name, options.unlabeled).codes >= 0 for name in targets}
         except ValueError as error:
-            raise found.refusal(
-                f"exists, and cannot be read as an earlier output ({str(error).rstrip('.')})"
-            ) from error
-        if not results:
+            cause = str(error).rstrip(".")
+            raise found.refusal(f"exists, and cannot be read as an earlier output ({cause})") from error
+        if not subjects:
             raise found.refusal("exists, and is no output of fewlabel")
 
-        sealed, own = is_sealed(path), records.table.names
-        others = [name for name in earlier.table.names if name not in {*results, *targets}]
+        others = [name for name in columns if name not in {*names, *targets}]
         shared = [name for name in others if name in own]
         old, new = (_row_keys(each, shared, reading.decimal_mark) for each in (earlier, records))
+        sealed, gained, source = is_sealed(path), False, records.table.path
         for name, rows in labeled.items():
-            labels = _keys(earlier.column(name), None)
-            given = _keys(records.column(name), None) if name in own else np.zeros(len(new), np.uint64)
+            labels = _keys(earlier.column(name))
+            given = _keys(records.column(name)) if name in own else np.zeros(len(new), np.uint64)
             if sealed:  # then its rows are in their first order, and other cells may have been mended since
                 rows[: len(new)] &= labels[: len(new)] != given[: len(old)]
             if lost := _surplus((old + labels)[rows], new + given):
-                raise found.refusal(
-                    f"has labels that {records.table.path} lacks (rows: {lost:,}), which would be lost"
-                )
+                raise found.refusal(f"has labels that {source} lacks (rows: {lost:,}), which would be lost")
+            gained |= name in own and _surplus(old + labels, new + given) > 0
         if sealed:
             return found
-        added = [name for name in others if name not in own and not among(earlier.cells(name), [""]).all()]
-        titles = [
-            {cell for row in each.table.above for cell in row if cell.strip()} for each in (earlier, records)
-        ]
-        if (
-            added
-            or _surplus(old, new)
-            or titles[0] - titles[1]
-            or other_cells(earlier.table) - other_cells(records.table)
-        ):
-            raise found.refusal(f"was edited, and what {records.table.path} lacks of it would be lost")
-        if not set(names[:2]) <= results:
-            raise found.refusal(f"was edited, and has results other than {names[0]!r}, which would be lost")
-        predicted, confidence = (_keys(earlier.column(name), None) for name in names[:2])
-        return replace(found, results=(predicted, confidence), has_labels=bool(targets))
+        added = any(name not in own and not among(earlier.cells(name), [""]).all() for name in others)
+        if added or _surplus(old, new) or _surroundings(earlier.table) - _surroundings(records.table):
+            raise found.refusal(f"was edited, and what {source} lacks of it would be lost")
+        if gained and len(names) > 2:  # a later round of labelling, whose results are bound to differ
+            return found
+        results = {at: old + _keys(earlier.column(name)) for at, name in enumerate(names) if name in columns}
+        return replace(found, results=results, rows=new)
 
-    def check(self, predicted: Arrow, confidence: Arrow) -> None:
-        """Just before it is replaced by these results. Where only the predictions differ, someone typed
-        them."""
+    def check(self, results: Sequence[Arrow]) -> None:
+        """Just before it is replaced by these results. Any that differ may have been typed."""
         if _state(self.path) != self.state:
             raise self.refusal("was changed while the command ran")
-        if self.results is not None:
-            (old, old_confidence), new, new_confidence = (
-                self.results,
-                _keys(predicted, None),
-                _keys(confidence, None),
-            )
-            same_fit = not _surplus(old_confidence, new_confidence)
-            if _surplus(old + old_confidence, new + new_confidence) if same_fit else not self.has_labels:
-                raise self.refusal(
-                    "was edited, and its predictions, which may have been corrected, would be lost"
-                )
+        if any(_surplus(old, self.rows + _keys(results[at])) for at, old in (self.results or {}).items()):
+            raise self.refusal("was edited, and its results, which may have been corrected, would be lost")
 
     def refusal(self, cause: str) -> ValueError:
-        return ValueError(
-            f"{self.path} {cause}. Run the command on that file, name another --output, or add --overwrite."
-        )
+        advice = "Run the command on that file, name another --output, or add --overwrite"
+        return ValueError(f"{self.path} {cause}. {advice}.")
+
+
+def _surroundings(table: Table) -> set[object]:
+    return {*(cell for row in table.above for cell in row if cell.strip()), *other_cells(table)}
 
 
 def _state(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
 
 
-def _keys(column: Arrow, mark: str | None) -> Array:
+def _keys(column: Arrow, mark: str | None = None) -> Array:
     """A hash of each cell that is the same in any format."""
     cells = stripped(column)
     numbers = read_numbers(cells, (mark if cells.type == column.type else ".") or evident_mark(cells) or ".")

@@ -77,7 +77,7 @@ class Output:
             if not is_same(path, table.path):  # or else it is the only copy of what the user typed
                 seal(scratch)
             if self.earlier:
-                self.earlier.check(*results[:2])
+                self.earlier.check(results)
         return notes
 
     def save_model(self, model: Any, classes: Sequence[str]) -> None:

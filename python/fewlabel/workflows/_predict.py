@@ -32,6 +32,13 @@ def predict(options: PredictOptions) -> Outcome:
     predictions = Predictions.of(np.full(len(records), -1), model.predict_proba(rows))
     classes = [about.get("spellings", {}).get(str(label), str(label)) for label in model.classes_]
     notes = records.notes + output.write(features, *predictions.columns(class_cells(classes, options.output)))
+    for cells in features.frame.visited:
+        if 2 * len(cells.unseen) >= len(records):
+            example = cells.text[cells.unseen[0]].as_py()[:40]
+            notes.append(
+                f"In {len(cells.unseen):,} rows, column {cells.name!r} holds a value that the model does not "
+                f"know, such as {example!r}. Was it written another way in training?"
+            )
     return Outcome(
         rows=len(records),
         notes=notes,

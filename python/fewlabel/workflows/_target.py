@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._utils import Array
-from fewlabel.columns import TEXT, Arrow, among, closest, distinct, fold, plain, some, stripped
+from fewlabel.columns import TEXT, Arrow, among, closest, distinct, fold, fold_name, plain, some, stripped
 from fewlabel.labels import MARKER, is_blank, markers_are_unlabeled
 from fewlabel.tables import TOP_ROWS, Records, Table, columns_like
 
@@ -22,7 +22,8 @@ _ESTABLISHED, _RARE_SHARE = 4, 0.05
 # Beyond this many values that hardly repeat, or this many in any case, a column is not taken for classes.
 _MOST_UNREPEATED, MAX_CLASSES = 200, 1000
 _FEW_CLASSES, _FEW_COMBINATIONS = 20, 2
-_MOST_SLIPS, _ALIKE = 3, 0.75  # rows with one mistyping; and the share of its letters that match
+_MOST_SLIPS, _ALIKE = 3, 0.75  # rows that may always share a mistyping; the share of its letters that match
+_SERIAL = re.compile(r"\d+|\b\w\b")  # as in "level 2" and "type B"
 
 
 @dataclass(frozen=True)
@@ -197,13 +198,26 @@ def _check_single_labels(name: str, classes: list[str]) -> list[str]:
 
 
 def _ask_about_slips(sizes: Counter[str]) -> list[str]:
-    """A rare class that is spelled nearly like a common one. Those that differ in a number are meant to."""
+    """A rare class that is spelled nearly like a common one."""
     notes = []
-    for label in [label for label, size in sizes.items() if size <= _MOST_SLIPS and len(label) > 3]:
-        common = [other for other, size in sizes.items() if size >= _ESTABLISHED * sizes[label]]
-        close = closest(label, common, _ALIKE)
-        if close and fold(close) != fold(label) and re.findall(r"\d+", close) == re.findall(r"\d+", label):
+    for label, size in sizes.items():
+        least = _MOST_SLIPS * size if size <= _MOST_SLIPS else size / _RARE_SHARE
+        for other in [other for other, count in sizes.items() if count >= least and _is_slip(label, other)][
+            :1
+        ]:
             notes.append(
-                f"Is {label!r} (rows: {sizes[label]}) meant as {close!r}? It was read as a class of its own."
+                f"Is {label!r} (rows: {size}) meant as {other!r}? It was read as a class of its own."
             )
     return notes
+
+
+def _is_slip(label: str, other: str) -> bool:
+    """A prefix makes another word, as in "unpaid", and so does another number or lone letter."""
+    one, two = fold_name(label), fold_name(other)
+    if (
+        one == two
+        or abs(len(one) - len(two)) > 1 + len(two) // 8
+        or _SERIAL.findall(one) != _SERIAL.findall(two)
+    ):
+        return False
+    return sorted(one) == sorted(two) or closest(one, [two], _ALIKE) is not None

@@ -95,7 +95,9 @@ class Category(Column, kind="category", rank=100):
 
     def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
         texts, codes = cells.distinct
-        return {"flags": one_hot(self.positions(texts)[codes], len(self.levels))}
+        positions = self.positions(texts)[codes]
+        cells.unseen = np.flatnonzero(positions < 0)
+        return {"flags": one_hot(positions, len(self.levels))}
 
     def feature_names(self) -> dict[str, list[str]]:
         return {"flags": flag_names(self.name, self.levels)}

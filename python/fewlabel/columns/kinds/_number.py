@@ -12,7 +12,15 @@ from fewlabel.columns._arrow import MIXED, matching, to_numpy
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._frame import Frame
 from fewlabel.columns._identifiers import named_as_identifier, numbers_rows
-from fewlabel.columns._numbers import AMBIGUOUS, CODE, evident_mark, read_amount, read_amounts
+from fewlabel.columns._numbers import (
+    ABBREVIATED,
+    AMBIGUOUS,
+    CODE,
+    FACTORS,
+    evident_mark,
+    read_amount,
+    read_amounts,
+)
 from fewlabel.columns.kinds._base import Column, Unused
 from fewlabel.columns.kinds._quantity import Quantity
 
@@ -35,9 +43,14 @@ class Number(Quantity, kind="number", rank=10):
         if cells.typed:
             return cls(cells.name, "")
         units = Counter(unit for value, unit in cells.once(_amounts_in_sample) if not np.isnan(value))
-        column = cls(
-            cells.name, "", shown=cells.once(shown_mark), unit=max(sorted(units), key=units.__getitem__)
-        )
+        unit = max(sorted(units), key=units.__getitem__)
+        if (
+            len(units) > 1
+            and units.keys() <= FACTORS.keys()
+            and matching(cells.sample[0], r".*\d[kKMB]").any()
+        ):
+            unit = ABBREVIATED
+        column = cls(cells.name, "", shown=cells.once(shown_mark), unit=unit)
         column = replace(column, notation=column.mark(cells, frame))
         if column.unit != "%":
             return column
@@ -114,7 +127,10 @@ def _ambiguous_rows(cells: Cells) -> Array:
 
 
 def _amounts_in_sample(cells: Cells) -> list[tuple[float, str]]:
-    return [read_amount(text) for text in cells.sample[0].to_pylist()]
+    texts = cells.sample[0].to_pylist()
+    if matching(cells.sample[0], r"-?\d+(?:\.\d+)?").all():  # the usual case, many times sooner
+        return [(float(text), "") for text in texts]
+    return list(map(read_amount, texts))
 
 
 def _amounts(cells: Cells, mark: str, unit: str) -> tuple[Array, Array]:

@@ -15,6 +15,9 @@ _PLUMBING = re.compile(
 _POSITION = re.compile(
     rb'\b(?:sq)?ref="[^"]*"|<(?:\w+:)?(?:f|col|row|Anchor|Row|Column|Fmla\w+)>[^<]*|fmla\w+="[^"]*"'
 )
+# LibreOffice saves truth values as formulas, and programs add parts that hold only their root element.
+_TRUTHS = ("TRUE()", "FALSE()")
+_HOLLOW = re.compile(rb"(?:<\?[^>]*>)?\s*<[^>]*>\s*(?:</[^>]*>\s*)?")
 _REFERENCE = re.compile(
     r"\$?\b[A-Z]{1,3}\$?\d+\b|\$?\b[A-Z]{1,3}:\$?[A-Z]{1,3}\b|\$?\b\d+:\$?\d+\b|&\w+;|[\"'>]"
 )
@@ -37,15 +40,11 @@ def other_cells(table: Table) -> frozenset[tuple[bytes, int]]:
             package = Package(sheet.content)
             for title, part in book.parts.items():
                 formulas = re.findall(r"<(?:\w+:)?f\b[^>]*>([^<]+)", package.sheet(part)[1])
-                items += [(title, _REFERENCE.sub("", formula)) for formula in formulas]
-            plumbing = {
-                package.book,
-                *(part for title, part in book.parts.items() if title not in book.oversized),
-            }
-            for name in set(package.names.values()) - plumbing:
-                if not _PLUMBING.search(name):
-                    content = _POSITION.sub(b"", package.archive.read(name))
-                    items.append(("part", hashlib.sha256(content).hexdigest()))
+                items += [(title, _REFERENCE.sub("", each)) for each in formulas if each not in _TRUTHS]
+            sheets = [part for title, part in book.parts.items() if title not in book.oversized]
+            for name in set(package.names.values()) - {package.book, *sheets}:
+                if not (_PLUMBING.search(name) or _HOLLOW.fullmatch(content := package.archive.read(name))):
+                    items.append(("part", hashlib.sha256(_POSITION.sub(b"", content)).hexdigest()))
     counts = Counter(items)
     digests = {item: hashlib.sha256(repr(item).encode()).digest() for item in counts}
     return frozenset((digests[item], copy) for item, count in counts.items() for copy in range(count))
