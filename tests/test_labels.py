@@ -128,7 +128,7 @@ def test_counts_settle_what_the_rows_would(y):
 def test_the_rule_for_markers_names_its_callers_option():
     assert markers_are_unlabeled({"?": 5}, 2, 11, excused=2)
     with pytest.raises(ValueError, match=r"^Column 'k' .* --unlabeled='\?' .* --unlabeled='' if"):
-        markers_are_unlabeled({"?": 3, "NA": 2}, 2, 11, subject="Column 'k'", option="--unlabeled")
+        markers_are_unlabeled({"?": 3, "NA": 2}, 2, 11, column="k")
 
 
 def test_a_marker_that_fit_took_for_a_class_stays_one():

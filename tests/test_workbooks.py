@@ -192,13 +192,13 @@ def test_a_merged_cell_fills_its_range_unless_it_is_a_banner_or_a_heading():
         book.active.merge_cells(cells)
     book.save("in.xlsx")
     assert texts(read())["kind"] == ["", "a", "a", "", ""]
-    assert read().layout.tolist() == [True, False, False, True, False]
+    assert np.isin(read().lines, read().layout).tolist() == [True, False, False, True, False]
 
 
 def test_an_ods_file_is_known_by_its_content_and_becomes_a_new_workbook():
     merged, hidden = 'table:number-rows-spanned="2"', 'table:visibility="collapse"'
     ods("in.xlsx", ods_row("x", "kind") + ods_row("p", "a", cell=merged) + ods_row("q", row=hidden))
-    assert (texts(read()), read().hidden.tolist()) == ({"x": ["p", "q"], "kind": ["a", "a"]}, [False, True])
+    assert (texts(read()), read().hidden) == ({"x": ["p", "q"], "kind": ["a", "a"]}, [3])
     assert "Only the values" in label()[0]
     assert values()[2] == ["q", "a", "a", 0.5, False, 1]
     assert other_cells(read("out.xlsx")) <= other_cells(read())
@@ -216,7 +216,7 @@ def test_a_filter_on_results_is_cleared_and_another_hides_rows(in_table, column,
     owner = "xl/tables/table1.xml" if in_table else SHEET
     patch(owner, r"(<autoFilter [^>]*)/>", rf"\1>{criterion}</autoFilter>")
     patch(SHEET, '<row r="3"', '<row r="3" hidden="1"')
-    assert read().hidden.tolist() == [False, not stale, False]
+    assert read().hidden == ([] if stale else [3])
     label()
     assert opened().row_dimensions[3].hidden == (b"filterColumn" in parts("out.xlsx")[owner]) == (not stale)
 
@@ -327,7 +327,7 @@ def test_a_new_workbook_holds_each_type_exactly_or_as_text():
         "=text": (pa.array(["=1+1", " <&> "]), ["=1+1", " <&> "]),
     }
     cells = [column for column, _ in columns.values()]
-    table = Table(Path("in.parquet"), list(columns), cells, np.arange(2), np.zeros(2, bool), [["Title"]])
+    table = Table(Path("in.parquet"), list(columns), cells, np.arange(2), [["Title"]])
     write_workbook(table, Path("out.xlsx"), None)
     written = {name: rest for _, name, *rest in zip(*values(), strict=True)}
     assert written == {name: expected for name, (_, expected) in columns.items()}

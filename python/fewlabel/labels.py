@@ -84,8 +84,7 @@ def read_more_labels(y: Any, classes: Iterable[Any], marker: Any, automatic: boo
 
 
 def may_be_labeled(y: Any, rows: int) -> Array:
-    """For a pipeline's step, which is not told the marker: the rows that hold neither a blank nor a usual
-    one."""
+    """The rows with neither a blank nor a usual marker; for a pipeline's step, which is not told its own."""
     y = as_pandas(y, "y")
     if np.shape(y)[:1] != (rows,) or np.size(y) != rows:
         return np.zeros(rows, bool)
@@ -101,18 +100,12 @@ def count_labels(y: Any) -> tuple[Array, Array]:
 
 
 def markers_are_unlabeled(
-    markers: Mapping[Any, int],
-    blanks: int,
-    rows: int,
-    *,
-    excused: int = 0,
-    subject: str = "y",
-    option: str = "unlabeled",
+    markers: Mapping[Any, int], blanks: int, rows: int, *, excused: int = 0, column: str | None = None
 ) -> bool:
     """Whether values that match `MARKER` mean "unlabelled" or are classes, from how many rows hold each.
 
     They are classes if blanks outnumber them, and unlabelled if there are no blanks and they fill over half
-    of the rows. Otherwise this raises, and names `option`: a parameter, or a flag such as "--unlabeled".
+    of the rows. Otherwise this raises, and names the parameter or, for a file's `column`, the option.
     `excused` of the blanks stand for rows whose label could not be read.
     """
     filled = sum(markers.values())
@@ -120,7 +113,9 @@ def markers_are_unlabeled(
         return False
     if blanks == excused and filled > (rows - excused) / 2:
         return True
-    named, nothing = (next(iter(markers)), "") if option.startswith("-") else (_as_marker(markers), None)
+    subject, option, named, nothing = "y", "unlabeled", _as_marker(markers), None
+    if column is not None:
+        subject, option, named, nothing = f"Column {column!r}", "--unlabeled", next(iter(markers)), ""
     raise ValueError(
         f"{subject} holds {', '.join(map(repr, markers))} in {filled:,} rows and {blanks:,} blanks, so that "
         f"could be a class or could mean unlabelled. Pass {option}={named!r} if it means unlabelled, or "

@@ -3,12 +3,15 @@
 import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import fewlabel
 from fewlabel.cli._messages import tell
 
 _AddParser: TypeAlias = Callable[..., argparse.ArgumentParser]
+_FLAG: dict[str, Any] = {"action": "store_true"}
+_TARGET = "--target COLUMN", "the labels; blank where unknown"
+_MODEL = "--model FILE", "also save the model, for fewlabel predict"
 
 # By command, the estimator that each --method names. The first is the default.
 METHODS = {
@@ -65,6 +68,15 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     return given
 
 
+def _add(parser: argparse._ActionsContainer, usage: str, help: str, **more: Any) -> None:
+    """`usage` is as the help shows it, such as "--output FILE". The name of the value implies its type."""
+    name, _, value = usage.partition(" ")
+    if name.isupper():
+        name, value = name.lower(), name
+    kind = _path if value in ("FILE", "TABLE", "MODEL") else str
+    parser.add_argument(name, help=help, **({"metavar": value, "type": kind} if value else _FLAG) | more)
+
+
 def _add_label(add_parser: _AddParser) -> None:
     parser = add_parser(
         "label",
@@ -75,18 +87,12 @@ def _add_label(add_parser: _AddParser) -> None:
         "Fill in those rows' labels in FILE, and run the command on it for a better result.",
         epilog="example: fewlabel label wines.xlsx --target kind --output labelled.xlsx --report report.html",
     )
-    parser.add_argument("--target", metavar="COLUMN", required=True, help="the labels; blank where unknown")
+    _add(parser, *_TARGET, required=True)
     _add_table_options(parser)
-    parser.add_argument("--report", metavar="FILE", type=_path, help="also write a report, as one HTML page")
-    _add_model_option(parser)
-    parser.add_argument(
-        "--next", metavar="N", type=_integer(1), default=20, help="rows to name for labelling (default: 20)"
-    )
-    parser.add_argument(
-        "--scheduler",
-        metavar="ADDRESS",
-        help="a Dask scheduler, whose workers label TABLE if it is a folder of Parquet files",
-    )
+    _add(parser, "--report FILE", "also write a report, as one HTML page")
+    _add(parser, *_MODEL)
+    _add(parser, "--next N", "rows to name for labelling (default: 20)", type=_integer(1), default=20)
+    _add(parser, "--scheduler ADDRESS", "a Dask scheduler, whose workers label a folder of Parquet files")
     _add_learning_options(parser, "label")
 
 
@@ -99,7 +105,7 @@ def _add_predict(add_parser: _AddParser) -> None:
         "named after the model's target. TABLE needs the columns that the model learned from, in any order.",
         epilog="example: fewlabel predict wines.model new.csv --output labelled.csv",
     )
-    parser.add_argument("model", metavar="MODEL", type=_path, help="a file written by --model")
+    _add(parser, "MODEL", "a file written by --model")
     _add_table_options(parser)
 
 
@@ -113,25 +119,13 @@ def _add_stream(add_parser: _AddParser) -> None:
         "model is saved to FILE as it goes; if FILE exists, learning resumes from it.",
         epilog="example: tail -n +1 -f readings.csv | fewlabel stream --target state --model state.model",
     )
-    parser.add_argument(
-        "table",
-        metavar="TABLE",
-        nargs="?",
-        type=lambda text: None if text == "-" else _path(text),
-        help="read this in place of standard input: any table that fewlabel label reads",
-    )
-    parser.add_argument("--target", metavar="COLUMN", required=True, help="the labels; blank where unknown")
-    parser.add_argument("--model", metavar="FILE", required=True, type=_path, help="where the model is kept")
-    parser.add_argument(
-        "--checkpoint", metavar="SECONDS", type=_integer(0), default=5, help="between saves (default: 5)"
-    )
-    parser.add_argument(
-        "--half-life",
-        metavar="ROWS",
-        type=_integer(1),
-        help="forget, for a stream that drifts (default: never)",
-    )
-    parser.add_argument("--json", action="store_true", help="print each result, and the summary, as JSON")
+    source = "read this in place of standard input: any table that fewlabel label reads"
+    _add(parser, "TABLE", source, nargs="?", type=lambda text: None if text == "-" else _path(text))
+    _add(parser, *_TARGET, required=True)
+    _add(parser, "--model FILE", "where the model is kept", required=True)
+    _add(parser, "--checkpoint SECONDS", "between saves (default: 5)", type=_integer(0), default=5)
+    _add(parser, "--half-life ROWS", "forget, for a stream that drifts (default: never)", type=_integer(1))
+    _add(parser, "--json", "print each result, and the summary, as JSON")
     _add_text_options(parser.add_argument_group("reading"))
     _add_learning_options(parser, "stream")
     parser.set_defaults(method=_ModelsOwn())
@@ -145,97 +139,48 @@ def _add_proportions(add_parser: _AddParser) -> None:
         description="Copies TABLE to FILE with two more columns, class_predicted and class_confidence.",
         epilog="example: fewlabel proportions voters.csv --bag ward --proportions votes.csv --output out.csv",
     )
-    parser.add_argument("--bag", metavar="COLUMN", required=True, help="each row's group; blank for none")
-    parser.add_argument(
-        "--proportions",
-        metavar="TABLE",
-        required=True,
-        type=_path,
-        help="a row for each group: the --bag column, and each class's share, percentage or count",
-    )
+    _add(parser, "--bag COLUMN", "each row's group; blank for none", required=True)
+    shares = "a row for each group: the --bag column, and each class's share, percentage or count"
+    _add(parser, "--proportions TABLE", shares, required=True)
     _add_table_options(parser)
-    parser.add_argument("--target", metavar="COLUMN", help="labels of single rows, if any are known")
-    parser.add_argument(
-        "--sample-size",
-        metavar="COLUMN",
-        help="in the proportions table: how many rows each group's shares were estimated from",
-    )
-    _add_model_option(parser)
+    _add(parser, "--target COLUMN", "labels of single rows, if any are known")
+    _add(parser, "--sample-size COLUMN", "in the proportions: how many rows each group's shares come from")
+    _add(parser, *_MODEL)
     _add_learning_options(parser, "proportions")
 
 
 def _add_table_options(parser: argparse.ArgumentParser) -> None:
     """The table, how to read it, and where its copy goes."""
-    parser.add_argument(
-        "table",
-        metavar="TABLE",
-        type=_path,
-        help="CSV, TSV or JSON Lines (may be packed), a workbook, or Parquet",
-    )
-    parser.add_argument(
-        "--output",
-        metavar="FILE",
-        required=True,
-        type=_path,
-        help="the file to write: .csv, .tsv, .csv.gz, .xlsx or .parquet",
-    )
-    parser.add_argument(
-        "--overwrite", action="store_true", help="replace files that hold more than fewlabel wrote, or TABLE"
-    )
-    parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+    _add(parser, "TABLE", "CSV, TSV or JSON (may be packed), a workbook, or Parquet")
+    _add(parser, "--output FILE", "the file to write: .csv, .tsv, .csv.gz, .xlsx or .parquet", required=True)
+    _add(parser, "--overwrite", "replace files that hold more than fewlabel wrote, or TABLE")
+    _add(parser, "--json", "print the summary as JSON")
     reading = parser.add_argument_group("reading")
-    reading.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the first that fits)")
+    _add(reading, "--sheet NAME", "of a workbook (default: the first that fits)")
     _add_text_options(reading)
 
 
-def _add_model_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--model", metavar="FILE", type=_path, help="also save the model, for fewlabel predict"
-    )
-
-
-def _add_text_options(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--no-header", action="store_true", help="the first row is data; name columns by number, from 1"
-    )
-    parser.add_argument(
-        "--decimal", metavar="MARK", choices=[".", ","], help="'.' or ',', where the numbers do not show it"
-    )
-    parser.add_argument(
-        "--encoding", metavar="NAME", type=_encoding, help="of text files (default: detected; else utf-8)"
-    )
+def _add_text_options(group: argparse._ActionsContainer) -> None:
+    _add(group, "--no-header", "the first row is data; name columns by number, from 1")
+    _add(group, "--decimal MARK", "'.' or ',', where the numbers do not show it", choices=[".", ","])
+    _add(group, "--encoding NAME", "of text files (default: detected; else utf-8)", type=_encoding)
 
 
 def _add_learning_options(parser: argparse.ArgumentParser, command: str) -> None:
-    """A method may also be called by the name of its estimator."""
-    methods = METHODS[command]
-    by_class = {estimator.lower(): name for name, estimator in methods.items()}
-    learning = parser.add_argument_group("learning")
-    learning.add_argument(
-        "--ignore",
-        metavar="COLUMN",
-        action="append",
-        default=[],
-        help="do not learn from this column; repeat it, or list several as a,b",
-    )
-    learning.add_argument(
-        "--unlabeled",
-        metavar="VALUE",
-        action="append",
-        help="a label that means 'unknown' (repeatable); '' for blanks only",
-    )
-    learning.add_argument(
-        "--method",
-        metavar="NAME",
-        choices=list(methods),
-        default=next(iter(methods)),
-        type=lambda name: by_class.get(name.lower(), name.lower()),
-        help="one of %(choices)s (default: %(default)s)",
-    )
-    learning.add_argument(
-        "--seed", metavar="N", type=_integer(0), default=0, help="fixes the result (default: 0)"
-    )
-    learning.add_argument("--jobs", metavar="N", type=int, help="threads (default: all cores)")
+    methods, group = list(METHODS[command]), parser.add_argument_group("learning")
+
+    def method(name: str) -> str:
+        """It may also be called by the name of its estimator."""
+        return next((key for key in methods if METHODS[command][key].lower() == name.lower()), name.lower())
+
+    ignore = "do not learn from this column; repeat it, or list several as a,b"
+    _add(group, "--ignore COLUMN", ignore, action="append", default=[])
+    marker = "a label that means 'unknown' (repeatable); '' for blanks only"
+    _add(group, "--unlabeled VALUE", marker, action="append")
+    choice = "one of %(choices)s (default: %(default)s)"
+    _add(group, "--method NAME", choice, choices=methods, default=methods[0], type=method)
+    _add(group, "--seed N", "fixes the result (default: 0)", type=_integer(0), default=0)
+    _add(group, "--jobs N", "threads (default: all cores)", type=int)
 
 
 def _path(text: str) -> Path:

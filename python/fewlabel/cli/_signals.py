@@ -15,9 +15,8 @@ class Stopped(KeyboardInterrupt):
     """Libraries already let a KeyboardInterrupt pass, and cancel their work."""
 
     def __init__(self, number: int) -> None:
-        super().__init__(
-            "Interrupted." if number == signal.SIGINT else f"Stopped by {signal.Signals(number).name}."
-        )
+        name = signal.Signals(number).name
+        super().__init__("Interrupted." if number == signal.SIGINT else f"Stopped by {name}.")
         self.status = 128 + number
 
 
@@ -25,9 +24,7 @@ class Stopped(KeyboardInterrupt):
 def _handled_by(handler: Callable[[int, Any], None]) -> Iterator[None]:
     """Only the main thread can take signals. One that is ignored, as under nohup, stays so."""
     numbers = STOPS if threading.current_thread() is threading.main_thread() else []
-    usual = {
-        number: old for number in numbers if (old := signal.getsignal(number)) not in (signal.SIG_IGN, None)
-    }
+    usual = {each: old for each in numbers if (old := signal.getsignal(each)) not in (signal.SIG_IGN, None)}
     try:
         for number in usual:
             signal.signal(number, handler)

@@ -12,10 +12,12 @@ from fewlabel.columns._arrow import (
     as_text,
     distinct,
     is_number,
-    is_opaque,
+    joined,
     matching,
+    mixed,
     readable,
     some,
+    stored_numbers,
     stripped,
     to_numpy,
 )
@@ -23,14 +25,13 @@ from fewlabel.columns._cells import MISSING, fold, plain
 from fewlabel.columns._encoder import ColumnEncoder
 from fewlabel.columns._frame import Frame, Source
 from fewlabel.columns._names import closest, fold_name
-from fewlabel.columns._numbers import AMBIGUOUS, evident_mark, read_numbers, read_plain, without_loss
+from fewlabel.columns._numbers import evident_mark, read_numbers, with_numbers
 from fewlabel.columns._schema import Blocks, Schema, read_column
 from fewlabel.columns._stream import STREAM, StreamEncoder, rows_as_frame
-from fewlabel.columns.kinds import KINDS, SET_ASIDE, Column, Number, Unused
+from fewlabel.columns.kinds import KINDS, SET_ASIDE, Column, Number
 from fewlabel.columns.kinds._number import shown_mark
 
 __all__ = [
-    "AMBIGUOUS",
     "KINDS",
     "MISSING",
     "MIXED",
@@ -47,7 +48,6 @@ __all__ = [
     "Schema",
     "Source",
     "StreamEncoder",
-    "Unused",
     "among",
     "as_text",
     "closest",
@@ -56,17 +56,18 @@ __all__ = [
     "fold",
     "fold_name",
     "is_number",
-    "is_opaque",
+    "joined",
     "matching",
+    "mixed",
     "plain",
     "read_column",
     "read_numbers",
-    "read_plain",
     "readable",
     "rows_as_frame",
     "shown_mark",
     "some",
+    "stored_numbers",
     "stripped",
     "to_numpy",
-    "without_loss",
+    "with_numbers",
 ]

@@ -22,11 +22,23 @@ _CONTROL = r"[\x00-\x08\x0e-\x1f]"  # bytes that hold one of these are not text
 # A spreadsheet column with numbers among other cells: each cell's text, and its value if it is a number.
 MIXED = pa.struct([("cell_text", TEXT), ("cell_number", pa.float64())])
 PADDING = " \t\r\n\v\f\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
+_as_json = partial(json.dumps, ensure_ascii=False)
 
 
 def is_number(column: Arrow) -> bool:
     kind = column.type
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def mixed(texts: Arrow, numbers: Any) -> Arrow:
+    """Of type `MIXED`. A number is None or NaN where the cell is text."""
+    numbers = pa.array(numbers, pa.float64(), from_pandas=True)
+    return pa.StructArray.from_arrays([texts, numbers], fields=list(MIXED))
+
+
+def stored_numbers(column: Arrow) -> Arrow | None:
+    """The cells that the file holds as numbers, null for the others; or None if its type has none."""
+    return pc.struct_field(column, 1) if column.type == MIXED else column if is_number(column) else None
 
 
 def is_opaque(column: Arrow) -> bool:
@@ -42,7 +54,7 @@ def readable(column: Arrow) -> Arrow:
     kind, is_a = column.type, pa.types
     chunks = getattr(column, "chunks", [column])
 
-    def joined(part: Callable[[Arrow], Arrow]) -> Arrow:
+    def gathered(part: Callable[[Arrow], Arrow]) -> Arrow:
         return readable(pa.chunked_array([part(chunk) for chunk in chunks]))
 
     if kind == TEXT and len(chunks) == 1:
@@ -51,43 +63,29 @@ def readable(column: Arrow) -> Arrow:
         return readable(pa.nulls(0, kind))
     if isinstance(kind, pa.BaseExtensionType):
         is_uuid = kind.extension_name == "arrow.uuid"
-        return joined(lambda chunk: _spelled(chunk) if is_uuid else chunk.storage)
-    if is_a.is_run_end_encoded(kind):  # the kernel takes few types of value, so it decodes their positions
-        runs = pa.RunEndEncodedArray.from_arrays
-        return joined(
-            lambda c: readable(c.values).take(
-                pc.run_end_decode(runs(c.run_ends, np.arange(len(c.values)))[c.offset : c.offset + len(c)])
-            )
-        )
+        return gathered(lambda chunk: _spelled(chunk) if is_uuid else chunk.storage)
+    if is_a.is_run_end_encoded(kind):
+        return gathered(_decoded_runs)
     if is_a.is_dictionary(kind):
-        values, starts = (
-            joined(lambda c: c.dictionary),
-            accumulate((len(c.dictionary) for c in chunks), initial=0),
-        )
-        indices = joined(lambda chunk: pc.add(chunk.indices.cast(pa.int64()), next(starts)))
-        return (
-            values if is_opaque(values) or is_a.is_null(values.type) else values.dictionary_encode()
-        ).take(indices)
+        values = gathered(lambda chunk: chunk.dictionary)
+        starts = accumulate((len(chunk.dictionary) for chunk in chunks), initial=0)
+        indices = gathered(lambda chunk: pc.add(chunk.indices.cast(pa.int64()), next(starts)))
+        is_codable = not (is_opaque(values) or is_a.is_null(values.type))
+        return (values.dictionary_encode() if is_codable else values).take(indices)
     if is_a.is_union(kind):
-        return joined(_union_text)
+        return gathered(_union_text)
     if is_a.is_map(kind):
-        return joined(lambda chunk: chunk.view(pa.list_(kind.field(0))))
+        return gathered(lambda chunk: chunk.view(pa.list_(kind.field(0))))
     if is_a.is_struct(kind):
-        fields = [joined(partial(pc.struct_field, indices=[i])) for i in range(kind.num_fields)]
-        return (
-            pa.StructArray.from_arrays(fields, [field.name for field in kind], mask=joined(pc.is_null))
-            if fields
-            else pa.nulls(len(column))
-        )
+        fields = [gathered(partial(pc.struct_field, indices=[i])) for i in range(kind.num_fields)]
+        names, mask = [field.name for field in kind], gathered(pc.is_null)
+        return pa.StructArray.from_arrays(fields, names, mask=mask) if fields else pa.nulls(len(column))
     if is_a.is_nested(kind):
-        ends = np.r_[0, to_numpy(joined(pc.list_value_length).fill_null(0)).cumsum()]
-        return pa.LargeListArray.from_arrays(ends, joined(pc.list_flatten), mask=joined(pc.is_null))
+        ends = np.r_[0, to_numpy(gathered(pc.list_value_length).fill_null(0)).cumsum()]
+        return pa.LargeListArray.from_arrays(ends, gathered(pc.list_flatten), mask=gathered(pc.is_null))
     if "string" in str(kind) or "binary" in str(kind):
         column = pa.chunked_array([chunk.cast(_BYTES) for chunk in chunks]).combine_chunks()
-        if (
-            "string" in str(kind)
-            or not to_numpy(pc.match_substring_regex(column, _CONTROL).fill_null(False)).any()
-        ):
+        if "string" in str(kind) or not pc.any(pc.match_substring_regex(column, _CONTROL)).as_py():
             with suppress(pa.ArrowInvalid):  # not UTF-8
                 return column.cast(TEXT)
         return column
@@ -95,6 +93,12 @@ def readable(column: Arrow) -> Arrow:
     if is_a.is_decimal(kind) and kind.bit_width < 128:
         return column.cast(pa.decimal128(kind.precision, kind.scale))
     return column.cast(pa.float32()) if kind == pa.float16() else column
+
+
+def _decoded_runs(runs: Arrow) -> Arrow:
+    """Arrow's own kernel takes few types of value."""
+    positions = np.searchsorted(runs.run_ends, runs.offset + np.arange(len(runs)), side="right")
+    return readable(runs.values).take(positions)
 
 
 def _union_text(union: Arrow) -> Arrow:
@@ -109,9 +113,7 @@ def as_text(column: Arrow) -> Arrow:
     if pa.types.is_dictionary(column.type):
         return as_text(column.dictionary).take(column.indices).fill_null("")
     if pa.types.is_nested(column.type):
-        column = pa.array(
-            [v if v is None else json.dumps(v, ensure_ascii=False) for v in _for_json(column)], TEXT
-        )
+        column = pa.array([v if v is None else _as_json(v) for v in _for_json(column)], TEXT)
     elif is_opaque(column) or pa.types.is_duration(column.type) or pa.types.is_interval(column.type):
         column = _spelled(column)
     elif pa.types.is_timestamp(column.type):
@@ -125,9 +127,8 @@ def as_text(column: Arrow) -> Arrow:
 def _times(column: Arrow) -> Arrow:
     if offset := re.fullmatch(r"([+-])(\d\d):?(\d\d)", column.type.tz or ""):  # Arrow 18 knows only names
         shift = int(offset[1] + "1") * timedelta(hours=int(offset[2]), minutes=int(offset[3]))
-        local = pc.add(
-            column.view(pa.timestamp(column.type.unit)), pa.scalar(shift, pa.duration(column.type.unit))
-        )
+        unit = column.type.unit
+        local = pc.add(column.view(pa.timestamp(unit)), pa.scalar(shift, pa.duration(unit)))
         return pc.replace_substring_regex(local.cast(TEXT), "(.+)", rf"\1{''.join(offset.groups())}")
     with suppress(pa.ArrowInvalid):  # a zone that this machine does not know
         return column.cast(TEXT)
@@ -146,9 +147,7 @@ def _for_json(column: Arrow) -> list[Any]:
     else:
         is_plain = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
         values = (column if is_plain else as_text(column)).to_pylist()
-    return [
-        value if valid else None for value, valid in zip(values, to_numpy(column.is_valid()), strict=True)
-    ]
+    return [one if valid else None for one, valid in zip(values, to_numpy(column.is_valid()), strict=True)]
 
 
 def _spelled(column: Arrow) -> Arrow:
@@ -169,6 +168,12 @@ def _spelled(column: Arrow) -> Arrow:
 
 def stripped(column: Arrow) -> Arrow:
     return pc.utf8_trim(as_text(column), PADDING)
+
+
+def joined(*pieces: Any) -> Arrow:
+    """Row by row; each piece is a column or one string."""
+    texts = [pa.scalar(each, TEXT) if isinstance(each, str) else each.cast(TEXT) for each in (*pieces, "")]
+    return pc.binary_join_element_wise(*texts)
 
 
 def to_numpy(column: Arrow) -> Array:

@@ -14,11 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._utils import Array, spread_positions
-from fewlabel.columns._arrow import MIXED, TEXT, Arrow, among, is_number, readable, stripped, to_numpy
+from fewlabel.columns._arrow import MIXED, TEXT, Arrow, among, is_number, mixed, readable, stripped, to_numpy
 
 T = TypeVar("T")
 
 BLANK = ""
+TAGS = pa.large_list(TEXT)  # any list of strings, once it is `readable`
 # What people and programs write for a missing value, and spreadsheets for a failed formula.
 _NO_VALUE = r"? - -- – — . na n/a #n/a <na> nan nat null none \n #div/0! #name? #null! #num! #ref! #value!"  # noqa: RUF001
 MISSING = sorted(
@@ -72,21 +73,16 @@ class Cells:
     @cached_property
     def text(self) -> Arrow:
         """Each cell without the spaces around it. A list of tags is its items with commas between."""
-        column = self.arrow
-        if getattr(column.type, "value_type", None) in (pa.string(), TEXT) and pa.types.is_nested(
-            column.type
-        ):
-            column = pc.binary_join(column.cast(pa.large_list(TEXT)), pa.scalar(", ", TEXT))
-        return stripped(column)
+        is_tags = self.arrow.type == TAGS
+        return stripped(pc.binary_join(self.arrow, pa.scalar(", ", TEXT)) if is_tags else self.arrow)
 
     @cached_property
     def written(self) -> Arrow:
         """`text`, without the cells that are stored as numbers."""
         if self.arrow.type != MIXED:
             return self.text
-        return pc.if_else(
-            pc.struct_field(self.arrow, "cell_number").is_valid(), pa.scalar("", TEXT), self.text
-        )
+        is_stored = pc.struct_field(self.arrow, "cell_number").is_valid()
+        return pc.if_else(is_stored, pa.scalar("", TEXT), self.text)
 
     @cached_property
     def sample(self) -> tuple[Arrow, Array]:
@@ -129,11 +125,8 @@ def _from_pandas(column: pd.Series) -> Arrow:
         codes, values = pd.factorize(column, use_na_sentinel=False)
     texts = pa.array([_spell(value).encode(errors="replace") for value in values], TEXT)
     numbers = [float(value) if isinstance(value, float | np.floating | Decimal) else None for value in values]
-    if any(number is not None and number == number for number in numbers):
-        texts = pa.StructArray.from_arrays(
-            [texts, pa.array(numbers, pa.float64(), from_pandas=True)], fields=list(MIXED)
-        )
-    return texts.take(codes)
+    has_numbers = any(number is not None and number == number for number in numbers)
+    return (mixed(texts, numbers) if has_numbers else texts).take(codes)
 
 
 def _spell(value: Any) -> str:

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -41,7 +40,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Table) -> Features:
         check_is_fitted(self)
-        return self._join(self.reader_.blocks(_as_frame(X)))
+        return self._join(self.reader_.blocks(Frame.of_any(X)))
 
     @property
     def columns_(self) -> dict[str | int, str]:
@@ -53,7 +52,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         return np.array(self.reader_.feature_names(), dtype=object)
 
     def _fit(self, X: Table, y: Any) -> Blocks:
-        frame = _as_frame(X)
+        frame = Frame.of_any(X)
         require_row_order(X, y)
         return self.fit_schema(Schema.fit(frame, None if y is None else may_be_labeled(y, frame.rows)), frame)
 
@@ -63,9 +62,8 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         scaling = None
         if numbers.shape[1]:
             # With each column's extremes, so that one that varies in few rows is not taken for a constant.
-            rows = np.union1d(
-                spread(np.arange(frame.rows), _SAMPLE_ROWS), [numbers.argmin(0), numbers.argmax(0)]
-            )
+            extremes = [numbers.argmin(0), numbers.argmax(0)]
+            rows = np.union1d(spread(np.arange(frame.rows), _SAMPLE_ROWS), extremes)
             scaling = fit_scaling(numbers[rows].astype(np.float64))
         self.idf_ = TfidfTransformer().fit(words).idf_ if words.shape[1] else None
         self.reader_, self.scaling_, self.n_features_in_ = reader, scaling, len(reader.columns)
@@ -83,9 +81,3 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
             weighting.idf_ = self.idf_
             words = sp.csr_array(weighting.transform(words))
         return sp.hstack([sp.csr_array(numbers), flags, words], format="csr", dtype=np.float32)
-
-
-def _as_frame(X: Table) -> Frame:
-    if sp.issparse(X):
-        raise ValueError("ColumnEncoder reads data frames. A sparse matrix can go to the estimator as it is.")
-    return Frame.of(X) or Frame.of_pandas(pd.DataFrame(X))

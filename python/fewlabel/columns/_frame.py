@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import scipy.sparse as sp
 
 from fewlabel._utils import Array, Table, as_arrow
 from fewlabel.columns._arrow import some
@@ -50,6 +51,13 @@ class Frame:
         if not isinstance(table := as_arrow(X), pa.Table):
             return None
         return cls.of_columns(dict(zip(table.column_names, table.columns, strict=True)), len(table), source)
+
+    @classmethod
+    def of_any(cls, X: Table, source: Source | None = None) -> "Frame":
+        """Also of an array, whose columns are named by position."""
+        if sp.issparse(X):
+            raise ValueError("ColumnEncoder reads data frames. Give a sparse matrix to the estimator itself.")
+        return cls.of(X, source) or cls.of_pandas(pd.DataFrame(X), source)
 
     @classmethod
     def of_pandas(cls, X: pd.DataFrame, source: Source | None = None) -> "Frame":
@@ -107,11 +115,8 @@ class Frame:
         if not all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(chosen.dtypes)):
             return None
         array = chosen.to_numpy(np.float32 if set(chosen.dtypes) == {np.dtype(np.float32)} else np.float64)
-        return (
-            array
-            if not array.size or max(-float(array.min()), float(array.max())) < self.source.largest
-            else None
-        )
+        largest = max(-float(array.min(initial=0)), float(array.max(initial=0)))
+        return array if largest < self.source.largest else None
 
     def agreed(self, evidence: Callable[[Cells], str], news: bool = False) -> str:
         """The notation on which the columns that show one agree, or else nothing.
@@ -126,7 +131,5 @@ class Frame:
 
     def to_pandas(self) -> pd.DataFrame:
         """To show the cells."""
-        columns = [cells.typed[1] if cells.mark and cells.typed else cells.text for cells in self.columns]
-        return pd.DataFrame(
-            {name: pd.Series(column) for name, column in zip(self.names, columns, strict=True)}
-        )
+        shown = {c.name: c.typed[1] if c.mark and c.typed else c.text for c in self.columns}
+        return pd.DataFrame({name: pd.Series(column) for name, column in shown.items()})

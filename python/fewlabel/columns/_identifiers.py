@@ -34,23 +34,18 @@ def is_unique(cells: Cells) -> bool:
 def numbers_rows(name: str | int, values: Array) -> bool:
     """Whether these numbers, none of them missing, are serial numbers. A few may be mistyped or misplaced."""
     words = _words(name)
-    if (
-        len(values) < _FEWEST_ROWS
-        or _TIME.intersection(words)
-        or np.mean(values[:1000] % 1 == 0) < _NEARLY_ALL
-    ):
+    if len(values) < _FEWEST_ROWS or _TIME & {*words} or np.mean(values[:1000] % 1 == 0) < _NEARLY_ALL:
         return False
-    steps = np.diff(np.clip(values, -1e300, 1e300))
+    steps = np.diff(values := np.clip(values, -1e300, 1e300))
+    counts = max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.5
     # Sorted measurements that lay this close together would have many ties.
-    if max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.5 and len(np.unique(values)) >= _NEARLY_ALL * len(
-        values
-    ):
+    if counts and len(np.unique(values)) >= _NEARLY_ALL * len(values):
         return True
     if not (words and _LIKELY.fullmatch(words[-1])):
         return False
     if np.mean(steps == 1) >= 0.9:  # the count starts again with each batch
         return True
-    gaps = np.diff(np.sort(np.clip(values, -1e300, 1e300)))
+    gaps = np.diff(np.sort(values))
     return bool(np.all(gaps > 0) and (np.mean(gaps == 1) >= 0.5 or values.min() >= 1e6))
 
 

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._utils import Array
-from fewlabel.columns._arrow import Arrow, distinct, matching, to_numpy
+from fewlabel.columns._arrow import Arrow, among, distinct, matching, mixed, stripped, to_numpy
+from fewlabel.columns._cells import MISSING
 
 # The one shape whose value depends on the decimal mark: 1,250 or 1.250.
 AMBIGUOUS = r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*"
@@ -102,8 +103,26 @@ def evident_mark(cells: Arrow) -> str:
     return ""
 
 
-def without_loss(cells: Arrow, mark: str) -> Array:
-    """The values of the cells that a format with types may hold as numbers, and NaN for the others."""
+def with_numbers(column: Arrow, mark: str | None, whole: bool) -> Arrow:
+    """Text for a format with types: its bare numbers as numbers; if `whole`, only where all cells are.
+
+    Without a `mark`, as for labels, it stays text unless all its values are numbers, and no two become one.
+    """
+    if mark is None:
+        values = stripped(column).unique()
+        values = values.filter(~among(values, MISSING))
+        mark = evident_mark(values) or ("" if matching(values, AMBIGUOUS).any() else ".")
+        numbers = _without_loss(values, mark or ".")
+        if not (mark and len(np.unique(numbers[np.isfinite(numbers)])) == len(values) > 0):
+            return column
+    numbers = _without_loss(column, mark)
+    if not np.array_equal(np.isnan(numbers), among(column, [""])):
+        return column if whole else mixed(column, numbers)
+    read = pa.array(numbers, from_pandas=True)
+    return read.cast(pa.int64()) if matching(column, r"[-+]?\d{0,15}").all() else read
+
+
+def _without_loss(cells: Arrow, mark: str) -> Array:
     numbers = read_plain(cells, mark)
     codes = matching(cells, rf"{CODE}|\+\d{{7,}}").any()  # also telephone numbers
     return np.where(np.isfinite(numbers) & ~codes, numbers, np.nan)

@@ -80,8 +80,6 @@ def read_column(cells: Cells, frame: Frame) -> Column:
 
 def _as_frame(X: Table) -> Frame:
     if (frame := Frame.of(X)) is None:
-        raise ValueError(
-            f"The model was fitted on a data frame, so it needs one with the same column names, "
-            f"not {type(X).__name__}."
-        )
+        needs = "so it needs one with the same column names"
+        raise ValueError(f"The model was fitted on a data frame, {needs}, not {type(X).__name__}.")
     return frame

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from fewlabel.columns.kinds import Category, Column, Number, Unused
 
 STREAM = Source(strict=False, piecemeal=True, largest=1e100)  # beyond that, sums of squares overflow
 _CODE_BITS = 16
+_FEWEST_TO_JUDGE = 32  # rows
 
 
 class StreamEncoder(TransformerMixin, BaseEstimator):
@@ -29,62 +31,50 @@ class StreamEncoder(TransformerMixin, BaseEstimator):
     gets a pattern of signs of length 1, which is nearly at right angles to any other's.
     """
 
-    def fit(self, X: Table, y: Any = None, settled: Mapping[str, Column] | None = None) -> Self:
-        """`settled` holds the columns whose reading is known already."""
-        frame, settled = _as_frame(X), settled or {}
-        columns = [settled.get(str(cells.name)) or read_column(cells, frame) for cells in frame.columns]
+    def fit(self, X: Table, y: Any = None, erased: Mapping[str, int] | None = None) -> Self:
+        """`erased` says, by column, how many of the first rows have lost their cell."""
+        frame, erased = Frame.of_any(X, STREAM), erased or {}
+        columns = [_read(cells, frame, erased.get(str(cells.name))) for cells in frame.columns]
         schema = Schema(tuple(columns))
         self.encoder_ = ColumnEncoder() if schema.used else None
         if self.encoder_:
             self.encoder_.fit_schema(schema, frame)
-        idle = [
-            cells
-            for cells, column in zip(frame.columns, columns, strict=True)
-            if isinstance(column, Unused) and column.reading.endswith(("constant", "empty"))
-        ]
+        is_idle = [isinstance(c, Unused) and c.reading.endswith(("constant", "empty")) for c in columns]
+        idle = list(compress(frame.columns, is_idle))
         firsts = {cells.name: _numbers(cells, frame)[0] for cells in idle}
         self.origins_ = {name: float(np.nan_to_num(first)) for name, first in firsts.items()}
-        self.categories_ = [column for column in columns if isinstance(column, Category)]
-        self.categories_ += [
-            Category(c.name, "", tuple(c.distinct[0])) for c in idle if np.isnan(firsts[c.name])
-        ]
+        words = [Category(c.name, "", tuple(c.distinct[0])) for c in idle if np.isnan(firsts[c.name])]
+        self.categories_ = [column for column in columns if isinstance(column, Category)] + words
         self.columns_ = schema.readings | dict.fromkeys(firsts, "constant at first")
         return self
 
     def transform(self, X: Table) -> Features:
-        frame = _as_frame(X)
+        frame = Frame.of_any(X, STREAM)
         usual = self.encoder_.transform(frame) if self.encoder_ else np.empty((frame.rows, 0), np.float32)
         places = frame.find(list(self.origins_), list(self.columns_))
-        moves = [
-            _numbers(frame[at], frame) - origin
-            for at, origin in zip(places, self.origins_.values(), strict=True)
-        ]
-        extras = [np.arcsinh(np.nan_to_num(moves)).reshape(len(moves), frame.rows).T]
+        numbers = np.reshape([_numbers(frame[at], frame) for at in places], (len(places), frame.rows))
+        extras = [np.arcsinh(np.nan_to_num(numbers.T - list(self.origins_.values())))]
         if self.categories_ or not (self.encoder_ or self.origins_):
             places = frame.find([column.name for column in self.categories_], list(self.columns_))
             codes = map(self._codes, self.categories_, map(frame.__getitem__, places))
             extras.append(sum(codes, np.zeros((frame.rows, _CODE_BITS))))
         extra = np.hstack(extras, dtype=np.float32)
-        return (
-            sp.hstack([usual, sp.csr_array(extra)], "csr")
-            if sp.issparse(usual)
-            else np.hstack([usual, extra])
-        )
+        return sp.hstack([usual, sp.csr_array(extra)], "csr") if sp.issparse(usual) else np.c_[usual, extra]
+
+    @property
+    def _used(self) -> list[Column]:
+        return self.encoder_.reader_.used if self.encoder_ else []
 
     @property
     def flagged_words(self) -> list[str]:
         """Those that recurred in place of a number."""
-        used = self.encoder_.reader_.used if self.encoder_ else []
-        return [word for column in used if isinstance(column, Number) for word in column.levels if word]
+        return [word for column in self._used if isinstance(column, Number) for word in column.levels if word]
 
     def frame_of(self, flat: Arrow, names: list[str], source: Source) -> Frame:
-        """`rows_as_frame`, but bare numbers in every column are read at once, so that width costs few
-        calls."""
-        used = self.encoder_.reader_.used if self.encoder_ else []
+        """As `rows_as_frame`, but bare numbers are read all at once, so that width costs few calls."""
         mark = source.mark or source.usual_mark
-        if not self.categories_ and all(
-            isinstance(one, Number) and one.notation in ("", mark) for one in used
-        ):
+        numeric = all(isinstance(column, Number) and column.notation in ("", mark) for column in self._used)
+        if numeric and not self.categories_:
             numbers = read_plain(flat, mark).reshape(-1, len(names))
             if (np.abs(numbers) < source.largest).all():
                 return Frame.of_pandas(pd.DataFrame(numbers, columns=names), source)
@@ -95,23 +85,25 @@ class StreamEncoder(TransformerMixin, BaseEstimator):
         new = (column.positions(texts) < 0) & ~np.isin(texts, MISSING)
         if column.name in self.origins_:
             new &= np.isnan(read_numbers(cells.text.unique()))
-        hashes = np.array(
-            [zlib.crc32(f"{column.name}={column.key(text)}".encode()) for text in texts], np.int64
-        )
-        bits = hashes[:, None] >> np.arange(_CODE_BITS) & 1
+        hashes = [zlib.crc32(f"{column.name}={column.key(text)}".encode()) for text in texts]
+        bits = np.array(hashes, np.int64)[:, None] >> np.arange(_CODE_BITS) & 1
         return (new[:, None] * (2 * bits - 1) / np.sqrt(_CODE_BITS))[codes]
 
 
 def rows_as_frame(flat: Arrow, names: list[str], source: Source) -> Frame:
     """From the cells of whole rows, one row after another."""
     starts = np.arange(0, len(flat), len(names))
-    return Frame.of_columns(
-        {name: flat.take(starts + at) for at, name in enumerate(names)}, len(starts), source
-    )
+    columns = {name: flat.take(starts + at) for at, name in enumerate(names)}
+    return Frame.of_columns(columns, len(starts), source)
 
 
-def _as_frame(X: Table) -> Frame:
-    return Frame.of(X, STREAM) or Frame.of_pandas(pd.DataFrame(X), STREAM)
+def _read(cells: Cells, frame: Frame, erased: int | None) -> Column:
+    """A column with erased cells is judged by the later rows alone, once there are enough."""
+    if erased is not None:
+        if frame.rows - erased < _FEWEST_TO_JUDGE:
+            return Unused.because(cells, "as before the stream was resumed")
+        cells = Cells(cells.name, cells.arrow[erased:])
+    return read_column(cells, frame)
 
 
 def _numbers(cells: Cells, frame: Frame) -> Array:

@@ -11,7 +11,7 @@ from fewlabel._utils import Array
 from fewlabel.columns._arrow import TEXT, Arrow, matching, to_numpy
 
 SECONDS_A_DAY = 86_400
-DAY_FIRST, MONTH_FIRST = "day/month/year", "month/day/year"
+DAY_FIRST, MONTH_FIRST = ORDERS = "day/month/year", "month/day/year"
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: i + 1 for i, name in enumerate(_NAMES.split()) for size in (3, 4, 9)}

@@ -1,8 +1,6 @@
 """File formats: cells in, cells out. What a cell means is for `fewlabel.columns` to say.
 
-`read_table` holds a file's cells, `Records` picks the rows with data, and `write_table` writes the cells
-again
-beside the results.
+`read_table` holds a file's cells, `Records` picks the rows with data, and `write_table` adds the results.
 """
 
 from fewlabel.tables._csv import inert

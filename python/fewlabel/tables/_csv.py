@@ -9,14 +9,25 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias, get_args
+from typing import Any, NamedTuple, TypeAlias, get_args
 
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel.columns import MIXED, PADDING, TEXT, Arrow, as_text, is_number, matching, read_numbers, some
+from fewlabel.columns import (
+    PADDING,
+    TEXT,
+    Arrow,
+    as_text,
+    is_number,
+    joined,
+    matching,
+    read_numbers,
+    some,
+    stored_numbers,
+)
 from fewlabel.tables._names import TOP_ROWS, find_header, numbered
 from fewlabel.tables._splitter import UNMATCHED, Quoting, Rows, Splitter
 from fewlabel.tables._table import MAX_BYTES, MAX_CELLS, Dialect, Reading, Table, check_size, progress
@@ -35,11 +46,10 @@ class _QuotingError(ValueError):
 
 def detect_encoding(sample: bytes) -> str:
     """Of some bytes from a text, which may stop anywhere. Valid Unicode is never taken for a code page."""
-    whole = re.match(rb"(?s)(?:....)*(?=[\0-/])", sample) if len(sample) >= _BLOCK else None  # characters
+    if len(sample) >= _BLOCK and (whole := re.match(rb"(?s)(?:....)*(?=[\0-/])", sample)):
+        sample = whole[0]  # ends between two characters
     names = [*_UNICODE, *_CODE_PAGES]
-    matches = charset_normalizer.from_bytes(
-        whole[0] if whole else sample, threshold=math.inf, cp_isolation=names
-    )
+    matches = charset_normalizer.from_bytes(sample, threshold=math.inf, cp_isolation=names)
     ranks = [
         (name not in _UNICODE, round(match.chaos, 1), names.index(name))
         for match in matches
@@ -54,131 +64,104 @@ def blocks(opener: Opener) -> Iterator[bytes]:
 
 
 def check_length(path: Path, opener: Opener) -> tuple[int, bool, bytes]:
-    """Refuse too much text before any is kept. Gives the number of lines, whether any has a quotation mark,
-    and the
-    first block that is not ASCII."""
+    """Refuse too much text. Gives its lines, whether it has a quotation mark, and a block beyond ASCII."""
     size, returns, newlines, quoted, telling = 0, 0, 0, False, b""
     for block in blocks(opener):
-        size, returns, newlines = (
-            size + len(block),
-            returns + block.count(b"\r"),
-            newlines + block.count(b"\n"),
-        )
+        size += len(block)
+        returns += block.count(b"\r") if b"\r" in block else 0  # looking is much faster than counting
+        newlines += block.count(b"\n")
         quoted, telling = quoted or b'"' in block, telling or (b"" if block.isascii() else block)
         if size > MAX_BYTES or max(returns, newlines) > MAX_LINES:
-            raise ValueError(
-                f"{path} holds over {MAX_BYTES // 10**9} GB or {MAX_LINES:,} lines of text, the limit."
-            )
+            raise ValueError(f"{path} holds over {MAX_BYTES // 10**9} GB or {MAX_LINES:,} lines, the limit.")
     return max(returns, newlines) + 1, quoted, telling
 
 
 def read_csv(path: Path, opener: Opener, expected: Sequence[str], reading: Reading) -> Table:
     lines, quoted, telling = check_length(path, opener)
-    read = partial(
-        _read, path, opener, expected, reading, reading.encoding or detect_encoding(telling), lines, quoted
-    )
-    try:
-        return read("doubled")
-    except _QuotingError as error:
-        for quoting in get_args(Quoting)[1:] if quoted else ():
-            try:
-                return read(quoting)
-            except _QuotingError:
-                continue
-        raise error from None
-    except UnicodeError as error:
-        raise ValueError(f"{path} cannot be decoded: {error}. Name its encoding with --encoding.") from error
+    encoding, first_error = reading.encoding or detect_encoding(telling), None
+    for quoting in get_args(Quoting):
+        try:
+            return _Text(path, opener, encoding, lines, quoted, quoting).read(expected, reading)
+        except _QuotingError as error:
+            first_error = first_error or str(error)
+        except UnicodeError as error:
+            raise ValueError(f"{path} cannot be decoded: {error}. Name its --encoding.") from error
+    raise ValueError(first_error)
 
 
-def _read(
-    path: Path, opener: Opener, expected: Sequence[str], reading: Reading, encoding: str, lines: int, quoted:
-    bool,
-    quoting: Quoting,
-) -> Table:  # fmt: skip
-    def begin() -> tuple[Splitter, Iterator[bytes]]:
-        splitter, rest = Splitter(encoding), blocks(opener)
-        splitter.quotings = [quoting]
-        while len(splitter.lines) < 100 * TOP_ROWS and sum(map(len, splitter.lines)) < 8 * _BLOCK:
+class _Text(NamedTuple):
+    """A file, and one way to take its quotation marks."""
+
+    path: Path
+    opener: Opener
+    encoding: str
+    lines: int
+    quoted: bool
+    quoting: Quoting
+
+    def read(self, expected: Sequence[str], reading: Reading) -> Table:
+        splitter, rest = self._begin()
+        top, starts = splitter.survey(expected if reading.has_header else [])
+        if self.quoting == "none" and splitter.delimiter != "\t":
+            raise _QuotingError
+        place, has_header = find_header(top, expected, reading.has_header)
+        first, width = splitter.lines[starts[place]], len(top[place]) if has_header else max(map(len, top))
+        newline = first[len(first.rstrip("\r\n")) :] or "\n"
+        dialect = Dialect(splitter.delimiter, newline, self.encoding, splitter.marked)
+
+        def batches(splitter: Splitter, rest: Iterator[bytes]) -> Iterator[Rows]:
+            splitter.delimiter, count, waiting = dialect.delimiter, 0, 0
+            splitter.settle(first, width)
+            splitter.drop(starts[place])
+            for block in progress(chain(rest, [b""]), "Reading"):
+                splitter.add(block, final=not block)
+                if not block or len(splitter.lines) > 2 * waiting:  # an open cell waits until it doubles
+                    rows = splitter.take(patient=bool(block))
+                    count, waiting = count + len(rows.cells), len(splitter.lines)
+                    check_size(self.path, count - has_header, width)
+                    yield self._checked(rows, width)
+
+        check_size(self.path, 0 if self.quoted else self.lines - starts[place] - 2, width)
+        if self.lines * width > MAX_CELLS:  # count the rows before any is kept
+            sum(1 for _ in batches(*self._begin()))
+        parts = [(r.columns(width), r.lines[:-1], r.sizes, r.doubtful) for r in batches(splitter, rest)]
+        lines, sizes, doubtful = (np.concatenate([part[i] for part in parts]).astype(int) for i in (1, 2, 3))
+        columns = [pa.concat_arrays([part[0].pop(0) for part in parts]) for _ in range(width)]  # frees each
+        header = [column[0].as_py() for column in columns] if has_header else numbered(width)
+        # Without a header, the usual row says how many fields are enough.
+        named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
+        short = lines[sizes < (named if has_header else np.median(sizes[(sizes > 1) | (width == 1)]))]
+        advice = "A quoted cell spans lines that look like rows, so check its quotation marks"
+        notes = reading.notes(self.encoding) + [f"{advice}: line {some(doubtful)}."] * bool(len(doubtful))
+        columns, lines = [each[int(has_header) :] for each in columns], lines[int(has_header) :]
+        above = [[] if row == [""] else row for row in top[:place]]
+        return Table(self.path, header, columns, lines, above, notes, dialect, short=short)
+
+    def _begin(self) -> tuple[Splitter, Iterator[bytes]]:
+        """With enough lines to find the header in, and the blocks that follow."""
+        splitter, rest, block = Splitter(self.encoding), blocks(self.opener), b"?"
+        splitter.quotings = [self.quoting]
+        while block and len(splitter.lines) < 100 * TOP_ROWS and sum(map(len, splitter.lines)) < 8 * _BLOCK:
             splitter.add(block := next(rest, b""), final=not block)
-            if not block:
-                break
+        if not any(line.strip(PADDING) for line in splitter.lines):
+            raise ValueError(f"{self.path} is empty.")
+        if "\0" in splitter.lines[0].strip(PADDING):
+            raise ValueError(f"{self.path} is not {self.encoding} text. Is it --encoding utf-16-le?")
         return splitter, rest
 
-    splitter, rest = begin()
-    if not any(line.strip(PADDING) for line in splitter.lines):
-        raise ValueError(f"{path} is empty.")
-    if "\0" in splitter.lines[0].strip(PADDING):
-        raise ValueError(f"{path} is not {encoding} text. If it is UTF-16, add --encoding utf-16-le.")
-    top, starts = splitter.survey(expected if reading.has_header else [])
-    if quoting == "none" and splitter.delimiter != "\t":
-        raise _QuotingError
-    place, has_header = find_header(top, expected, reading.has_header)
-    first, width = splitter.lines[starts[place]], len(top[place]) if has_header else max(map(len, top))
-    dialect = Dialect(
-        splitter.delimiter, first[len(first.rstrip("\r\n")) :] or "\n", encoding, splitter.marked
-    )
-
-    def batches(splitter: Splitter, rest: Iterator[bytes]) -> Iterator[Rows]:
-        splitter.delimiter, count, waiting = dialect.delimiter, 0, 0
-        splitter.settle(first, width)
-        splitter.drop(starts[place])
-        for block in progress(chain(rest, [b""]), "Reading"):
-            splitter.add(block, final=not block)
-            if (
-                not block or len(splitter.lines) > 2 * waiting
-            ):  # an open cell is read again only once it doubles
-                rows = splitter.take(patient=bool(block))
-                count, waiting = count + len(rows.cells), len(splitter.lines)
-                check_size(path, count - has_header, width)
-                _check_rows(path, rows, width, quoted)
-                yield rows
-
-    check_size(path, 0 if quoted else lines - starts[place] - 2, width)
-    if lines * width > MAX_CELLS:  # count the rows before any is kept
-        sum(1 for _ in batches(*begin()))
-    parts = [
-        (rows.columns(width), rows.lines[:-1], rows.sizes, rows.doubtful) for rows in batches(splitter, rest)
-    ]
-    numbers, sizes, doubtful = (np.concatenate([part[i] for part in parts]).astype(int) for i in (1, 2, 3))
-    columns = [
-        pa.concat_arrays([part[0].pop(0) for part in parts]) for _ in range(width)
-    ]  # frees each in turn
-    header = [column[0].as_py() for column in columns] if has_header else numbered(width)
-    # Without a header, the usual row says how many fields are enough.
-    named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
-    enough = named if has_header else np.median(sizes[(sizes > 1) | (width == 1)])
-    notes = [f"Read as {encoding} text; --encoding names another."] * (
-        encoding != "utf-8" and not reading.encoding
-    )
-    advice = "A quoted cell spans lines that look like rows, so check its quotation marks"
-    notes += [f"{advice}: line {some(doubtful)}."] * bool(len(doubtful))
-    body, above = slice(int(has_header), None), [[] if row == [""] else row for row in top[:place]]
-    return Table(
-        path,
-        header,
-        [each[body] for each in columns],
-        numbers[body],
-        sizes[body] < enough,
-        above,
-        notes,
-        dialect,
-    )
-
-
-def _check_rows(path: Path, rows: Rows, width: int, quoted: bool) -> None:
-    for row, (fault, _) in rows.faults.items():
-        if fault == UNMATCHED:
-            raise _QuotingError(
-                f"{path}, line {rows.lines[row]}: {fault}. Check them in that row and the next."
+    def _checked(self, rows: Rows, width: int) -> Rows:
+        for row, (fault, _) in rows.faults.items():
+            place = f"{self.path}, line {rows.lines[row]}"
+            if fault == UNMATCHED:
+                raise _QuotingError(f"{place}: {fault}. Check them in that row and the next.")
+            advice = " Save it as UTF-8, or name its encoding, as in --encoding cp1252."
+            raise ValueError(f"{place} is {fault}.{advice * fault.endswith('text')}")
+        for row in rows.overlong(width):
+            raise (_QuotingError if self.quoted else ValueError)(
+                f"{self.path}, line {rows.lines[row]}: {rows.sizes[row]} fields, but the table has {width} "
+                "columns. Name every column, and put a value that contains the delimiter in quotation marks."
             )
-        advice = " Save it as UTF-8, or name its encoding, as in --encoding cp1252." * fault.endswith("text")
-        raise ValueError(f"{path}, line {rows.lines[row]} is {fault}.{advice}")
-    for row in rows.overlong(width):
-        raise (_QuotingError if quoted else ValueError)(
-            f"{path}, line {rows.lines[row]}: {rows.sizes[row]} fields, but the table has {width} columns. "
-            "Name "
-            "every column, and put a value that contains the delimiter in quotation marks."
-        )
+        return rows
 
 
 def inert(cells: Arrow) -> Arrow:
@@ -195,51 +178,48 @@ def write_csv(table: Table, path: Path, decimal_mark: str, encoding: str | None)
     by_suffix = {".tsv": "\t", ".csv": "," if own.delimiter == "\t" else own.delimiter}
     delimiter = by_suffix.get(Path(name).suffix, own.delimiter)
 
-    def text(columns: list[Arrow], added: Sequence[int]) -> str:
+    def text(columns: list[Arrow]) -> str:
         """Cells that were in a text file already stay as they are."""
-        fields = [
-            _field(column, delimiter, decimal_mark, place in added or not table.dialect)
-            for place, column in enumerate(columns)
-        ]
+        is_new = [place in table.results or not table.dialect for place in range(len(columns))]
+        fields = map(partial(_field, delimiter=delimiter, decimal_mark=decimal_mark), columns, is_new)
         rows = pc.binary_join_element_wise(*fields, pa.scalar(delimiter, TEXT))
-        return _joined(rows, own.newline) + own.newline
+        return str(_content(joined(rows, own.newline)), "utf-8")
+
+    def pieces() -> Iterator[str]:
+        yield "\ufeff" * own.marked
+        for row in [*table.above, table.header]:
+            is_note = row[:1] in (["sep="], [f"sep={own.delimiter}"])  # Excel's, of the delimiter
+            cells = [pa.array([cell], TEXT) for cell in row or [""]]
+            yield f"sep={delimiter}{own.newline}" if is_note else text(cells)
+        step = _CELLS_WRITTEN_AT_ONCE // len(table.columns)
+        for start in progress(range(0, len(table.lines), step), "Writing"):
+            yield text([column.slice(start, step) for column in table.columns])
 
     with path.open("wb") as raw:
         packed = gzip.GzipFile("", "wb", 4, raw, mtime=0) if name != path.name.lower() else raw
         with io.TextIOWrapper(packed, own.encoding, newline="") as file:
             try:
-                file.write("\ufeff" * own.marked)
-                for row in [*table.above, table.header]:
-                    if row and row[0] in ("sep=", f"sep={own.delimiter}"):  # Excel's note of the delimiter
-                        file.write(f"sep={delimiter}{own.newline}")
-                    else:
-                        file.write(text([pa.array([cell], TEXT) for cell in row or [""]], table.results))
-                step = _CELLS_WRITTEN_AT_ONCE // len(table.columns)
-                for start in progress(range(0, len(table.lines), step), "Writing"):
-                    file.write(text([column.slice(start, step) for column in table.columns], table.results))
+                file.writelines(pieces())
             except UnicodeEncodeError as error:
-                raise ValueError(
-                    f"The output holds {error.object[error.start : error.end][:20]!r}, which {own.encoding} "
-                    "text "
-                    "cannot. Name an .xlsx file as the output, or use UTF-8."
-                ) from error
+                fault = f"holds {error.object[error.start]!r}, which {own.encoding} text cannot"
+                raise ValueError(f"The output {fault}. Name an .xlsx file, or use UTF-8.") from error
 
 
-def _field(column: Arrow, delimiter: str, decimal_mark: str, is_new: bool) -> Arrow:
+def _field(column: Arrow, is_new: bool, delimiter: str, decimal_mark: str) -> Arrow:
     cells = as_text(column)
-    if decimal_mark != "." and (is_number(column) or column.type == MIXED):
-        numbers = (pc.struct_field(column, "cell_number") if column.type == MIXED else column).is_valid()
-        cells = pc.if_else(numbers, pc.replace_substring(cells, ".", decimal_mark), cells)
+    if decimal_mark != "." and (numbers := stored_numbers(column)) is not None:
+        cells = pc.if_else(numbers.is_valid(), pc.replace_substring(cells, ".", decimal_mark), cells)
     if is_new and not (is_number(column) or pa.types.is_boolean(column.type)):
         cells = inert(cells)
-    special, content = f'"\r\n{delimiter}', _joined(cells, "")
-    if not any(character in content for character in special):
+    special, content = f'"\r\n{delimiter}', _content(cells)
+    if not any(byte in content for byte in special.encode()):
         return cells
-    mark, nothing = pa.scalar('"', TEXT), pa.scalar("", TEXT)
-    quoted = pc.binary_join_element_wise(mark, pc.replace_substring(cells, '"', '""'), mark, nothing)
+    quoted = joined('"', pc.replace_substring(cells, '"', '""'), '"')
     return pc.if_else(pc.match_substring_regex(cells, f"[{special}]"), quoted, cells)
 
 
-def _joined(cells: Arrow, separator: str) -> str:
-    as_one_list = pa.LargeListArray.from_arrays([0, len(cells)], cells)
-    return pc.binary_join(as_one_list, pa.scalar(separator, TEXT))[0].as_py()
+def _content(cells: Arrow) -> bytes:
+    """All of them, end to end."""
+    _, offsets, data = cells.buffers()
+    start, end = np.frombuffer(offsets, np.int64)[[cells.offset, cells.offset + len(cells)]]
+    return data[start:end].to_pybytes()

@@ -6,9 +6,8 @@ import io
 import lzma
 import re
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,28 +18,11 @@ from fewlabel.tables._csv import Opener, blocks, detect_encoding, read_csv, writ
 from fewlabel.tables._json import LEAD, read_json
 from fewlabel.tables._names import is_given_header
 from fewlabel.tables._parquet import read_parquet, write_parquet
-from fewlabel.tables._table import MAX_BYTES, Reading, Table
+from fewlabel.tables._table import MAX_BYTES, Reading, Table, undamaged
 
 _TYPED = {".xlsx": "excel", ".xlsm": "excel", ".parquet": "parquet", ".pq": "parquet"}
-_PACKINGS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
-_FOREIGN = {
-    ".numbers",
-    ".feather",
-    ".arrow",
-    ".orc",
-    ".npy",
-    ".npz",
-    ".pkl",
-    ".xml",
-    ".html",
-    ".pdf",
-    ".zst",
-    ".tar",
-}
+_PACKINGS = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+_FOREIGN = re.compile(r"\.(numbers|feather|arrow|orc|np[yz]|pkl|xml|html|pdf|zst|tar)")
 _READ_ONLY = {".xls", ".xlsb", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".bz2", ".xz", ".gzip"}
 
 
@@ -48,9 +30,9 @@ def output_format(path: Path) -> str:
     """One of "excel", "parquet" and "text"; the last for a name that promises nothing else."""
     name = path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in _FOREIGN | _READ_ONLY or (suffix in _TYPED and name.endswith(".gz")):
+    if _FOREIGN.fullmatch(suffix) or suffix in _READ_ONLY or (suffix in _TYPED and name.endswith(".gz")):
         raise ValueError(
-            f"{path}: writing this kind of file is not supported. Use .csv, .tsv, .csv.gz, .xlsx or .parquet."
+            f"{path}: writing this is not supported. Use .csv, .tsv, .csv.gz, .xlsx or .parquet."
         )
     return _TYPED.get(suffix, "text")
 
@@ -65,10 +47,8 @@ def _recognise(path: Path) -> tuple[str, Opener]:
         start, suffix = file.read(8), path.suffix.lower()
     if not start:
         raise ValueError(f"{path} is empty.")
-    if suffix in _FOREIGN:
-        raise ValueError(
-            f"{path}: this kind of file is not supported. Save the table as CSV, .xlsx or Parquet."
-        )
+    if _FOREIGN.fullmatch(suffix):
+        raise ValueError(f"{path}: this kind of file is not supported. Save it as CSV, .xlsx or Parquet.")
     if start.startswith(b"PAR1") or _TYPED.get(suffix) == "parquet":
         return "parquet", opener
     if start.startswith(b"\xd0\xcf\x11\xe0") or suffix in _TYPED:
@@ -80,23 +60,15 @@ def _recognise(path: Path) -> tuple[str, Opener]:
             return "excel", opener
         if len(names) != 1:
             raise ValueError(f"{path} holds {len(names)} files. Unpack it, and name the table.")
-        opener = partial(_unzip, opener, names[0])
-    for magic, unpack in _PACKINGS.items():
+        opener = partial(_unpack, opener, lambda file: zipfile.Path(file, names[0]).open("rb"))
+    for magic, packing in _PACKINGS.items():
         if start.startswith(magic):
-            opener = partial(_unpack, opener, unpack)
+            opener = partial(_unpack, opener, packing.open)
     start = next(blocks(opener), b"").lstrip(LEAD)
     if start.startswith((b"PK\x03\x04", b"PAR1", b"<?xml", b"<html", b"<!DOC", b"<table")):
-        raise ValueError(
-            f"{path} holds no delimited text, but a web page, XML or a packed file. Save it as CSV or .xlsx."
-        )
+        raise ValueError(f"{path} holds a web page, XML or a packed file. Save the table as CSV or .xlsx.")
     is_json = re.match(rb'(\[\s*)?\{\s*"', start) or ".json" in "".join(path.suffixes[-2:])
     return "json" if is_json else "text", opener
-
-
-@contextmanager
-def _unzip(opener: Opener, name: str) -> Iterator[IO[bytes]]:
-    with opener() as file, zipfile.ZipFile(file) as archive, archive.open(name) as member:
-        yield member
 
 
 @contextmanager
@@ -105,56 +77,34 @@ def _unpack(opener: Opener, unpack: Callable[..., Any]) -> Iterator[IO[bytes]]:
         yield unpacked
 
 
-@contextmanager
-def _unpacking(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (
-        EOFError,
-        zlib.error,
-        gzip.BadGzipFile,
-        zipfile.BadZipFile,
-        lzma.LZMAError,
-        RuntimeError,
-    ) as error:
-        raise ValueError(
-            f"{path} cannot be read to its end, as a whole gzip or zip file can: {error}."
-        ) from error
-
-
 def read_table(path: Path, expected: Sequence[str], reading: Reading) -> Table:
     """`expected` names columns by which to know the header, the delimiter and the sheet."""
-    with _unpacking(path):
+    with undamaged(path):
         kind, opener = _recognise(path)
-        if reading.sheet is not None and kind != "excel":
+        if kind == "excel":
+            return workbooks.read_workbook(path, expected, reading)
+        if reading.sheet is not None:
             raise ValueError(f"--sheet is for Excel workbooks, and {path} is not one.")
         if kind == "text":
             return read_csv(path, opener, expected, reading)
-        if kind == "json":
-            table = read_json(path, opener)
-    if kind == "excel":
-        return workbooks.read_workbook(path, expected, reading)
-    table = read_parquet(path) if kind == "parquet" else table
+        table = read_json(path, opener) if kind == "json" else read_parquet(path)
     if not (reading.has_header or is_given_header(table.header)):
         raise ValueError(f"{path} names its columns, as this format always does. Leave out --no-header.")
     return table
 
 
 @contextmanager
-def open_text(path: Path, expected: Sequence[str], reading: Reading) -> Iterator[tuple[IO[bytes], str]]:
-    """Any table as delimited text, and its encoding. Text is not held in memory, nor read to its end
-    first."""
-    with TemporaryDirectory() as folder, _unpacking(path):
-        if not path.is_file():
-            with path.open("rb", buffering=0) as pipe:
-                yield pipe, reading.encoding or "utf-8"
-            return
+def open_text(path: Path | IO[bytes], expected: Sequence[str], reading: Reading) -> Iterator[tuple[Any, str]]:
+    """Any table as the bytes of delimited text, and their encoding. Text is read as it is needed."""
+    if not (isinstance(path, Path) and path.is_file()):
+        with path.open("rb", buffering=0) if isinstance(path, Path) else nullcontext(path) as pipe:
+            yield pipe, reading.encoding or "utf-8"
+        return
+    with TemporaryDirectory() as folder, undamaged(path):
         kind, opener = _recognise(path)
         if kind != "text":
-            write_csv(
-                read_table(path, expected, reading), copy := Path(folder, "rows.csv"), ".", reading.encoding
-            )
-            opener = partial(copy.open, "rb")
+            opener = partial(open, copy := Path(folder, "rows.csv"), "rb")
+            write_csv(read_table(path, expected, reading), copy, ".", reading.encoding)
         with opener() as file:
             yield file, reading.encoding or detect_encoding(next(blocks(opener), b""))
 
@@ -166,10 +116,7 @@ def check_fits(table: Table, path: Path, more_columns: int) -> None:
 
 
 def write_table(table: Table, path: Path, reading: Reading, aids: workbooks.Aids | None = None) -> list[str]:
-    """Text takes the decimal mark of its new numbers from `reading`, and its encoding if it has none yet.
-
-    Gives notes for the summary.
-    """
+    """Gives notes for the summary. Text takes its decimal mark from `reading`, and any encoding it lacks."""
     kind = output_format(path)
     if kind == "excel":
         return workbooks.write_workbook(table, path, aids)

@@ -37,10 +37,8 @@ def columns_like(name: str, names: Sequence[str]) -> list[str]:
     """The columns that `name` may mean. Letter case matters only where it tells columns apart."""
     if name.strip(PADDING) in names:
         return [name.strip(PADDING)]
-    folded = fold_name(name)
-    return [known for known in names if fold_name(known) == folded] or [
-        known for known in names if known == f"column{folded}"
-    ]
+    alike = [known for known in names if fold_name(known) == fold_name(name)]
+    return alike or [known for known in names if known == f"column{fold_name(name)}"]
 
 
 def find_column(name: str, names: Sequence[str]) -> str:
@@ -111,8 +109,6 @@ def _is_data(rows: Sequence[Sequence[str]], place: int, expected: Sequence[str])
     column = next((i for i, cell in enumerate(row) if count_expected([cell], expected)), 0)
     recurs = any(other != row and other[column : column + 1] == row[column : column + 1] for other in rows)
     above = rows[max(place - _MOST_NOTES, 0) : place]
-    follows_data = place >= _MOST_NOTES and all(
-        len(other) == len(row) and other[-1:] != [""] for other in above
-    )
+    follows_data = place >= _MOST_NOTES and all(len(one) == len(row) and one[-1:] != [""] for one in above)
     # Years and other whole numbers do name columns.
     return recurs or follows_data or any(re.fullmatch(r"-?\d+[.,]\d+", cell.strip()) for cell in row)

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,10 @@ _SPARK_TYPES |= {"string": "string", "large_string": "string"}
 @contextmanager
 def open_parquet(path: Path, unit: str = "us", **options: Any) -> Iterator[Any]:
     """`unit` is that of INT96 timestamps. In nanoseconds, Spark's far dates for "never" would wrap around."""
+    options |= {"coerce_int96_timestamp_unit": unit, "page_checksum_verification": True}
     with path.open("rb") as source:
         try:
-            yield pq.ParquetFile(
-                source, coerce_int96_timestamp_unit=unit, page_checksum_verification=True, **options
-            )
+            yield pq.ParquetFile(source, **options)
         except (pa.ArrowException, OSError) as error:
             if getattr(error, "errno", None) or isinstance(error, MemoryError):  # not the file's fault
                 raise
@@ -55,10 +55,9 @@ def check_groups(path: Path, groups: Sequence[int]) -> None:
             size -= chunk.total_uncompressed_size
             with open_parquet(path, metadata=about, read_dictionary=None if dense else [leaf]) as file:
                 for values in _leaf_values(file, [group], leaf, 64 if dense else _BATCH_ROWS):
-                    coded = pa.types.is_dictionary(values.type)
-                    lengths = (
-                        pc.binary_length(values.dictionary).take(values.indices) if coded else [values.nbytes]
-                    )
+                    lengths = [values.nbytes]
+                    if pa.types.is_dictionary(values.type):
+                        lengths = pc.binary_length(values.dictionary).take(values.indices)
                     if (size := size + pc.sum(lengths, min_count=0).as_py()) > MAX_BYTES:
                         break
     if size > MAX_BYTES:
@@ -126,10 +125,8 @@ def read_parquet(path: Path) -> Table:
 
 
 def from_arrow(path: Path, content: pa.Table) -> Table:
-    lines, short = np.arange(1, len(content) + 1), np.zeros(len(content), bool)
-    return Table(
-        path, content.column_names, list(map(readable, content.columns)), lines, short, stored=content
-    )
+    columns = list(map(readable, content.columns))
+    return Table(path, content.column_names, columns, np.arange(1, len(content) + 1), stored=content)
 
 
 def with_columns(content: pa.Table, columns: dict[str, Arrow]) -> pa.Table:
@@ -137,16 +134,11 @@ def with_columns(content: pa.Table, columns: dict[str, Arrow]) -> pa.Table:
     the file's schema, so that must follow."""
     names, metadata = unique_names(content.column_names), content.schema.metadata or {}
     for name, column in columns.items():
-        content = (
-            content.set_column(names.index(name), name, column)
-            if name in names
-            else content.append_column(name, column)
-        )
+        put = partial(content.set_column, names.index(name)) if name in names else content.append_column
+        content = put(name, column)
     if b"pandas" in metadata:
         about = json.loads(metadata[b"pandas"])
-        about["columns"] = [
-            one for one in about["columns"] if one.get("field_name", one["name"]) not in columns
-        ]
+        about["columns"] = [c for c in about["columns"] if c.get("field_name", c["name"]) not in columns]
         if [level["pandas_type"] for level in about.get("column_indexes", [])] != ["unicode"]:
             about["column_indexes"] = []  # the new names are neither numbers nor tuples
         metadata[b"pandas"] = json.dumps(about)
@@ -154,12 +146,8 @@ def with_columns(content: pa.Table, columns: dict[str, Arrow]) -> pa.Table:
     if about and all(str(column.type) in _SPARK_TYPES for column in columns.values()):
         fields = {field["name"]: field for field in about["fields"]}
         for name, column in columns.items():
-            fields[name] = {
-                "name": name,
-                "type": _SPARK_TYPES[str(column.type)],
-                "nullable": True,
-                "metadata": {},
-            }
+            kind = _SPARK_TYPES[str(column.type)]
+            fields[name] = {"name": name, "type": kind, "nullable": True, "metadata": {}}
         metadata[_SPARK_SCHEMA] = json.dumps(about | {"fields": list(fields.values())})
     metadata = {key: value for key, value in metadata.items() if not key.endswith(b"avro.schema")}
     return content.replace_schema_metadata(metadata or None)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -31,35 +32,33 @@ class Records:
         if table.stored is None:
             empty = _rows_where(table, lambda cells, _: matching(cells, "(```)?"))
             headers = _rows_where(table, lambda cells, name: among(cells, [name.strip(PADDING)]))
-            layout = np.flatnonzero([] if table.layout is None else table.layout)
+            layout = np.flatnonzero(np.isin(table.lines, table.layout))
             rows = np.delete(rows, np.concatenate([empty, headers, layout]))
-            for end, holds, what in [
-                *[(0, _starts_with_heading, "units or headings")] * 2,
-                (-1, _ends_with_totals, "totals"),
-            ]:
+            heading = 0, _starts_with_heading, "units or headings"
+            for end, holds, what in heading, heading, (-1, _ends_with_totals, "totals"):
                 if len(rows) > 2 and holds(table, rows):
                     notes.append(f"Taken for {what}, not data: {table.unit} {table.lines[rows[end]]}.")
                     rows = np.delete(rows, end)
         if not len(rows):
             raise ValueError(f"{table.path} has a header, but no rows.")
-        if len(short := table.lines[rows][table.short[rows]]):
+        if len(short := table.lines[rows][np.isin(table.lines[rows], table.short)]):
             notes.append(f"Too few fields, so kept as unlabelled: line {some(short)}.")
         return cls(table, rows, notes)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    @property
+    @cached_property
     def lines(self) -> Array:
         return self.table.lines[self.rows]
 
-    @property
+    @cached_property
     def short(self) -> Array:
-        return self.table.short[self.rows]
+        return np.isin(self.lines, self.table.short)
 
-    @property
+    @cached_property
     def hidden(self) -> Array:
-        return np.zeros(len(self), bool) if self.table.hidden is None else self.table.hidden[self.rows]
+        return np.isin(self.lines, self.table.hidden)
 
     def column(self, name: str) -> Arrow:
         """In the type that the file gave it."""
@@ -72,7 +71,7 @@ class Records:
 
     def place(self, record: int | np.integer) -> str:
         """For a message."""
-        return f"{self.table.unit} {self.table.lines[self.rows[record]]}"
+        return f"{self.table.unit} {self.lines[record]}"
 
     def spread(self, values: Arrow) -> Arrow:
         """A value for each record as one for each row of the table, null where that is no record."""
@@ -91,25 +90,23 @@ def _rows_where(table: Table, holds: Callable[[Arrow, str], Array]) -> Array:
 
 
 def _starts_with_heading(table: Table, rows: Array) -> bool:
-    """Whether the first row has no number, but words above numbers or, as in a survey, above other
-    answers."""
+    """Whether the first row has no number, but words above numbers or, as in a survey, above answers."""
     votes = Counter[str]()
     for column in table.columns:
         cells = stripped(column.take(rows[:_LOOKED_AT]))
         numbers, present = np.isfinite(read_numbers(cells)), ~among(cells, MISSING)
         if numbers[0]:
             return False
-        if present[0]:
-            below = slice(2, None)  # the second row may be a heading too
-            values = cells[below].filter(present[below])
-            if numbers.any() and np.array_equal(numbers[below], present[below]):
-                votes["above numbers"] += 1
-            elif among(stripped(column.take(rows[below])), [cells[0].as_py()]).any():
-                votes["usual"] += 1
-            else:
-                votes[
-                    "above answers" if 0 < _REPEATS * len(values.unique()) <= len(values) else "unknown"
-                ] += 1
+        if not present[0]:
+            continue
+        below = slice(2, None)  # the second row may be a heading too
+        values = cells[below].filter(present[below])
+        if numbers.any() and np.array_equal(numbers[below], present[below]):
+            votes["above numbers"] += 1
+        elif among(stripped(column.take(rows[below])), [cells[0].as_py()]).any():
+            votes["usual"] += 1
+        else:
+            votes["above answers" if 0 < _REPEATS * len(values.unique()) <= len(values) else "unknown"] += 1
     odd = votes["above numbers"] + votes["above answers"]
     return 2 * votes["above numbers"] > votes.total() or (odd > 1 and not votes["usual"])
 

@@ -11,24 +11,26 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._utils import Array
-from fewlabel.columns import PADDING, TEXT, Arrow, matching, to_numpy
+from fewlabel.columns import TEXT, Arrow, among, matching, stripped, to_numpy
 from fewlabel.tables._names import TOP_ROWS, count_expected
 from fewlabel.tables._table import MAX_COLUMNS
 
 MAX_LINE = 2**24  # characters, also of a quoted cell
 UNMATCHED = "its quotation marks do not match"
 _DELIMITERS = "\t;|,"  # the first wins a tie, as it is the least likely to be part of a value
+_ESCAPED = re.compile(r'\\([\\"])')
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 # How a quotation mark is written inside a cell: as "", as \\", or as it is, since no cell is quoted.
 Quoting: TypeAlias = Literal["doubled", "backslash", "none"]
+_Parsed: TypeAlias = tuple[list[str], int, str]  # a row's cells, the lines that they take, and their fault
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,18 @@ class Rows:
     def overlong(self, width: int) -> Array:
         """The rows that have something beyond that many cells."""
         rows = np.flatnonzero(self.sizes > width)
-        surplus = pc.binary_join(pc.list_slice(self.cells.take(rows), width), pa.scalar("", TEXT))
-        return rows[to_numpy(pc.not_equal(pc.utf8_trim(surplus, PADDING), ""))]
+        return rows[filled(pc.list_slice(self.cells.take(rows), width))]
 
     def columns(self, width: int) -> list[Arrow]:
         """With blanks where a row is short."""
         starts, sizes = to_numpy(self.cells.offsets)[:-1], self.sizes
         places = (pa.array(starts + place, mask=sizes <= place) for place in range(width))
         return [self.cells.values.take(each).fill_null("") for each in places]
+
+
+def filled(rows: Arrow) -> Array:
+    """Whether each list of cells holds more than padding."""
+    return ~among(stripped(pc.binary_join(rows, pa.scalar("", TEXT))), [""])
 
 
 class Splitter:
@@ -88,10 +94,7 @@ class Splitter:
         def top(delimiter: str) -> tuple[list[list[str]], list[int]]:
             self.delimiter, self.spaced = delimiter, True
             rows = self._split(self.lines[: 100 * TOP_ROWS], patient=False, most=TOP_ROWS)
-            cells = [
-                rows.faults[at][1] if at in rows.faults else row
-                for at, row in enumerate(rows.cells.to_pylist())
-            ]
+            cells = [rows.faults.get(at, ("", row))[1] for at, row in enumerate(rows.cells.to_pylist())]
             return cells, (rows.lines - self.number).tolist()
 
         def merit(delimiter: str) -> tuple[int, float]:
@@ -151,10 +154,8 @@ class Splitter:
             cells = pa.concat_arrays([cells, pa.array(parsed, cells.type)]).take(order)
         return Rows(cells, firsts + self.number, faults, doubtful)
 
-    def _read_row(
-        self, lines: list[str], at: int, patient: bool, most: int
-    ) -> tuple[list[str], int, str] | None:
-        """The cells, the lines that they take, and their fault; None if later lines must decide."""
+    def _read_row(self, lines: list[str], at: int, patient: bool, most: int) -> _Parsed | None:
+        """None if later lines must decide."""
         if len(lines[at]) > MAX_LINE:
             return [], 1, f"over {MAX_LINE:,} characters long"
         end, starved, overlong = min(len(lines), at + most), False, None
@@ -162,17 +163,12 @@ class Splitter:
         def following(quoting: Quoting) -> Iterator[str]:
             nonlocal starved
             for line in map(lines.__getitem__, range(at, end)):
-                yield (
-                    line
-                    if quoting == "doubled"
-                    else re.sub(r'\\([\\"])', lambda m: m[1] * (1 + (m[1] == '"')), line)
-                )
+                yield line if quoting == "doubled" else _ESCAPED.sub(lambda m: m[1].replace('"', '""'), line)
             starved = end - at < most
 
+        dialect: dict[str, Any] = {"delimiter": self.delimiter, "strict": True}
         for quoting in [each for each in self.quotings if each != "none"]:
-            reader = csv.reader(
-                following(quoting), delimiter=self.delimiter, skipinitialspace=self.spaced, strict=True
-            )
+            reader = csv.reader(following(quoting), skipinitialspace=self.spaced, **dialect)
             try:
                 cells = next(reader) or [""]
             except csv.Error:

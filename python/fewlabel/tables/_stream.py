@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from fewlabel.columns import PADDING, TEXT, to_numpy
+from fewlabel.columns import PADDING, to_numpy
 from fewlabel.tables._names import TOP_ROWS, count_expected, is_given_header, numbered
-from fewlabel.tables._splitter import Rows, Splitter
+from fewlabel.tables._splitter import Rows, Splitter, filled
 from fewlabel.tables._table import MAX_COLUMNS
 
 _MOST_LINES = 10_000  # in one row
@@ -49,9 +47,8 @@ class RowReader:
         """The first row that fills two columns and, while `patient`, names the target."""
         splitter, expected = self._splitter, [self._target] if self._has_header else []
         rows, starts = splitter.survey(expected)
-        wide = [place for place, row in enumerate(rows) if sum(bool(cell.strip()) for cell in row) > 1]
-        if not self._has_header:
-            wide = [place for place, row in enumerate(rows) if len(row) > 1 and any(row)]
+        sizes = [sum(bool(cell.strip()) for cell in row) if expected else len(row) * any(row) for row in rows]
+        wide = [place for place, size in enumerate(sizes) if size > 1]
         if not wide:
             if len(rows) == TOP_ROWS:
                 raise ValueError("The input has no columns separated by commas, semicolons, tabs or bars.")
@@ -66,8 +63,7 @@ class RowReader:
         if text.encode(errors="ignore").decode() != text or "\0" in text:
             raise ValueError(
                 f"The input is not {splitter.encoding} text. Name its encoding with --encoding; or name the "
-                "file "
-                "in place of piping it, as you must if it is gzipped, Excel or Parquet."
+                "file in place of piping it, as you must if it is gzipped, Excel or Parquet."
             )
         if len(rows[place]) > MAX_COLUMNS:
             raise ValueError(f"The input has over {MAX_COLUMNS:,} columns, the limit.")
@@ -82,11 +78,8 @@ class RowReader:
         """Without empty rows, and the header where it recurs because files were joined."""
         width, names = len(self.header), [name.strip(PADDING) for name in self.header]
         flat, ends = to_numpy(rows.cells.values).tolist(), to_numpy(rows.cells.offsets).tolist()
-        filled = to_numpy(
-            pc.not_equal(pc.utf8_trim(pc.binary_join(rows.cells, pa.scalar("", TEXT)), PADDING), "")
-        )
         found, lines = [], rows.lines.tolist()
-        for at in np.union1d(np.flatnonzero(filled), np.array(list(rows.faults), int)).tolist():
+        for at in np.union1d(np.flatnonzero(filled(rows.cells)), np.array(list(rows.faults), int)).tolist():
             fault, cells = rows.faults.get(at) or (None, flat[ends[at] : ends[at + 1]])
             if len(cells) > width and not any(cell.strip() for cell in cells[width:]):
                 cells = cells[:width]
@@ -94,6 +87,6 @@ class RowReader:
                 fault = fault or f"{len(cells)} field{'s' * (len(cells) != 1)}, but there are {width} columns"
                 cells += [""] * (width - len(cells))
                 cells = [*cells[: width - 1], self.delimiter.join(cells[width - 1 :])]
-            if fault or any(cell.strip(PADDING) != name for cell, name in zip(cells, names, strict=True)):
+            if fault or cells[0].strip(PADDING) != names[0] or [c.strip(PADDING) for c in cells] != names:
                 found.append(Row(lines[at], cells, fault))
         return found

@@ -1,6 +1,11 @@
 """A file's cells, held so that they can be written out again."""
 
-from collections.abc import Iterable
+import gzip
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +22,8 @@ T = TypeVar("T")
 MAX_BYTES = 2 * 10**9  # of text, unpacked
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 16_384
+# zipfile reports encryption, and unknown compression, as a RuntimeError.
+_BAD_PACKING = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,11 @@ class Reading:
     encoding: str | None = None  # detected unless given
     decimal_mark: str | None = None
     sheet: str | None = None
+
+    def notes(self, encoding: str) -> list[str]:
+        """On the encoding that was used, if it was a guess."""
+        is_guess = not self.encoding and encoding != "utf-8"
+        return [f"Read as {encoding} text; --encoding names another."] if is_guess else []
 
 
 @dataclass(frozen=True)
@@ -43,7 +55,6 @@ class Table:
     header: list[str]  # as written
     columns: list[Arrow]  # every row below the header; all text if the file was
     lines: Array  # where each row starts in the file, from 1
-    short: Array  # whether each row had too few fields
     above: list[list[str]] = field(default_factory=list)  # the rows before the header
     notes: list[str] = field(default_factory=list)  # the decisions taken, for the summary
     dialect: Dialect | None = None  # of delimited text
@@ -52,8 +63,9 @@ class Table:
     by_line: bool = False  # whether it is JSON Lines
     int96: bool = False  # whether that output has Parquet's old timestamps
     results: tuple[int, ...] = ()  # the places of the columns that were not read from the file
-    hidden: Array | None = None  # whether each row of a sheet is hidden
-    layout: Array | None = None  # whether each row is known to be no data
+    short: Sequence[int] | Array = ()  # the lines with too few fields
+    hidden: Sequence[int] | Array = ()  # those that a sheet hides
+    layout: Sequence[int] | Array = ()  # those that are known to be no data
 
     @cached_property
     def names(self) -> list[str]:
@@ -76,16 +88,25 @@ class Table:
         return replace(self, header=self.header + added, columns=list(columns.values()), results=places)
 
 
-def check_size(path: Path, rows: int, width: int, limit: int = MAX_CELLS) -> None:
+def check_size(path: Path, rows: int, width: int) -> None:
     if width > MAX_COLUMNS:
         raise ValueError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
-    if rows * width > limit:
-        raise ValueError(
-            f"{path} has at least {rows:,} rows of {width:,} columns; the limit is {limit:,} cells."
-        )
+    if rows * width > MAX_CELLS:
+        raise ValueError(f"{path} has at least {rows * width:,} cells; the limit is {MAX_CELLS:,}.")
 
 
-def progress(items: Iterable[T], stage: str, total: int | None = None) -> Iterable[T]:
+@contextmanager
+def undamaged(path: Path, *others: type[Exception]) -> Iterator[None]:
+    """Blame the file for a failure to unpack it, and for these `others`."""
+    faults = _BAD_PACKING + others
+    try:
+        yield
+    except faults as error:
+        fault = "as a gzip file, an archive or a workbook, it cannot be read to its end"
+        raise ValueError(f"{path} is damaged: {fault} ({error}).") from error
+
+
+def progress(items: Iterable[T], stage: str) -> Iterable[T]:
     """`items`, with a bar if standard error is a terminal and they take over a second."""
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
-    return tqdm(items, stage, total, leave=False, delay=1, disable=None, bar_format=layout)
+    return tqdm(items, stage, leave=False, delay=1, disable=None, bar_format=layout)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel._utils import Array, check_writable, is_sealed
-from fewlabel.columns import Arrow, among, distinct, evident_mark, plain, read_numbers, stripped
+from fewlabel.columns import Arrow, among, distinct, evident_mark, matching, plain, read_numbers, stripped
 from fewlabel.report import is_report
 from fewlabel.storage import read_about
 from fewlabel.tables import (
@@ -43,9 +43,8 @@ def check_paths(read: Mapping[str, Path], written: Mapping[str, Path | None], ov
             if not overwrite:
                 raise ValueError("--output is the input table. Name another file, or add --overwrite.")
         if name in _OWN and not overwrite and path.exists() and path.stat().st_size and not _OWN[name](path):
-            raise ValueError(
-                f"{path} exists, and is no {name} of this command. Name another --{name}, or add --overwrite."
-            )
+            advice = f"Name another --{name}, or add --overwrite"
+            raise ValueError(f"{path} exists, and is no {name} of this command. {advice}.")
         taken[name] = path
 
 
@@ -70,8 +69,9 @@ class Earlier:
 
     path: Path
     state: tuple[int, int] | None  # its time and size, or None if there is no file
-    results: dict[int, Array] | None = None  # keys by row and cell, of those that a user may have corrected
-    rows: Array | None = None  # keys of the input's rows
+    rows: Array | None = None  # keys of the input's rows, if someone has saved the output since
+    results: Sequence[Array] = ()  # then also keys of its results with their rows, in the order of `RESULTS`
+    is_stale: bool = False  # whether those came from other labels than the input's
 
     @classmethod
     def inspect(cls, records: Records, names: list[str], options: TableOptions) -> "Earlier":
@@ -109,21 +109,31 @@ class Earlier:
         added = any(name not in own and not among(earlier.cells(name), [""]).all() for name in others)
         if added or _surplus(old, new) or _surroundings(earlier.table) - _surroundings(records.table):
             raise found.refusal(f"was edited, and what {source} lacks of it would be lost")
-        if gained and len(names) > 2:  # a later round of labelling, whose results are bound to differ
-            return found
-        results = {at: old + _keys(earlier.column(name)) for at, name in enumerate(names) if name in columns}
-        return replace(found, results=results, rows=new)
+        results = [_keys(earlier.column(name)) if name in columns else old[:0] for name in names]
+        is_stale = len(names) > 2 and (gained or _was_labelled_since(earlier, labeled, names))
+        return replace(found, rows=new, results=[old[: len(one)] + one for one in results], is_stale=is_stale)
 
     def check(self, results: Sequence[Arrow]) -> None:
-        """Just before it is replaced by these results. Any that differ may have been typed."""
+        """Just before it is replaced by these results. One that differs for no cause may have been typed."""
         if _state(self.path) != self.state:
             raise self.refusal("was changed while the command ran")
-        if any(_surplus(old, self.rows + _keys(results[at])) for at, old in (self.results or {}).items()):
+        differ = [_surplus(old, self.rows + _keys(results[at])) for at, old in enumerate(self.results)]
+        # Other labels change the confidences too.
+        if (differ[0] and not differ[1]) if self.is_stale else any(differ):
             raise self.refusal("was edited, and its results, which may have been corrected, would be lost")
 
     def refusal(self, cause: str) -> ValueError:
         advice = "Run the command on that file, name another --output, or add --overwrite"
         return ValueError(f"{self.path} {cause}. {advice}.")
+
+
+def _was_labelled_since(output: Records, labeled: dict[str, Array], names: list[str]) -> bool:
+    """Whether a row that was named next has a label, or a suspect one now has the predicted label."""
+    if (subject := names[0].rpartition("_")[0]) not in labeled or not set(names) <= set(output.table.names):
+        return False
+    mended = _keys(output.column(subject)) == _keys(output.column(names[0]))
+    mended &= matching(output.cells(names[2]), "(?i)true|1")
+    return bool((labeled[subject] & (mended | matching(output.cells(names[3]), r"[\d.,]+"))).any())
 
 
 def _surroundings(table: Table) -> set[object]:

@@ -1,5 +1,7 @@
 """Fill in a table's partly blank label column."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,9 +42,8 @@ def label(options: LabelOptions) -> Outcome:
     try:
         from fewlabel.workflows.folder import label_folder
     except ImportError as error:
-        raise ValueError(
-            'Labelling a folder needs Dask. Run: pip install "dask[array,dataframe,distributed]"'
-        ) from error
+        extra = "dask[array,dataframe,distributed]"
+        raise ValueError(f'Labelling a folder needs Dask. Run: pip install "{extra}"') from error
     return label_folder(options)
 
 
@@ -58,7 +59,7 @@ def _label_file(options: LabelOptions) -> Outcome:
     ignored = map(table.find, split_lists(options.ignore, table.names))
     features = FeatureColumns.to_learn(records, {name, *ignored}, options.reading.decimal_mark)
     output = Output.plan(records, options, name, RESULTS)
-    notes, rows = [*records.notes, *target.notes], np.arange(len(records))
+    notes, rows = list(target.notes), np.arange(len(records))
     if hidden := records.hidden.sum():
         notes.append(f"Hidden rows are labelled too, but not named to label next: {hidden:,}.")
     if len(target.classes) < 2:
@@ -72,25 +73,17 @@ def _label_file(options: LabelOptions) -> Outcome:
     output.save_model(model, target.classes)
     if options.report:
         names, frame = [f"row {place.row}" for place in output.places(rows)], features.frame.to_pandas()
-        details: dict[str, Any] = {
-            "title": options.table.name,
-            "row_names": names,
-            "next_rows": advice.upcoming,
-        }
         with replacing(options.report, output.sources) as scratch:
-            write_report(scratch, learner, frame, target.y, target=name, **details)
+            report = partial(write_report, scratch, learner, frame, target.y, title=options.table.name)
+            report(target=name, row_names=names, next_rows=advice.upcoming)
     if target.labeled == len(records):
-        notes.append(
-            "No row was unlabelled. If one of these classes means 'unknown', pass it as --unlabeled."
-        )
+        notes.append("No row was unlabelled. If one of the classes means 'unknown', pass it as --unlabeled.")
     if far := output.places(np.flatnonzero(getattr(learner, "unreached_", []))):
         notes.append(f"Far from every label, so only guessed: row {some([place.row for place in far])}.")
-    return Outcome(
-        rows=len(records),
+    return output.outcome(
+        notes,
+        written,
         labeled=target.labeled,
-        notes=notes,
-        written=written,
-        added=output.names,
         model=model,
         columns=column_readings(model) | features.set_aside,
         totals=predictions.totals(target.classes),
@@ -107,9 +100,7 @@ def _ask_for_labels(
     size, name, y = len(output.records), output.subject, target.y if target.labeled else None
     if target.labeled == size:
         raise ValueError(f"Every row of column {name!r} is {target.classes[0]!r}. Blank the unknown ones.")
-    learner = AutoClassifier(
-        unlabeled=None, random_state=options.seed, n_jobs=options.jobs, verbose=options.verbose
-    )
+    learner = replace(options, estimator=None).make_learner(AutoClassifier)
     upcoming = learner.suggest(options.next, features.frame, y, among=~output.records.hidden)
     blanks = (pa.nulls(size, kind) for kind in (TEXT, pa.float64(), pa.bool_()))
     _, ranks = Advice(upcoming[:0], upcoming).columns(np.arange(size))
@@ -118,14 +109,8 @@ def _ask_for_labels(
     notes.append(f"Column {name!r} has {found}, so nothing was predicted: that takes two classes.")
     if options.report or options.model:
         notes.append("For the same reason, no report or model was written.")
-    return Outcome(
-        rows=size,
-        labeled=target.labeled,
-        notes=notes,
-        written={"output": options.output},
-        added=output.names,
-        upcoming=output.places(upcoming),
-    )
+    places = output.places(upcoming)
+    return output.outcome(notes, {"output": options.output}, labeled=target.labeled, upcoming=places)
 
 
 def _fit(
@@ -150,9 +135,8 @@ def _fit(
         if sp.issparse(points):
             svd = TruncatedSVD(_COMPONENTS, random_state=options.seed)
             points = svd.fit_transform(points) if min(points.shape) > _COMPONENTS else points.toarray()
-        upcoming = choose_rows(
-            points, doubt, known, ~known & visible, np.zeros_like(known), options.next, rng
-        )
+        eligible = ~known & visible
+        upcoming = choose_rows(points, doubt, known, eligible, np.zeros_like(known), options.next, rng)
     return make_pipeline(encoder, learner), Advice(issues["row"].to_numpy(), upcoming)
 
 

@@ -41,9 +41,7 @@ class Outcome:
     bagged: int | None = None  # the rows in them
     bad: int | None = None  # the rows of a stream that could not be read
     columns: dict[str, str] | None = None  # how each was read
-    totals: pd.DataFrame | None = (
-        None  # by class: "given" and "new" labels, and the latter's summed "confidence"
-    )
+    totals: pd.DataFrame | None = None  # by class: "given" and "new" labels, and new "confidence" summed
     checks_labels: bool = True
     suspects: list[Place] | None = None  # worst first
     upcoming: list[Place] | None = None  # the rows to label next, best first

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 from sklearn.pipeline import Pipeline
 
 from fewlabel._utils import Array, replacing, seal
-from fewlabel.columns import SET_ASIDE, TEXT, Arrow
+from fewlabel.columns import SET_ASIDE, TEXT, Arrow, with_numbers
 from fewlabel.storage import save
 from fewlabel.tables import (
     Aids,
@@ -24,7 +25,7 @@ from fewlabel.tables import (
 from fewlabel.workflows._features import FeatureColumns
 from fewlabel.workflows._guard import Earlier, is_same
 from fewlabel.workflows._options import TableOptions
-from fewlabel.workflows._outcome import Place
+from fewlabel.workflows._outcome import Outcome, Place
 from fewlabel.workflows._target import model_labels
 
 
@@ -55,22 +56,19 @@ class Output:
         above = 0 if output_format(self.options.output) == "parquet" else len(self.records.table.above) + 1
         return [Place(None, row) for row in (self.records.rows[positions] + above + 1).tolist()]
 
-    def write(
-        self, features: FeatureColumns, *results: Arrow, classes: Sequence[str] | None = None
-    ) -> list[str]:
-        """Write a value of each result for each record, and give notes on the reading and the writing.
-
-        With `classes`, a workbook is laid out for labelling.
-        """
+    def write(self, features: FeatureColumns, *results: Arrow, classes: list[str] | None = None) -> list[str]:
+        """Write each record's results, and give notes. With `classes`, a workbook gets aids to labelling."""
         path, notes = self.options.output, features.notes()
         table, kind = self.records.table, output_format(path)
         if table.dialect and kind != "text":
-            table = replace(table, columns=[features.typed(name, kind == "parquet") for name in table.names])
+            marks = map({cells.name: cells.mark for cells in features.frame.visited}.get, table.names)
+            typed = map(partial(with_numbers, whole=kind == "parquet"), table.columns, marks)
+            table = replace(table, columns=list(typed))
         table = table.with_results(dict(zip(self.names, map(self.records.spread, results), strict=True)))
         aids = None
         if classes is not None:
             target, suspect, upcoming = map(table.names.index, [self.subject, *self.names[2:]])
-            aids = Aids(target, list(classes), suspect, upcoming)
+            aids = Aids(target, classes, suspect, upcoming)
         with replacing(path, self.sources) as scratch:
             reading = replace(self.options.reading, decimal_mark=features.decimal_mark)
             notes += write_table(table, scratch, reading, aids)
@@ -79,6 +77,10 @@ class Output:
             if self.earlier:
                 self.earlier.check(results)
         return notes
+
+    def outcome(self, notes: list[str], written: dict[str, Path | None], **facts: Any) -> Outcome:
+        notes = self.records.notes + notes
+        return Outcome(rows=len(self.records), notes=notes, written=written, added=self.names, **facts)
 
     def save_model(self, model: Any, classes: Sequence[str]) -> None:
         """If one is wanted."""
@@ -111,12 +113,7 @@ def spellings_of(classes: Sequence[str]) -> dict[str, str]:
 
 
 def save_model(
-    model: Any,
-    path: Path,
-    sources: Sequence[os.stat_result],
-    target: str,
-    spellings: dict[str, str],
-    **more: Any,
+    model: Any, path: Path, sources: list[os.stat_result], target: str, spellings: dict[str, str], **more: Any
 ) -> None:
     """`more` may give the `width` of a table that had no header, and the state of a `stream`."""
     about = {"target": target, "columns": used_columns(model), "spellings": spellings, "width": None}

@@ -25,13 +25,13 @@ def predict(options: PredictOptions) -> Outcome:
     needed = list(used_columns(model) or getattr(model, "feature_names_in_", []))
     records = Records.of(read_table(options.table, needed, options.reading))
     output = Output.plan(records, options, about.get("target", "class"), RESULTS[:2])
-    names = _moved_columns(about, records.table.names) or {name: name for name in records.table.names}
-    features = FeatureColumns(records, frame_of(records, names, options.reading.decimal_mark), {})
+    names = _moved_columns(about, records.table.names)
+    features = FeatureColumns(records, frame_of(records, options.reading.decimal_mark, names), {})
 
     rows = features.frame if column_readings(model) else _as_numbers(model, features.frame, needed, records)
     predictions = Predictions.of(np.full(len(records), -1), model.predict_proba(rows))
     classes = [about.get("spellings", {}).get(str(label), str(label)) for label in model.classes_]
-    notes = records.notes + output.write(features, *predictions.columns(class_cells(classes, options.output)))
+    notes = output.write(features, *predictions.columns(class_cells(classes, options.output)))
     for cells in features.frame.visited:
         if 2 * len(cells.unseen) >= len(records):
             example = cells.text[cells.unseen[0]].as_py()[:40]
@@ -39,23 +39,15 @@ def predict(options: PredictOptions) -> Outcome:
                 f"In {len(cells.unseen):,} rows, column {cells.name!r} holds a value that the model does not "
                 f"know, such as {example!r}. Was it written another way in training?"
             )
-    return Outcome(
-        rows=len(records),
-        notes=notes,
-        written=written,
-        added=output.names,
-        totals=predictions.totals(classes),
-    )
+    return output.outcome(notes, written, totals=predictions.totals(classes))
 
 
-def _moved_columns(about: dict[str, Any], names: list[str]) -> dict[str, str]:
+def _moved_columns(about: dict[str, Any], names: list[str]) -> dict[str, str] | None:
     """Without a header, the columns after the labels move up by one in a table that lacks those."""
     width, found = about.get("width"), headless_width(names)
-    if width in (None, found):
-        return {}
+    if width in (None, found) or (found is None and set(about["columns"]) <= set(names)):
+        return None
     if found is None:
-        if set(about["columns"]) <= set(names):
-            return {}
         raise ValueError("The model was fitted on a table without a header. Add --no-header.")
     others = [name for name in numbered(width) if name != about["target"]]
     if found != len(others):
@@ -72,11 +64,8 @@ def _as_numbers(model: Any, frame: Frame, names: list[str], records: Records) ->
     schema = Schema(tuple(Number(name, "", parts=("number",), fills=(np.nan,)) for name in wanted))
     numbers = schema.blocks(frame).numbers
     if len(gaps := np.argwhere(np.isnan(numbers))):
-        row, column = gaps[0]
-        raise ValueError(
-            f"This model needs a number in every cell, and {records.place(row)} has none in column "
-            f"{wanted[column]!r}."
-        )
+        row, name = records.place(gaps[0, 0]), wanted[gaps[0, 1]]
+        raise ValueError(f"This model needs a number in every cell, and {row} has none in column {name!r}.")
     return pd.DataFrame(numbers, columns=names) if names else numbers
 
 

@@ -28,12 +28,9 @@ class Predictions(NamedTuple):
     def totals(self, classes: Sequence[str]) -> pd.DataFrame:
         """As in `Outcome`. Those of several runs add up."""
         size, new = len(classes), self.given < 0
-        totals = {
-            "given": np.bincount(self.given[~new], minlength=size),
-            "new": np.bincount(self.codes[new], minlength=size),
-            "confidence": np.bincount(self.codes[new], self.confidence[new], size),
-        }
-        return pd.DataFrame(totals, index=classes)
+        given, codes = np.bincount(self.given[~new], minlength=size), self.codes[new]
+        counts, confidence = (np.bincount(codes, weights, size) for weights in (None, self.confidence[new]))
+        return pd.DataFrame({"given": given, "new": counts, "confidence": confidence}, index=classes)
 
 
 class Advice(NamedTuple):

@@ -45,9 +45,8 @@ def read_proportions(
     bags = pd.Index([plain(cell) for cell in records.cells(key).to_pylist()], dtype=object)
     if len(bad := np.flatnonzero(bags.duplicated() | (bags == ""))):
         fault = f"bag {bags[bad[0]]!r} is listed again" if bags[bad[0]] else "the bag is blank"
-        raise ValueError(
-            f"{path}, {records.place(bad[0])}: {fault}. Give each bag one row, with a column a class."
-        )
+        advice = "Give each bag one row, with a column a class"
+        raise ValueError(f"{path}, {records.place(bad[0])}: {fault}. {advice}.")
 
     ignored = [name for name in ignore if columns_like(name, table.names)]
     skipped = {key, *map(table.find, ignored)}
@@ -70,9 +69,8 @@ def read_proportions(
         else:
             columns[table.find(name)] = numbers
     sizes = None if sample_size is None else columns.pop(find_column(sample_size, list(columns)))
-    return ProportionTable(
-        path, _as_classes(path, pd.DataFrame(columns, index=bags), notes), sizes, ignored, notes
-    )
+    values = _as_classes(path, pd.DataFrame(columns, index=bags), notes)
+    return ProportionTable(path, values, sizes, ignored, notes)
 
 
 def _find_key(table: Table, bag: str) -> str:
@@ -104,10 +102,8 @@ def _as_classes(path: Path, values: pd.DataFrame, notes: list[str]) -> pd.DataFr
     if values.shape[1] > 1:
         return values
     if values.empty or values.to_numpy().max() > 1:
-        raise ValueError(
-            f"{path} needs a numeric column for each class, or for two classes one column of rates, such as "
-            "0.25 or 25%."
-        )
+        rates = "for two classes one column of rates, such as 0.25 or 25%"
+        raise ValueError(f"{path} needs a numeric column for each class, or {rates}.")
     name = values.columns[0]
     notes.append(f"{name!r} is the only class listed, so the other rows are called 'not {name}'.")
     return pd.DataFrame({name: values[name], f"not {name}": (1 - values[name]).clip(upper=1)})

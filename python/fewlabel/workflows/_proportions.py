@@ -29,11 +29,9 @@ def label_by_proportions(options: ProportionOptions) -> Outcome:
     records = Records.of(table)
     output = Output.plan(records, options, name or "class", RESULTS[:2], options.proportions)
     key, plainly = bag if reading.has_header else None, replace(reading, has_header=True, sheet=None)
-    listed = split_lists(options.ignore, table.names)
+    listed = split_lists(options.ignore, names := table.names)
     stated = read_proportions(options.proportions, key, options.sample_size, listed, plainly)
-    ignored = [
-        table.find(each) for each in listed if columns_like(each, table.names) or each not in stated.ignored
-    ]
+    ignored = [table.find(each) for each in listed if each not in stated.ignored or columns_like(each, names)]
     features = FeatureColumns.to_learn(records, {bag, name or bag, *ignored}, reading.decimal_mark)
     bags, classes = stated.find_bags(records, bag), stated.values.columns.tolist()
     given = read_target_among(records, name, classes, options.unlabeled) if name else np.full(len(bags), -1)
@@ -45,7 +43,7 @@ def label_by_proportions(options: ProportionOptions) -> Outcome:
     learner.fit(points, target.y, bags=bags, proportions=proportions, sample_sizes=stated.sample_sizes)
     probabilities = learner.label_distributions_[:, pd.Index(learner.classes_).get_indexer(labels)]
     predictions = Predictions.of(given, probabilities, pd.Index(labels).get_indexer(learner.transduction_))
-    notes = records.notes + output.write(features, *predictions.columns(class_cells(classes, options.output)))
+    notes = output.write(features, *predictions.columns(class_cells(classes, options.output)))
     output.save_model(model := make_pipeline(encoder, learner), classes)
 
     notes.append(f"The proportions were read as {known.reading}.")
@@ -53,14 +51,12 @@ def label_by_proportions(options: ProportionOptions) -> Outcome:
         notes.append(f"Those of {sampled:,} bags come from samples, so labels need not match them.")
     if unused := len(stated.values) - len(known.counts):
         notes.append(f"Bags that have proportions but no row: {unused:,}.")
-    return Outcome(
-        rows=len(records),
+    return output.outcome(
+        notes + stated.notes,
+        written,
         labeled=target.labeled,
         bags=len(known.counts),
         bagged=int(np.sum(known.of_row != NO_BAG)),
-        notes=notes + stated.notes,
-        written=written,
-        added=output.names,
         model=model,
         columns=encoder.columns_ | features.set_aside,
         totals=predictions.totals(classes),

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -42,6 +42,16 @@ class Target:
         return np.array([*model_labels(self.classes), None], dtype=object)[self.codes]
 
 
+class Classes(NamedTuple):
+    code_of: dict[str, int]  # of each cell that is a label
+    names: list[str]
+    notes: list[str]
+
+    def of(self, cells: Arrow) -> Target:
+        values, positions = distinct(cells)
+        return Target(self.names, np.array([self.code_of.get(v, -1) for v in values])[positions], self.notes)
+
+
 def model_labels(classes: Sequence[str]) -> list[Any]:
     """Integers if all are, or else text. Estimators take the text "nan" for a blank, so that is quoted."""
     if all(_INTEGER.fullmatch(plain(label)) for label in classes):
@@ -55,9 +65,7 @@ def with_target(table: Table, target: str) -> tuple[Table, str]:
     near = columns_like(name, table.names) or closest(name, table.names)
     is_data = any(among(cells, [name]).any() for cells in top) or name.isdecimal()
     # A first row with a fraction, or a whole sentence, is likely no header.
-    headless = any(
-        len(heading) > 200 or re.fullmatch(r"-?\d+[.,]\d+", heading.strip()) for heading in table.header
-    )
+    headless = any(len(each) > 200 or re.fullmatch(r"-?\d+[.,]\d+", each.strip()) for each in table.header)
     if near or is_data or headless or not name:
         return table, table.find(target)
     note = f"There was no column {name!r}, so the output has a new one for the labels."
@@ -72,19 +80,16 @@ def label_cells(records: Records, name: str) -> Arrow:
 
 def read_target(records: Records, name: str, unlabeled: list[str] | None) -> Target:
     """`unlabeled` lists the markers besides blanks, or is None to work them out."""
-    values, positions = distinct(label_cells(records, name))
-    counts = Counter(dict(zip(values, np.bincount(positions).tolist(), strict=True)))
-    code_of, classes, notes = read_classes(name, counts, unlabeled, int(records.short.sum()))
-    return Target(classes, np.array([code_of.get(value, -1) for value in values])[positions], notes)
+    cells = label_cells(records, name)
+    return read_classes(name, count_cells(cells), unlabeled, int(records.short.sum())).of(cells)
 
 
-def read_classes(
-    name: str, counts: Counter[str], unlabeled: list[str] | None, short: int = 0
-) -> tuple[dict[str, int], list[str], list[str]]:
-    """Each label's code, the classes and notes, from how often each stripped cell occurs.
+def count_cells(cells: Arrow) -> Counter[str]:
+    return Counter(dict(zip(*(part.to_pylist() for part in cells.value_counts().flatten()), strict=True)))
 
-    `short` of the blanks stand for rows with too few fields.
-    """
+
+def read_classes(name: str, counts: Counter[str], unlabeled: list[str] | None, short: int = 0) -> Classes:
+    """From how often each stripped cell occurs. `short` of the blanks stand for rows with too few fields."""
     notes: list[str] = []
     if unlabeled is None:
         unlabeled, notes = _infer_markers(name, counts, short)
@@ -110,7 +115,7 @@ def read_classes(
     notes += _ask_about_slips(sizes)
     classes = [label for _, label in sorted(zip(model_labels(classes), classes, strict=True))]
     codes = {label: code for code, label in enumerate(classes)}
-    return {value: codes[label] for value, label in spellings.items()}, classes, notes
+    return Classes({value: codes[label] for value, label in spellings.items()}, classes, notes)
 
 
 def _merge_spellings(counts: Counter[str], notes: list[str]) -> dict[str, str]:
@@ -127,12 +132,8 @@ def _merge_spellings(counts: Counter[str], notes: list[str]) -> dict[str, str]:
         slips = len(groups) > 1 and sum(size > rare for size in sizes.values()) == 1
         for same in group.values():
             spellings |= dict.fromkeys(same, usual if slips else same[0])
-        notes += [
-            f"Label {value!r} was read as {spellings[value]!r} (rows: {counts[value]:,})."
-            for same in group.values()
-            for value in same
-            if spellings[value] != value
-        ]
+            for value in [value for value in same if spellings[value] != value]:
+                notes.append(f"Label {value!r} was read as {spellings[value]!r} (rows: {counts[value]:,}).")
         if len(sizes) > 1 and not slips:
             notes.append(f"These labels look alike, but are separate classes: {', '.join(map(repr, sizes))}.")
     return spellings
@@ -168,17 +169,14 @@ def _folded(value: str) -> str:
 def _infer_markers(name: str, counts: Counter[str], short: int) -> tuple[list[str], list[str]]:
     if not (suspects := {value: count for value, count in counts.items() if MARKER.fullmatch(value)}):
         return [], []
-    listed, subject = ", ".join(map(repr, suspects)), f"Column {name!r}"
-    if markers_are_unlabeled(
-        suspects, counts[""], counts.total(), excused=short, subject=subject, option="--unlabeled"
-    ):
+    listed, blanks, rows = ", ".join(map(repr, suspects)), counts[""], counts.total()
+    if markers_are_unlabeled(suspects, blanks, rows, excused=short, column=name):
         return list(suspects), [f"{listed} was read as unlabelled."]
     return [], [f"{listed} was read as a class, because blank cells mark the unlabelled rows."]
 
 
 def _check_single_labels(name: str, classes: list[str]) -> list[str]:
-    """Refuse cells like "card; lost". Their parts stand alone or change places, unlike those of "Toys,
-    Games"."""
+    """Refuse cells like "card; lost", whose parts, unlike "Toys, Games", stand alone or change places."""
     parts = {label: [fold(part).strip("[]'\"") for part in _SEPARATOR.split(label)] for label in classes}
     places = defaultdict(set)
     for own in parts.values():
@@ -188,13 +186,11 @@ def _check_single_labels(name: str, classes: list[str]) -> list[str]:
     if len(several) > _FEW_COMBINATIONS:
         raise ValueError(
             f"Column {name!r} has cells with several labels, such as {several[0]!r}, but a row takes one "
-            "label. "
-            "Give each label a column of yes and no, or, if each combination is a class, join its parts "
-            "with '+'."
+            "label. Give each label a column of yes and no, or, if each combination is a class, join its "
+            "parts with '+'."
         )
-    return [
-        f"A row takes one label, so each of these is a class of its own: {some([*map(repr, several)])}."
-    ] * bool(several)
+    note = f"A row takes one label, so each of these is a class of its own: {some([*map(repr, several)])}."
+    return [note] if several else []
 
 
 def _ask_about_slips(sizes: Counter[str]) -> list[str]:
@@ -202,22 +198,15 @@ def _ask_about_slips(sizes: Counter[str]) -> list[str]:
     notes = []
     for label, size in sizes.items():
         least = _MOST_SLIPS * size if size <= _MOST_SLIPS else size / _RARE_SHARE
-        for other in [other for other, count in sizes.items() if count >= least and _is_slip(label, other)][
-            :1
-        ]:
-            notes.append(
-                f"Is {label!r} (rows: {size}) meant as {other!r}? It was read as a class of its own."
-            )
+        if meant := [other for other, count in sizes.items() if count >= least and _is_slip(label, other)]:
+            notes.append(f"Is {label!r} (rows: {size}) meant as {meant[0]!r}? It is now a class of its own.")
     return notes
 
 
 def _is_slip(label: str, other: str) -> bool:
     """A prefix makes another word, as in "unpaid", and so does another number or lone letter."""
     one, two = fold_name(label), fold_name(other)
-    if (
-        one == two
-        or abs(len(one) - len(two)) > 1 + len(two) // 8
-        or _SERIAL.findall(one) != _SERIAL.findall(two)
-    ):
+    if one == two or abs(len(one) - len(two)) > 1 + len(two) // 8:
         return False
-    return sorted(one) == sorted(two) or closest(one, [two], _ALIKE) is not None
+    alike = sorted(one) == sorted(two) or closest(one, [two], _ALIKE) is not None
+    return alike and _SERIAL.findall(one) == _SERIAL.findall(two)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from fewlabel._utils import Array, Features, Sparse
 from fewlabel.columns._arrow import is_opaque
-from fewlabel.columns._cells import Cells
+from fewlabel.columns._cells import TAGS, Cells
 from fewlabel.columns._frame import Frame
 
 KINDS: dict[str, type["Column"]] = {}  # by their names in a saved model, in the order in which they are tried
@@ -59,15 +59,12 @@ class Unused(Column, kind="unused", rank=0):
         first: list[Any] = []
         if not isinstance(cells.stored, pa.Array | pa.ChunkedArray):
             first = cells.stored.iloc[:100].tolist()
-        elif is_opaque(cells.arrow) and getattr(cells.arrow.type, "value_type", None) not in _TAGS:
+        elif is_opaque(cells.arrow) and cells.arrow.type != TAGS:
             return cls.because(cells, "lists, records or bytes")
         lists = [cell for cell in first if isinstance(cell, list | tuple | np.ndarray) and len(cell)]
         if lists and all(isinstance(cell[0], float | np.floating) for cell in lists):
             return cls.because(cells, "lists of numbers, which need a column for each position")
         return None
-
-
-_TAGS = (pa.string(), pa.large_string(), pa.string_view())
 
 
 def one_hot(positions: Array, width: int) -> Sparse:

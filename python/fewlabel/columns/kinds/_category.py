@@ -39,28 +39,20 @@ class Category(Column, kind="category", rank=100):
         if len(values) == 1:
             return Unused.because(cells, "constant" if filled.any() else "empty")
         rows = np.bincount(of_text, counts)
-        labels = np.bincount(
-            of_text[codes[[] if frame.labeled is None else frame.labeled]], minlength=len(rows)
-        )
-        ranked = np.argsort(-rows, kind="stable")[
-            : np.count_nonzero(rows >= (1 if len(rows) <= FEW_LEVELS else 2))
-        ]
+        labeled = codes[[] if frame.labeled is None else frame.labeled]
+        labels, fewest = np.bincount(of_text[labeled], minlength=len(rows)), 1 + (len(rows) > FEW_LEVELS)
+        ranked = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows >= fewest)]
         taught = ranked[COMMONEST:][labels[ranked[COMMONEST:]] > 0]
         kept = np.r_[ranked[:COMMONEST], taught[np.argsort(-labels[taught], kind="stable")]][:MOST_LEVELS]
         own = np.isin(of_text, kept)
-        spellings = {
-            value: text for _, text, value in sorted(zip(counts[own], texts[own], of_text[own], strict=True))
-        }
+        by_count = sorted(zip(counts[own], texts[own], of_text[own], strict=True))
+        spellings = {value: text for _, text, value in by_count}
         levels = tuple(spellings[value] for value in np.sort(kept))
 
         known, used = len(values) - (not filled.all()), len(set(levels) - {BLANK})
         reading = f"category, {known:,} value{'s' * (known != 1)}" + f" ({used:,} are used)" * (used < known)
-        truths = set(values) <= {BLANK, "true", "false", "True", "False"}
-        return cls(
-            cells.name,
-            ("true or false" if truths else reading) + count_missing(counts[~filled].sum()),
-            levels,
-        )
+        reading = "true or false" if set(values) <= {BLANK, "true", "false", "True", "False"} else reading
+        return cls(cells.name, reading + count_missing(counts[~filled].sum()), levels)
 
     def key(self, text: str) -> str:
         """What the spellings of one value share."""

@@ -67,16 +67,14 @@ class Number(Quantity, kind="number", rank=10):
             return source.usual_mark if source.piecemeal else self.notation
         if known := self.settle(cells, frame, shown_mark):
             return known
-        rows = cells.once(_ambiguous_rows)
-        if source.doubtful_marks and len(
-            bad := rows[matching(cells.text.take(rows), f".*[{source.doubtful_marks}].*")]
-        ):
+        texts = cells.text.take(rows := cells.once(_ambiguous_rows))
+        if source.doubtful_marks and (bad := matching(texts, f".*[{source.doubtful_marks}].*")).any():
+            row = rows[bad][0]
             raise ValueError(
-                f"{source.place(bad[0])}, column {cells.name!r}: the mark in {cells.text[bad[0]].as_py()!r} "
-                "could "
-                "separate decimals or thousands. Name the decimal mark with --decimal."
+                f"{source.place(row)}, column {cells.name!r}: the mark in "
+                f"{cells.text[row].as_py()!r} could separate decimals or thousands. Name the --decimal mark."
             )
-        cells.assumed = source.usual_mark == "," or bool(matching(cells.text.take(rows), ".*,.*").any())
+        cells.assumed = source.usual_mark == "," or bool(matching(texts, ".*,.*").any())
         return source.usual_mark
 
     def parse(self, cells: Cells, frame: Frame) -> Array:
@@ -85,9 +83,8 @@ class Number(Quantity, kind="number", rank=10):
         return np.where(percent, numbers / (self.per_cent or np.nan), bare) if percent.any() else bare
 
     def _signed(self, numbers: Array) -> Array:
-        if not self.largest_fraction:
-            return numbers
-        return np.where(np.abs(numbers) > self.largest_fraction, numbers / 100, numbers)
+        most = self.largest_fraction
+        return np.where(np.abs(numbers) > most, numbers / 100, numbers) if most else numbers
 
     def read(self, cells: Cells, frame: Frame) -> tuple[Array, Array]:
         values, words = super().read(cells, frame)
@@ -100,12 +97,9 @@ class Number(Quantity, kind="number", rank=10):
             plainly_numbers = cells.typed and np.abs(sample).max() < 1e15
             if named_as_identifier(self.name) or (not plainly_numbers and _are_codes(cells)):
                 return None
-        reading = (
-            "number" + f" ({self.unit})" * bool(self.unit) + " with a decimal comma" * (self.notation == ",")
-        )
-        fractions = self.unit == "%" or (
-            not self.unit and np.mean(np.abs(sample) <= _LARGEST_FRACTION) >= 0.5
-        )
+        reading = "number" + f" ({self.unit})" * bool(self.unit)
+        reading += " with a decimal comma" * (self.notation == ",")
+        fractions = self.unit == "%" if self.unit else np.mean(np.abs(sample) <= _LARGEST_FRACTION) >= 0.5
         return replace(self, reading=reading, parts=("number",), per_cent=100.0 * bool(fractions))
 
     def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:

@@ -73,15 +73,10 @@ class Quantity(Column):
         counts = Counter(cells.text.take(words).to_pylist() if len(words) else [])
         ranked = sorted((-count, word) for word, count in counts.items() if count > 1)[:_MOST_WORDS]
         strays_read = f", {len(words):,} unreadable (such as {next(iter(counts))[:20]!r})" if counts else ""
-        return replace(
-            found,
-            reading=found.reading + count_missing(missing) + strays_read,
-            fills=tuple(
-                float(np.partition(part, len(part) // 2)[len(part) // 2]) for part in found.split(sample)
-            ),
-            levels=(*[BLANK] * bool(missing), *sorted(word for _, word in ranked)),
-            lenient=bool(counts),
-        )
+        fills = tuple(float(np.quantile(part, 0.5, method="higher")) for part in found.split(sample))
+        levels = (*[BLANK] * bool(missing), *sorted(word for _, word in ranked))
+        reading = found.reading + count_missing(missing) + strays_read
+        return replace(found, reading=reading, fills=fills, levels=levels, lenient=bool(counts))
 
     @classmethod
     def _is_likely(cls, cells: Cells) -> bool:
@@ -111,16 +106,12 @@ class Quantity(Column):
                 texts = cells.text.take(words)
                 words = words[~among(texts, MISSING) | among(texts, flagged)]
         cells.unreadable = np.flatnonzero(np.abs(values) >= np.float64(frame.source.largest))
-        if len(cells.unreadable):
-            if frame.source.strict:
-                raise ValueError(
-                    f"Column {self.name!r} holds infinity, first at "
-                    f"{frame.source.place(cells.unreadable[0])}. "
-                    "Replace it with a number, or leave the cell empty."
-                )
-            values = values.copy()
-            values[cells.unreadable] = np.nan
-        return values, words
+        if not len(cells.unreadable):
+            return values, words
+        if frame.source.strict:
+            where = f"Column {self.name!r} holds infinity, first at {frame.source.place(cells.unreadable[0])}"
+            raise ValueError(f"{where}. Replace it with a number, or leave the cell empty.")
+        return np.where(np.abs(values) >= np.float64(frame.source.largest), np.nan, values), words
 
     def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
         values, words = self.read(cells, frame)
@@ -132,10 +123,10 @@ class Quantity(Column):
             if self.lenient:
                 flags[words] = found
             elif frame.source.strict:
+                word = cells.text[words[0]].as_py()[:40]
                 raise ValueError(
-                    f"Column {self.name!r} held {cells.expected} when the model was fitted, but "
-                    f"{cells.text[words[0]].as_py()[:40]!r} cannot be read as one. "
-                    "Correct it, or leave the cell empty."
+                    f"Column {self.name!r} held {cells.expected} when the model was fitted, but {word!r} "
+                    "cannot be read as one. Correct it, or leave the cell empty."
                 )
         parts = self.split(values)
         if gaps.any():

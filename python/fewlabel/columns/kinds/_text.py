@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,17 +42,14 @@ class Text(Column, kind="text", rank=90):
     def fit(cls, cells: Cells, frame: Frame) -> Column | None:
         texts, filled = cells.distinct[0], cells.distinct[0] != BLANK
         texts, few = texts[filled], spread(texts[filled], 1000)
-        varied = len(texts) > 1000 or len(set(map(fold, few))) > max(
-            1, min(FEW_LEVELS, cells.counts[filled].sum() / 2)
-        )
+        most_levels = max(1, min(FEW_LEVELS, cells.counts[filled].sum() / 2))
+        varied = len(texts) > 1000 or len(set(map(fold, few))) > most_levels
         if cells.typed or not varied or named_as_identifier(cells.name) or follow_a_template(few):
             return None
         if np.mean([bool(_BREAK.search(text)) for text in few]) < (0.2 if is_unique(cells) else 0.5):
             return None
-        length = np.mean([len(text) for text in few])
-        vocabulary = _choose_vocabulary(
-            spread(texts, max(int(_SAMPLE_CHARACTERS / (length + 1)), _FEW_TEXTS))
-        )
+        most = int(_SAMPLE_CHARACTERS / (np.mean([len(text) for text in few]) + 1))
+        vocabulary = _choose_vocabulary(spread(texts, max(most, _FEW_TEXTS)))
         return cls(cells.name, f"free text, {len(vocabulary):,} words", vocabulary) if vocabulary else None
 
     @cached_property
@@ -66,7 +62,8 @@ class Text(Column, kind="text", rank=90):
 
     def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
         texts, codes = cells.distinct
-        counter = _counter(_words if self.folded else self._first_words, self._places)
+        words = _words if self.folded else self._first_words
+        counter = CountVectorizer(analyzer=words, vocabulary=self._places, dtype=np.float32)
         return {"words": sp.csr_array(counter.transform([*texts, BLANK]))[codes]}
 
     def feature_names(self) -> dict[str, list[str]]:
@@ -77,15 +74,11 @@ def _choose_vocabulary(texts: Array) -> tuple[str, ...]:
     """The words that most of these distinct texts use, in alphabetical order; none if they share no word."""
     if not any(map(_words, texts)):
         return ()
-    counter = _counter(_words, None)
+    counter = CountVectorizer(analyzer=_words)
     uses = np.bincount(counter.fit_transform(texts).indices)
     commonest = np.sort(np.argsort(-uses, kind="stable")[:MAX_WORDS])
     kept = commonest[uses[commonest] >= (2 if len(texts) >= _FEW_TEXTS else 1)]
     return tuple(counter.get_feature_names_out()[kept]) if uses.max() > 1 else ()
-
-
-def _counter(words: Callable[[str], list[str]], vocabulary: dict[str, int] | None) -> CountVectorizer:
-    return CountVectorizer(analyzer=words, vocabulary=vocabulary, dtype=np.float32)
 
 
 def _words(text: str) -> list[str]:

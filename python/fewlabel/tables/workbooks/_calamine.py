@@ -16,6 +16,8 @@ from typing import IO, Any
 
 import python_calamine as calamine
 
+MAX_CELLS = 10_000_000
+
 
 @contextmanager
 def _within(memory: int) -> Iterator[None]:
@@ -45,9 +47,7 @@ def _plain(column: tuple[Any, ...]) -> list[Any]:
     return [None if v == "" else v.value if type(v) is calamine.CellError else v for v in column]
 
 
-def _read(
-    file: IO[bytes], path: str, titles: list[str] | None, rows: int | None, memory: int, most_cells: int
-) -> Any:
+def _read(file: IO[bytes], path: str, titles: Any, rows: int | None, merges: bool, memory: int) -> Any:
     with _within(memory):
         try:
             book = calamine.load_workbook(file)  # by its content
@@ -58,18 +58,18 @@ def _read(
         if about.typ != calamine.SheetTypeEnum.WorkSheet or (titles is not None and about.name not in titles):
             continue
         with _within(memory):
-            try:
-                sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
-                merged = [(*first, last[0] + 1, last[1] + 1) for first, last in sheet.merged_cell_ranges]
+            try:  # merged cells take a second pass over the sheet
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=merges)
             except calamine.MergedCellsNotSupported:
-                sheet, merged = book.get_sheet_by_name(about.name, load_merged_cells=False), []
+                sheet, merges = book.get_sheet_by_name(about.name, load_merged_cells=False), False
         if not (sheet.start and sheet.end):
             continue
-        if (sheet.end[0] + 1) * (sheet.end[1] + 1) > most_cells:
+        if (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
             raise MemoryError
         height = rows and sheet.start[0] + rows
         cells = sheet.to_python(False, height, preserve_errors=True, empty_as_none=True)
         columns = list(map(_plain, zip(*cells, strict=True)))
+        merged = [(*a, b[0] + 1, b[1] + 1) for a, b in sheet.merged_cell_ranges] if merges else []
         visible = about.visible == calamine.SheetVisibleEnum.Visible
         found[about.name] = columns, merged, visible, sheet.height * sheet.width
     return found

@@ -6,22 +6,25 @@ import re
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from fewlabel.columns import MIXED, TEXT, Arrow
+from fewlabel.columns import TEXT, Arrow, mixed
+from fewlabel.tables.workbooks._calamine import MAX_CELLS
 from fewlabel.tables.workbooks._package import Package, column_at, letters
 
-MAX_CELLS, MAX_UNPACKED_BYTES, MAX_MEMORY = 10_000_000, 500 * 10**6, 250 * 10**6
+MAX_UNPACKED_BYTES, MAX_MEMORY = 500 * 10**6, 250 * 10**6
 HELPER = re.compile("fewlabel list [0-9a-f]{8}")  # the title of a hidden sheet that feeds a drop-down
 _FILLED = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]{1,3})(\d+)[^>]*+(?<!/)>(?!\s*</)""")
 
 
 class Grid(NamedTuple):
     columns: list[list[Any]]  # from A1
-    merged: list[tuple[int, int, int, int]]
+    merged: list[tuple[int, int, int, int]]  # only of a sheet that is not among the book's `parts`
     visible: bool
     size: int
 
@@ -37,10 +40,8 @@ class Book:
             with zipfile.ZipFile(path) as archive:
                 unpacked = max(unpacked, sum(member.file_size for member in archive.infolist()))
         if unpacked > MAX_UNPACKED_BYTES:
-            raise ValueError(
-                f"{path} unpacks to {unpacked / 1e6:,.0f} MB; the limit is {MAX_UNPACKED_BYTES // 10**6} MB. "
-                "Save the sheet as CSV."
-            )
+            sizes_in_mb = f"{unpacked / 1e6:,.0f} MB; the limit is {MAX_UNPACKED_BYTES // 10**6} MB"
+            raise ValueError(f"{path} unpacks to {sizes_in_mb}. Save the sheet as CSV.")
         if zipped:
             package = Package(path)
             with package.archive as archive:
@@ -62,12 +63,10 @@ class Book:
         if titles == []:
             return {}
         command = [sys.executable, "-P", str(Path(__file__).with_name("_calamine.py"))]
-        request = pickle.dumps((str(self.path), titles, rows, self._memory, MAX_CELLS))
+        request = pickle.dumps((str(self.path), titles, rows, not self.parts, self._memory))
         done = subprocess.run(command, input=request, capture_output=True, check=False)
         if done.returncode and b"memory allocation" not in done.stderr:
-            raise ValueError(
-                f"{self.path} could not be read: the reader ended with status {done.returncode}."
-            )
+            raise ValueError(f"{self.path} could not be read: its reader gave status {done.returncode}.")
         match ("MemoryError", "") if done.returncode else pickle.loads(done.stdout):
             case kind, cause if kind == "MemoryError" or "limit exceeded" in cause:
                 raise self.too_large()
@@ -119,14 +118,9 @@ def as_column(values: list[Any]) -> Arrow:
     kinds = set(map(type, values)) - {type(None)}
     if kinds and kinds <= {int, float}:
         numbers = pa.array(values, pa.float64())
-        try:
-            return (
-                numbers.cast(pa.int64())
-                if max(map(abs, filter(None, values)), default=0) < 2**53
-                else numbers
-            )
-        except pa.ArrowInvalid:  # some are not whole
-            return numbers
+        with suppress(pa.ArrowInvalid):  # some are not whole
+            return numbers.cast(pa.int64()) if pc.max(pc.abs(numbers)).as_py() < 2**53 else numbers
+        return numbers
     if kinds and kinds <= {datetime.date, datetime.datetime}:
         return pa.array([value and str(value) for value in values], TEXT).cast(pa.timestamp("us"))
     if kinds == {datetime.time}:
@@ -136,5 +130,4 @@ def as_column(values: list[Any]) -> Arrow:
     texts = pa.array(values if kinds <= {str} else [cell_text(value) or None for value in values], TEXT)
     if not kinds & {int, float}:
         return texts
-    numbers = pa.array([value if type(value) in (int, float) else None for value in values], pa.float64())
-    return pa.StructArray.from_arrays([texts, numbers], fields=list(MIXED))
+    return mixed(texts, [value if type(value) in (int, float) else None for value in values])

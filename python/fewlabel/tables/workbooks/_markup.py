@@ -7,6 +7,8 @@ from xml.etree.ElementTree import Element, iterparse
 
 from fewlabel.tables.workbooks._package import YES, Area, Package, column_at
 
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
 
 def excel_tables(package: Package, part: str) -> dict[str, tuple[Area, int]]:
     """The area and the number of total rows of each Excel table that has a header, by its part."""
@@ -47,9 +49,8 @@ def apply_formats(package: Package, rows: str, p: str, columns: list[list[Any]])
         for style, each in enumerate(styles.iterfind("cellXfs/xf")):
             if re.fullmatch("00+", code := codes.get(each.get("numFmtId"), "")):
                 widths[str(style)] = len(code)
-    cell = (
-        rf'<{p}c r="([A-Z]+)(\d+)"[^>]*?\ss="({{}})"[^>]*(?<!/)>\s*(?:<{p}f\b[^<]*(?:</{p}f>)?)?<{p}v>({{}})<'
-    )
+    cell = rf'<{p}c r="([A-Z]+)(\d+)"[^>]*?\ss="({{}})"[^>]*(?<!/)>'
+    cell += rf"\s*(?:<{p}f\b[^<]*(?:</{p}f>)?)?<{p}v>({{}})<"
     found = re.findall(cell.format("|".join(widths), r"[\d.E+]+"), rows) if widths else []
     if any(datetime.time() in column for column in columns):
         found += re.findall(cell.format(r"\d+", "-[^<]+"), rows)
@@ -61,25 +62,25 @@ def apply_formats(package: Package, rows: str, p: str, columns: list[list[Any]])
             column[place] = str(int(value)).zfill(widths[style])
 
 
-def ods_layout(package: Package, title: str) -> tuple[list[Area], list[Area]]:
+def ods_layout(package: Package, title: str, height: int) -> tuple[list[Area], list[int]]:
     """The merged cells and the hidden rows of a sheet in an OpenDocument file."""
-    space, merged, hidden = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}", [], []
-    sheet, row = None, 0
+    merged, hidden, sheet, row = [], list[int](), None, 0
+
+    def count(node: Element, what: str) -> int:
+        return int(node.get(f"{_ODS}number-{what}", 1))
+
     with package.archive.open("content.xml") as file:
         for event, node in iterparse(file, ("start", "end")):
-            if (event, node.tag) == ("start", f"{space}table"):
-                sheet, row = node.get(f"{space}name"), 0
-            elif (event, node.tag) == ("end", f"{space}table-row"):
-                column, repeats = 0, int(node.get(f"{space}number-rows-repeated", 1))
+            if (event, node.tag) == ("start", f"{_ODS}table"):
+                sheet, row = node.get(f"{_ODS}name"), 0
+            elif (event, node.tag) == ("end", f"{_ODS}table-row"):
+                column, end = 0, row + count(node, "rows-repeated")
                 for cell in node if sheet == title else []:
-                    down, across = (
-                        int(cell.get(f"{space}number-{x}-spanned", 1)) for x in ("rows", "columns")
-                    )
-                    if down * across > 1:
-                        merged.append(Area(row, column, row + down, column + across))
-                    column += int(cell.get(f"{space}number-columns-repeated", 1))
-                if sheet == title and node.get(f"{space}visibility", "visible") != "visible":
-                    hidden.append(Area(row, 0, row + repeats, 0))
-                row += repeats
+                    down, across = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+                    merged += [Area(row, column, row + down, column + across)] * (down * across > 1)
+                    column += count(cell, "columns-repeated")
+                if sheet == title and node.get(f"{_ODS}visibility", "visible") != "visible":
+                    hidden += range(row + 1, min(end, height) + 1)
+                row = end
                 node.clear()
     return merged, hidden

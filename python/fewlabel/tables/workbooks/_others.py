@@ -4,8 +4,8 @@ import hashlib
 import re
 from collections import Counter
 
-from fewlabel.tables._table import Table
-from fewlabel.tables.workbooks._package import Package, undamaged
+from fewlabel.tables._table import Table, undamaged
+from fewlabel.tables.workbooks._package import BAD_XML, Package
 
 # Parts that hold nothing of their own, or that the values and formulas of the sheets stand for.
 _PLUMBING = re.compile(
@@ -35,7 +35,7 @@ def other_cells(table: Table) -> frozenset[tuple[bytes, int]]:
     for title, grid in book.grids(others).items():
         if title != sheet.title:
             items.append((title, repr(grid.columns)))
-    with undamaged(table.path):
+    with undamaged(table.path, *BAD_XML):
         if book.parts:
             package = Package(sheet.content)
             for title, part in book.parts.items():

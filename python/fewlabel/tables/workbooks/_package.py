@@ -4,9 +4,6 @@ import io
 import posixpath
 import re
 import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +11,12 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from xml.parsers import expat
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 YES = ("1", "true")
+_NO_ADDRESS = r'[\t\r\n]| [^r]| r[^=]| r=[^"]'
+BAD_XML = (expat.ExpatError, ParseError, KeyError, UnicodeError)
 
 
 class Area(NamedTuple):
@@ -40,24 +42,6 @@ def column_at(name: str) -> int:
 @cache
 def letters(column: int) -> str:
     return letters(column // 26 - 1) + chr(ord("A") + column % 26) if column >= 0 else ""
-
-
-@contextmanager
-def undamaged(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        expat.ExpatError,
-        ParseError,
-        EOFError,
-        KeyError,
-        UnicodeError,
-    ) as error:
-        raise ValueError(f"{path} is damaged ({error}).") from error
-    except RuntimeError as error:  # how zipfile reports encryption, and unknown compression
-        raise ValueError(f"{path} cannot be unpacked ({error}).") from error
 
 
 def parse(xml: str) -> Element:
@@ -116,7 +100,8 @@ class Package:
             raise KeyError(f"{part} has no cells")
         prefix, end = start[1], max(xml.rfind(f"</{start[1]}sheetData"), start.end())
         rows = xml[start.end() : end]
-        if re.search(rf'<{prefix}(?:c(?! r="[A-Z])|row(?! r="))[\s/>]', rows):
+        odd = rf'<{prefix}(?:c(?:[/>]|{_NO_ADDRESS}| r="[^A-Z])|row(?:[/>]|{_NO_ADDRESS}))'
+        if pc.match_substring_regex(pa.scalar(rows, pa.large_string()), odd).as_py():  # faster than `re`
             rows = _addressed(rows, prefix)
         return parse(xml[: start.end()] + xml[end:]), rows, prefix
 

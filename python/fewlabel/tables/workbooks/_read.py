@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._utils import Array
 from fewlabel.columns import fold_name, some
 from fewlabel.tables._names import TOP_ROWS, count_expected, find_header, numbered
 from fewlabel.tables._results import result_columns
-from fewlabel.tables._table import Reading, Table
+from fewlabel.tables._table import Reading, Table, undamaged
 from fewlabel.tables.workbooks import _markup
 from fewlabel.tables.workbooks._cells import Book, Grid, as_column, cell_text
-from fewlabel.tables.workbooks._package import Area, Package, undamaged
+from fewlabel.tables.workbooks._package import BAD_XML, Area, Package
 
 
 @dataclass(frozen=True)
@@ -32,28 +31,27 @@ class Sheet:
 
 
 def read_workbook(path: Path, expected: Sequence[str], reading: Reading) -> Table:
-    with undamaged(path):
+    with undamaged(path, *BAD_XML):
         book = Book(path)
         title, grid, notes = _choose_sheet(book, expected, reading)
         content, cells, merged = path.read_bytes(), grid.columns, list(map(Area._make, grid.merged))
-        hidden, tables = np.zeros(len(cells[0]), bool), {}
+        hidden, tables = list[int](), {}
         filtered: dict[str | None, list[int]] = {}
         if part := book.parts.get(title):
             package = Package(content)
             frame, rows, prefix = package.sheet(part)
             _markup.apply_formats(package, rows, prefix, cells)
-            hidden = np.isin(np.arange(len(hidden)) + 1, _markup.hidden_rows(rows, prefix))
+            hidden = _markup.hidden_rows(rows, prefix)
+            merged = [Area.of(each.attrib["ref"]) for each in frame.iterfind("mergeCells/*")]
             tables = _markup.excel_tables(package, part)
             filtered = {None: _markup.filtered_columns(frame)}
             filtered |= {name: _markup.filtered_columns(package.tree(name)) for name in tables}
             if blanks := _markup.uncalculated(rows, prefix):
                 notes.append(
-                    f"Formulas without a value, read as blank until Excel saves the file: {some(blanks)}."
+                    f"Formulas without a value, read as blank until Excel saves them: {some(blanks)}."
                 )
         elif content.startswith(b"PK") and "content.xml" in (package := Package(content)).names:
-            merged, runs = _markup.ods_layout(package, title)
-            for run in runs:
-                hidden[run.top : run.bottom] = True
+            merged, hidden = _markup.ods_layout(package, title, len(cells[0]))
 
     area, has_header, excel_table = _locate(cells, tables, expected, reading.has_header)
     first, inside = area.top + has_header, cells[area.left : area.right]
@@ -70,21 +68,12 @@ def read_workbook(path: Path, expected: Sequence[str], reading: Reading) -> Tabl
     results = result_columns(header)
     places = {area.left + place for place, name in enumerate(header) if name in results}
     if stale := not places.isdisjoint(filtered.get(excel_table, [])):
-        hidden[:] = False
+        hidden = []
         notes.append("The filter on earlier results was cleared.")
-    lines = np.arange(first, area.bottom)
-    return Table(
-        path,
-        header,
-        [as_column(column[first : area.bottom]) for column in inside],
-        lines + 1,
-        np.zeros(len(lines), bool),
-        _rows(cells, 0, area.top),
-        notes,
-        sheet=Sheet(book, content, title, area, has_header, excel_table, stale, outside),
-        hidden=hidden[lines],
-        layout=layout[lines],
-    )
+    columns, above = [as_column(column[first : area.bottom]) for column in inside], _rows(cells, 0, area.top)
+    lines = np.arange(first, area.bottom) + 1
+    sheet = Sheet(book, content, title, area, has_header, excel_table, stale, outside)
+    return Table(path, header, columns, lines, above, notes, sheet=sheet, hidden=hidden, layout=layout)
 
 
 def _choose_sheet(book: Book, expected: Sequence[str], reading: Reading) -> tuple[str, Grid, list[str]]:
@@ -100,10 +89,10 @@ def _choose_sheet(book: Book, expected: Sequence[str], reading: Reading) -> tupl
             return found, start == find_header(top, [], True)[0], grid.visible
         return 0, grid.visible, grid.size
 
-    titles, oversized = (
-        [title for title in among if reading.sheet is None or fold_name(title) == fold_name(reading.sheet)]
-        for among in (tops, book.oversized)
-    )
+    def is_wanted(title: str) -> bool:
+        return reading.sheet is None or fold_name(title) == fold_name(reading.sheet)
+
+    titles, oversized = [*filter(is_wanted, tops)], [*filter(is_wanted, book.oversized)]
     if oversized and not any(merit(title)[0] for title in titles):
         raise book.too_large(oversized[0])
     if not tops:
@@ -146,18 +135,16 @@ def _locate(
     return Area(start, 0, bottom, width), has_header, None
 
 
-def _fill_merged(cells: list[list[Any]], merged: list[Area], area: Area, first: int) -> Array:
+def _fill_merged(cells: list[list[Any]], merged: list[Area], area: Area, first: int) -> list[int]:
     """Spread each merged cell over its range. Gives the rows that are the header's, or hold just a banner."""
-    layout = np.zeros(len(cells[0]), bool)
+    layout = list[int]()
     for top, left, bottom, right in merged:
         if not (area.left <= left < min(area.right, len(cells)) and top < area.bottom):
             continue
         value, bottom = cells[left][top], min(bottom, area.bottom)
-        banner = (
-            right - left > 1 and sum(each[top] is not None for each in cells[area.left : area.right]) == 1
-        )
+        banner = right - left > 1 and sum(one[top] is not None for one in cells[area.left : area.right]) == 1
         if value is not None and top >= area.top and (top < first or banner):
-            layout[top:bottom] = True
+            layout += range(top + 1, bottom + 1)
         elif top >= first:
             for column in cells[left:right]:
                 column[top:bottom] = [value] * (bottom - top)

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from fewlabel._utils import Array, restrict
-from fewlabel.columns import TEXT, Arrow, readable, some
+from fewlabel.columns import TEXT, Arrow, readable, some, stripped
 from fewlabel.tables import check_groups, check_size, open_parquet, read_batches
 from fewlabel.workflows._outcome import Place
 
@@ -37,17 +37,15 @@ class Piece:
 
     def read(self, columns: list[str]) -> pa.Table:
         with open_parquet(self.path) as file:
-            return plain_table(
-                pa.concat_tables(read_batches(file, self.groups, columns=columns)).select(columns)
-            )
+            table = pa.concat_tables(read_batches(file, self.groups, columns=columns))
+        return plain_table(table.select(columns))
 
     def labels(self, heading: str) -> Arrow:
         """Partitioning a table by its labels moves them from the files to the folders' names."""
         with open_parquet(self.path) as file:
-            is_stored = heading in file.schema_arrow.names
-        if is_stored:
-            return readable(self.read([heading])[heading])
-        return pa.repeat(pa.scalar(self.keys.get(heading), TEXT), self.rows)
+            if heading in file.schema_arrow.names:
+                return stripped(readable(self.read([heading])[0]))
+        return stripped(pa.repeat(pa.scalar(self.keys.get(heading), TEXT), self.rows))
 
 
 def plain_table(table: pa.Table) -> pa.Table:
@@ -80,9 +78,7 @@ class Folder:
                 raise ValueError(f"Several columns of {path} share a name. Rename all but one.")
             check_size(path, max(groups, default=0), len(names))
             sizes.append(sum(groups))
-            pieces += _pieces(
-                path, groups, _PIECE_CELLS // max(len(names), 1) + 1, _keys(path.relative_to(root))
-            )
+            pieces += _pieces(path, groups, len(names), _keys(path.relative_to(root)))
         if not pieces:
             raise ValueError(f"{root} holds no Parquet file with a row in it.")
         common = set.intersection(*(set(schema.names) for schema in schemas))
@@ -180,8 +176,8 @@ def _keys(path: Path) -> dict[str, str | None]:
     return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
 
 
-def _pieces(path: Path, groups: list[int], rows: int, keys: dict[str, str | None]) -> list[Piece]:
-    """Of about that many rows, or of one row group."""
-    numbers = (np.cumsum(groups) - groups) // rows
+def _pieces(path: Path, groups: list[int], width: int, keys: dict[str, str | None]) -> list[Piece]:
+    """Of about `_PIECE_CELLS`, or of one row group."""
+    numbers = (np.cumsum(groups) - groups) // (_PIECE_CELLS // max(width, 1) + 1)
     runs = [np.flatnonzero(numbers == number).tolist() for number in np.unique(numbers)]
     return [Piece(path, tuple(run), size, keys) for run in runs if (size := sum(groups[i] for i in run))]

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -65,9 +65,8 @@ class FolderRows:
             sample = self.rows.take(positions)
         except pa.ArrowTypeError as error:
             raise ValueError(f"The files in {self.root} differ in a column's type. {error}") from error
-        return FeatureColumns.to_learn(
-            Records.of(from_arrow(self.root, sample)), self.skipped, self.decimal_mark
-        )
+        records = Records.of(from_arrow(self.root, sample))
+        return FeatureColumns.to_learn(records, self.skipped, self.decimal_mark)
 
     @property
     def reader(self) -> Callable[[pa.Table], Frame]:
@@ -89,10 +88,8 @@ class Labelling:
     def predict(self, table: pa.Table, first: int) -> Predictions:
         """The table starts at row `first` of the whole."""
         given, probabilities = np.full(len(table), -1), np.empty((len(table), self.probabilities.shape[1]))
-        labeled, settled = (
-            slice(*np.searchsorted(rows, [first, first + len(table)]))
-            for rows in (self.labeled, self.settled)
-        )
+        ends = [first, first + len(table)]
+        labeled, settled = (slice(*np.searchsorted(rows, ends)) for rows in (self.labeled, self.settled))
         given[self.labeled[labeled] - first] = self.given[labeled]
         probabilities[self.settled[settled] - first] = self.probabilities[settled]
         if len(new := np.delete(np.arange(len(table)), self.settled[settled] - first)):
@@ -100,10 +97,11 @@ class Labelling:
         return Predictions.of(given, probabilities)
 
 
-def fit_sample(
-    learner: AutoClassifier, source: FolderRows, y: Any, count: int
-) -> tuple[Any, FeatureColumns, Labelling]:
-    """The model, how its columns were read, and the labelling, which names `count` rows to label next."""
+Fitted: TypeAlias = tuple[Any, FeatureColumns, Labelling]  # the model, and how its columns were read
+
+
+def fit_sample(learner: AutoClassifier, source: FolderRows, y: Any, count: int) -> Fitted:
+    """The labelling names `count` rows to label next."""
     size, rng = len(source.rows), np.random.default_rng(learner.random_state)
     labeled, labels = read_labeled(y, learner.unlabeled, size)
     settled = choose_sample(labeled, labels.codes, size, source.room(MOST_NODES), rng)
@@ -121,20 +119,13 @@ def fit_sample(
         judged = posterior_of_class(np.vstack(gather(parts)), labels.codes[~inside], learner.noise_rate_)
         settled, order = np.unique(np.r_[settled, others], return_index=True)
         probabilities = np.vstack([probabilities, judged])[order]
-    issues = list_label_issues(
-        labeled, labels.codes, probabilities[np.searchsorted(settled, labeled)], labels.classes
-    )
-    advice = Advice(issues["row"].to_numpy(), upcoming)
-    return (
-        learner,
-        features,
-        Labelling(light, source.reader, labeled, labels.codes, settled, probabilities, advice),
-    )
+    own = probabilities[np.searchsorted(settled, labeled)]
+    advice = Advice(list_label_issues(labeled, labels.codes, own, labels.classes)["row"].to_numpy(), upcoming)
+    labelling = Labelling(light, source.reader, labeled, labels.codes, settled, probabilities, advice)
+    return learner, features, labelling
 
 
-def fit_every_row(
-    learner: BatchCodebook, source: FolderRows, y: Any, count: int
-) -> tuple[Any, FeatureColumns, Labelling]:
+def fit_every_row(learner: BatchCodebook, source: FolderRows, y: Any, count: int) -> Fitted:
     """As `fit_sample`. Here a sample settles only the encoding and the anchors."""
     rng = np.random.default_rng(learner.random_state)
     room = max(source.room(_ENCODER_ROWS), 1)
@@ -174,21 +165,19 @@ def _read(piece: Piece, columns: dict[str, bool]) -> pa.Table:
     """
     table, read = piece.read(list(columns)), {}
     for name, column in zip(columns, table.columns, strict=True):
-        if columns[name] and pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
+        column = _decoded(column) if columns[name] else column
         read[name] = pa.nulls(len(table)) if column.null_count == len(table) else column
     return pa.table(read)
 
 
+def _decoded(column: Any) -> Any:
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+
+
 def _bytes(table: pa.Table) -> int:
     """Once read as features: a number takes 8 bytes, and a category is spelled out."""
-    plain = (
-        column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
-        for column in table.columns
-    )
-    return sum(max(column.nbytes, 8 * len(table)) for column in plain)
+    return sum(max(_decoded(column).nbytes, 8 * len(table)) for column in table.columns)
 
 
 def _frame(table: pa.Table, path: Path, mark: str | None) -> Frame:
-    records = Records.of(from_arrow(path, table))
-    return frame_of(records, {name: name for name in records.table.names}, mark)
+    return frame_of(Records.of(from_arrow(path, table)), mark)

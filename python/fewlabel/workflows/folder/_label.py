@@ -15,14 +15,14 @@ from dask.distributed import Client, KilledWorker
 
 from fewlabel._utils import Array, count_threads
 from fewlabel.auto import AutoClassifier
-from fewlabel.columns import Arrow, distinct, some, stripped
+from fewlabel.columns import Arrow, some
 from fewlabel.distributed import each, gather, total
 from fewlabel.tables import RESULTS, find_column, name_results, split_lists, unique_names
 from fewlabel.workflows._guard import check_paths
 from fewlabel.workflows._options import LabelOptions
 from fewlabel.workflows._outcome import Outcome
 from fewlabel.workflows._output import class_cells, column_readings, save_model, spellings_of
-from fewlabel.workflows._target import MAX_CLASSES, Target, read_classes
+from fewlabel.workflows._target import MAX_CLASSES, Classes, count_cells, read_classes
 from fewlabel.workflows.folder._copier import Copier
 from fewlabel.workflows.folder._files import Folder, Piece, check_new_folder, publish, scratch_beside
 from fewlabel.workflows.folder._fit import FolderRows, fit_every_row, fit_sample
@@ -43,18 +43,16 @@ def label_folder(options: LabelOptions) -> Outcome:
     with scratch_beside(options.output) as scratch:
         with _workers(options.scheduler, options.jobs):
             gather(each(Piece.check, folder.pieces))
-            y, classes, notes = _read_target(folder, heading, options.unlabeled)
+            y, (_, classes, notes) = _read_target(folder, heading, options.unlabeled)
             fit = fit_sample if sampled else fit_every_row
             source = FolderRows.of(folder, heading, skipped, options.reading.decimal_mark)
             model, features, labelling = fit(learner, source, y, options.next)
             copier = Copier(labelling, classes, _typed(classes, folder, heading), results, scratch)
-            copies, totals = zip(
-                *gather(each(copier.copy, folder.files, folder.firsts.tolist())), strict=True
-            )
+            done = gather(each(copier.copy, folder.files, folder.firsts.tolist()))
         if options.model:
             sources = [path.stat() for path in (folder.root, *folder.files)]
             save_model(model, options.model, sources, name, spellings_of(classes))
-        publish(folder, copies, scratch, options.output)
+        publish(folder, [copy for copy, _ in done], scratch, options.output)
 
     if keys := [key for key in folder.keys if key != heading]:
         notes.append(f"Only in the names of folders, so not learned from: {some(keys)}.")
@@ -68,7 +66,7 @@ def label_folder(options: LabelOptions) -> Outcome:
         added=results,
         model=model,
         columns=column_readings(model) | features.set_aside,
-        totals=sum(totals),
+        totals=sum(totals for _, totals in done),
         suspects=list(map(folder.place, labelling.advice.suspects)),
         upcoming=list(map(folder.place, labelling.advice.upcoming)),
     )
@@ -103,17 +101,13 @@ def _workers(scheduler: str | None, jobs: int | None) -> Iterator[None]:
             ) from error
 
 
-def _read_target(
-    folder: Folder, heading: str, unlabeled: list[str] | None
-) -> tuple[Any, list[str], list[str]]:
-    """The labels as a Dask array, the classes, and notes. They are settled from the counts in all files."""
-    counts = total(each(_count_labels, folder.pieces, heading=heading))
-    code_of, classes, notes = read_classes(heading, counts, unlabeled)
-    if len(classes) < 2:
+def _read_target(folder: Folder, heading: str, unlabeled: list[str] | None) -> tuple[Any, Classes]:
+    """The labels as a Dask array, and the classes, which are settled from the counts in all files."""
+    classes = read_classes(heading, total(each(_count_labels, folder.pieces, heading=heading)), unlabeled)
+    if len(classes.names) < 2:
         raise ValueError(f"Column {heading!r} needs a label of at least two classes.")
-    parts = each(_labels, folder.pieces, heading=heading, code_of=code_of, classes=classes)
-    arrays = [da.from_delayed(part, (np.nan,), object) for part in parts]
-    return da.concatenate(arrays), classes, notes
+    parts = each(_labels, folder.pieces, heading=heading, classes=classes)
+    return da.concatenate([da.from_delayed(part, (np.nan,), object) for part in parts]), classes
 
 
 def _typed(classes: list[str], folder: Folder, heading: str) -> Arrow:
@@ -128,18 +122,12 @@ def _typed(classes: list[str], folder: Folder, heading: str) -> Arrow:
 # ---- On the workers
 
 
-def _label_cells(piece: Piece, heading: str) -> tuple[list[str], Array]:
-    return distinct(stripped(piece.labels(heading)))
-
-
 def _count_labels(piece: Piece, heading: str) -> Counter[str]:
-    values, positions = _label_cells(piece, heading)
-    counts = Counter(dict(zip(values, np.bincount(positions).tolist(), strict=True)))
+    counts = count_cells(piece.labels(heading))
     if len(counts) > 10 * MAX_CLASSES:  # refuses a measurement before all its values are sent
         read_classes(heading, counts, [])
     return counts
 
 
-def _labels(piece: Piece, heading: str, code_of: dict[str, int], classes: list[str]) -> Array:
-    values, positions = _label_cells(piece, heading)
-    return Target(classes, np.array([code_of.get(value, -1) for value in values])[positions], []).y
+def _labels(piece: Piece, heading: str, classes: Classes) -> Array:
+    return classes.of(piece.labels(heading)).y

@@ -6,7 +6,7 @@ import stat
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue
 from typing import IO, TextIO
@@ -31,15 +31,10 @@ def label_stream(
 ) -> Outcome:
     """Copy rows to `sink` with their predictions until they end or it `is_stopped`. `tell` takes messages."""
     check_writable(options.model)
-    reading, is_file = options.reading, isinstance(source, Path)
-    opened = (
-        open_text(source, [options.target], reading)
-        if isinstance(source, Path)
-        else nullcontext((source, reading.encoding or "utf-8"))
-    )
-    with opened as (text, encoding):
-        if encoding != "utf-8" and not reading.encoding:
-            tell(f"Read as {encoding} text; --encoding names another.")
+    reading = options.reading
+    with open_text(source, [options.target], reading) as (text, encoding):
+        for note in reading.notes(encoding):
+            tell(note)
         reader = RowReader(options.target, reading.has_header, encoding)
         session = Session(options, reader, _origin(source, options.model), sink, tell)
         if isinstance(sink, io.TextIOWrapper):  # so that every cell leaves as it came
@@ -48,18 +43,19 @@ def label_stream(
         for data in _arrivals(text):
             if is_stopped():
                 break
+            rows = []
             if data or reader.is_waiting:
                 rows = reader.feed(data, patient=bool(data) or time.monotonic() < settled + _PATIENCE)
                 session.take(rows)
-                settled = time.monotonic() if rows or not reader.is_waiting else settled
-            else:
-                settled = time.monotonic()
+            settled = time.monotonic() if rows or not reader.is_waiting else settled
             if time.monotonic() >= due and session.save():
                 due = time.monotonic() + options.checkpoint
         else:
             session.take(reader.feed(b"", final=True))
             if not reader.header:
-                raise ValueError(f"{source if is_file else 'Standard input'} holds no table.")
+                raise ValueError(
+                    f"{source if isinstance(source, Path) else 'Standard input'} holds no table."
+                )
         return session.finish()
 
 

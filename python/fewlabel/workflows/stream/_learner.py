@@ -13,23 +13,10 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from fewlabel._utils import Features
-from fewlabel.columns import (
-    SET_ASIDE,
-    STREAM,
-    TEXT,
-    Arrow,
-    Column,
-    Source,
-    StreamEncoder,
-    Unused,
-    read_column,
-    rows_as_frame,
-    shown_mark,
-)
+from fewlabel.columns import SET_ASIDE, STREAM, TEXT, Arrow, Source, StreamEncoder, rows_as_frame, shown_mark
 
 # At these counts of rows, the columns are read afresh from all rows so far, which are then learned again.
 READINGS = (1, 2, 4, 8, 16, 32, 128, 512, 2048)
-_FEWEST_TO_JUDGE = 32  # rows
 _SLICE = 8192  # rows encoded at a time
 # Rows are learned in blocks, so that most are predicted many at a time. A block ends with a new class, or
 # when it exceeds this share of the labels so far or of the half-life, or at this many rows.
@@ -96,43 +83,27 @@ class StreamLearner:
         """The first rows without their cells in set-aside columns, which may name people; and `erased`."""
         aside = [name for name in self.names if self.encoder.columns_[name].startswith(SET_ASIDE)]
         kept = [name not in aside for name in self.names]
-        rows = [
-            [[cell if keep else "" for cell, keep in zip(example.cells, kept, strict=True)], example.label]
-            for example in self.first
-        ]
+        rows = [[np.where(kept, np.array(one.cells, object), "").tolist(), one.label] for one in self.first]
         return rows, self.erased | dict.fromkeys(aside, len(rows)) if rows else {}
 
     @property
     def _source(self) -> Source:
         return replace(STREAM, mark=self.given_mark, usual_mark=self.mark)
 
-    def _read_erased(self, flat: Arrow) -> dict[str, Column]:
-        """Such a column is judged by the later rows alone, once there are enough."""
-        settled: dict[str, Column] = {}
-        for name, count in self.erased.items():
-            later = rows_as_frame(flat[count * len(self.names) :], self.names, self._source)
-            if later.rows < _FEWEST_TO_JUDGE:
-                settled[name] = Unused(name, f"{SET_ASIDE}: as before the stream was resumed")
-            else:
-                settled[name] = read_column(later[self.names.index(name)], later)
-        return settled
-
     def _read_afresh(self, sample: list[Example]) -> None:
         flat = _flatten(sample)
-        self.mark = (
-            self.given_mark or rows_as_frame(flat, self.names, STREAM).agreed(shown_mark) or self.usual_mark
-        )
+        shown = rows_as_frame(flat, self.names, STREAM).agreed(shown_mark)
+        self.mark = self.given_mark or shown or self.usual_mark
         frame = rows_as_frame(flat, self.names, self._source)
-        self.encoder = StreamEncoder().fit(frame, settled=self._read_erased(flat))
+        self.encoder = StreamEncoder().fit(frame, erased=self.erased)
         numeric = [cells for cells in frame.columns if cells.mark]
         strays = Counter(word for cells in numeric for word in cells.text.take(cells.unreadable).to_pylist())
         self.gaps = sorted(word for word, count in strays.items() if count > 1)
         if any(cells.assumed for cells in numeric):
             self.notes["mark"] = f"{self.mark!r} is taken for the decimal mark. If it is not, pass --decimal."
         for word in [*self.gaps, *self.encoder.flagged_words]:
-            self.notes[f"word {word}"] = (
-                f"{word[:40]!r} recurs among numbers, so it is no slip, and stands for a missing one."
-            )
+            note = f"{word[:40]!r} recurs among numbers, so it is no slip, and stands for a missing one."
+            self.notes[f"word {word}"] = note
         self.learner, self._waiting, self._waiting_labels = clone(self.learner), [], []
         self._classes = set()
         sound = [example for example in self.first if example.fault is None]
@@ -153,11 +124,8 @@ class StreamLearner:
             for place in cells.unreadable.tolist():
                 example, word = examples[place], cells.text[place].as_py()
                 if not cells.mark:
-                    self.notes.setdefault(
-                        f"column {cells.name}",
-                        f"line {example.line}: {word[:40]!r} is unlike the rest of column {cells.name!r}. "
-                        "It is read as missing, as any more will be.",
-                    )
+                    fault = f"line {example.line}: {word[:40]!r} is unlike the rest of column {cells.name!r}"
+                    self.notes.setdefault(f"column {cells.name}", f"{fault}. Such cells are read as missing.")
                 elif sound[place] and word not in self.gaps:
                     example.fault = f"{word[:40]!r} in column {cells.name!r} is no number"
                     sound[place] = False

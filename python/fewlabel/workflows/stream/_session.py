@@ -6,28 +6,18 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TextIO
 
 import pyarrow as pa
 
+from fewlabel import tables
 from fewlabel.columns import PADDING, TEXT, fold, plain
 from fewlabel.labels import MARKER, is_blank
 from fewlabel.prototypes import OnlineCodebook
 from fewlabel.storage import load, read_about
-from fewlabel.tables import (
-    RESULTS,
-    Row,
-    RowReader,
-    find_column,
-    find_heading,
-    headless_width,
-    inert,
-    is_nameless,
-    name_results,
-    result_columns,
-    split_lists,
-    unique_names,
-)
+from fewlabel.tables import RESULTS, Row, RowReader
 from fewlabel.workflows._options import StreamOptions
 from fewlabel.workflows._outcome import Outcome, StreamFacts
 from fewlabel.workflows._output import save_model
@@ -37,28 +27,25 @@ from fewlabel.workflows.stream._learner import READINGS, Example, StreamLearner
 _KEPT = ("mark", "gaps", "rows", "labels")  # of a `StreamLearner`, in a checkpoint
 
 
+@dataclass
 class Session:
-    def __init__(
-        self,
-        options: StreamOptions,
-        reader: RowReader,
-        sources: list[os.stat_result],
-        sink: TextIO,
-        tell: Callable[[str], None],
-    ) -> None:
-        self._options, self._reader, self._sources = options, reader, sources
-        self._sink, self._tell = sink, tell
+    _options: StreamOptions
+    _reader: RowReader
+    _sources: list[os.stat_result]
+    _sink: TextIO
+    _tell: Callable[[str], None]
+
+    def __post_init__(self) -> None:
         self._counts = Counter[str]()
         self._saved = True
         self._told: set[str] = set()  # the subjects of the learner's notes
         self._names: list[str] = []  # of the input's columns, once its header has come
         self._labels: dict[str, str | None] = {}  # what each cell seen in the target means to the model
         self._spellings: dict[str, str] = {}  # of the model's classes
-        self._cells: dict[str, str] = {}  # the same, as they are written
-        self._unlabeled: list[str] | None = options.unlabeled
+        self._unlabeled: list[str] | None = self._options.unlabeled
         self._earlier_rows, self._skipped_minus_one = 0, False
         self._earlier_width: int | None = None
-        self._learner = self._resume() if options.model.exists() else None
+        self._learner = self._resume() if self._options.model.exists() else None
 
     def _resume(self) -> StreamLearner:
         options, about = self._options, read_about(self._options.model)
@@ -74,22 +61,21 @@ class Session:
         self._spellings, self._earlier_rows = about["spellings"], kept["rows_read"]
         self._unlabeled = kept["unlabeled"] if options.unlabeled is None else options.unlabeled
         self._skipped_minus_one, self._earlier_width = kept["skipped_minus_one"], about.get("width")
-        first = [Example(0, cells, label, "reported") for cells, label in kept["first_rows"]]
         self._tell(f"Resuming from {options.model}, after {self._earlier_rows:,} rows.")
-        return StreamLearner(
-            learner, list(kept["kinds"]), options.reading.decimal_mark or kept["given_mark"], kept["mark"], encoder,
-            first=first, erased=kept.get("erased", {}), **{key: kept[key] for key in _KEPT},
-        )  # fmt: skip
+        state = {key: kept[key] for key in _KEPT} | {"erased": kept.get("erased", {})}
+        state["first"] = [Example(0, cells, label, "reported") for cells, label in kept["first_rows"]]
+        given_mark = options.reading.decimal_mark or kept["given_mark"]
+        return StreamLearner(learner, list(kept["kinds"]), given_mark, kept["mark"], encoder, **state)
 
     def _begin(self) -> StreamLearner:
         """Match the header to the options and the model, and write it out."""
         options, header = self._options, self._reader.header
-        self._names = names = unique_names(header)
-        self._target = find_heading(options.target, header)
-        ignored = {find_column(name, names) for name in split_lists(options.ignore, names)}
+        self._names = names = tables.unique_names(header)
+        self._target = tables.find_heading(options.target, header)
+        ignored = {tables.find_column(name, names) for name in tables.split_lists(options.ignore, names)}
         if (learner := self._learner) is None:
-            left_out = {self._target, *ignored, *result_columns(names)}
-            named = [name for name, given in zip(names, header, strict=True) if not is_nameless(given)]
+            left_out = {self._target, *ignored, *tables.result_columns(names)}
+            named = [name for name, given in zip(names, header, strict=True) if not tables.is_nameless(given)]
             used = [name for name in named if name not in left_out]
             if not used:
                 raise ValueError("The input has no column left to learn from.")
@@ -99,17 +85,15 @@ class Session:
             learner = StreamLearner(model, used, options.reading.decimal_mark, usual_mark)
         elif both := ignored & set(learner.names):
             raise ValueError(f"{options.model} learns from {both.pop()!r}, so that cannot be ignored now.")
-        elif self._earlier_width not in (None, headless_width(names)):
-            raise ValueError(
-                f"{options.model} needs --no-header and {self._earlier_width} columns, as before."
-            )
-        self._places = [names.index(find_column(name, names)) for name in learner.names]
-        results = name_results(self._target, RESULTS[:2], names)
+        elif self._earlier_width not in (None, tables.headless_width(names)):
+            raise ValueError(f"{options.model} needs --no-header and {self._earlier_width} columns again.")
+        self._places = [names.index(tables.find_column(name, names)) for name in learner.names]
+        results = tables.name_results(self._target, RESULTS[:2], names)
         added = [name for name in results if name not in names]
         self._result_places = [(names + added).index(name) for name in results]
         self._padding = [""] * len(added)
         if options.reading.has_header and not options.json:
-            self._write_csv([header + _inert(added)])
+            self._write_csv([header + _inert(*added)])
         return learner
 
     def take(self, rows: list[Row]) -> None:
@@ -118,18 +102,14 @@ class Session:
             self._learner = self._begin()
         if not rows or self._learner is None:
             return
-        target, withheld = self._names.index(self._target), []
-        examples = [
-            Example(row.line, [row.cells[place] for place in self._places], None, row.fault) for row in rows
-        ]
-        for row, example in zip(rows, examples, strict=True):
-            if not row.fault:
-                cell = row.cells[target]
-                example.label = (
-                    self._labels[cell] if cell in self._labels else self._read_label(cell, row.line)
-                )
+        target, examples, withheld = self._names.index(self._target), [], []
+        for row in rows:
+            cell, cells = row.cells[target], [row.cells[place] for place in self._places]
+            if not (row.fault or cell in self._labels):
+                self._labels[cell] = self._read_label(cell, row.line)
+            examples.append(Example(row.line, cells, None if row.fault else self._labels[cell], row.fault))
             if self._is_in_doubt:
-                withheld.append(example)
+                withheld.append(examples[-1])
         self._learner.process([example for example in examples if not example.fault])
         for example in withheld:
             example.predicted = example.confidence = None
@@ -150,9 +130,7 @@ class Session:
         if not value or value in [plain(marker.strip()) for marker in self._unlabeled or []]:
             label = None
         elif self._unlabeled is None and MARKER.fullmatch(value):
-            self._tell(
-                f"line {line}: {value!r} is read as unlabelled. If it is a class, pass --unlabeled=''."
-            )
+            self._tell(f"line {line}: {value!r} is read as unlabelled. For a class, pass --unlabeled=''.")
             label, self._skipped_minus_one = None, self._skipped_minus_one or value == "-1"
         elif label is not None and label not in self._spellings:
             if len(self._spellings) == MAX_CLASSES:
@@ -163,16 +141,12 @@ class Session:
             if alike := [known for known in self._spellings.values() if fold(known) == fold(value)]:
                 self._tell(f"line {line}: {spelling!r} is a new class, although it looks like {alike[0]!r}.")
             self._spellings[label] = spelling
-        self._labels[cell] = label
         return label
 
     def _tally(self, examples: list[Example]) -> None:
         labelled = [example for example in examples if example.label is not None and not example.fault]
-        self._counts.update(
-            rows=len(examples),
-            labelled=len(labelled),
-            correct=sum(example.predicted == example.label for example in labelled),
-        )
+        correct = sum(example.predicted == example.label for example in labelled)
+        self._counts.update(rows=len(examples), labelled=len(labelled), correct=correct)
         self._report([example for example in examples if example.fault])
 
     def _report(self, bad: list[Example]) -> None:
@@ -190,19 +164,16 @@ class Session:
         assert self._learner is not None
         mark = "," if self._learner.mark == "," != self._reader.delimiter else "."
         if self._options.json:
-            self._write(
-                "".join(json.dumps(_as_json(example, self._spellings)) + "\n" for example in examples)
-            )
+            self._write("".join(json.dumps(_as_json(each, self._spellings)) + "\n" for each in examples))
             return
         first, second = self._result_places
-        if len(self._cells) < len(self._spellings):
-            self._cells = dict(zip(self._spellings, _inert(list(self._spellings.values())), strict=True))
+        written = dict(zip(self._spellings, _inert(*self._spellings.values()), strict=True))
         for row, example in zip(rows, examples, strict=True):
             row.cells += self._padding
             if example.predicted is None:
                 row.cells[first] = row.cells[second] = ""
             else:
-                row.cells[first] = self._cells[example.predicted]
+                row.cells[first] = written[example.predicted]
                 row.cells[second] = f"{example.confidence:.3f}".replace(".", mark)
         self._write_csv([row.cells for row in rows])
 
@@ -235,7 +206,7 @@ class Session:
             "kinds": dict(learner.encoder.columns_),
             **{key: getattr(learner, key) for key in _KEPT},
         }
-        path, width = self._options.model, headless_width(self._names)
+        path, width = self._options.model, tables.headless_width(self._names)
         save_model(model, path, self._sources, self._target, self._spellings, width=width, stream=state)
         self._saved = True
         return True
@@ -265,8 +236,9 @@ class Session:
         )
 
 
-def _inert(texts: list[str]) -> list[str]:
-    return inert(pa.array(texts, TEXT)).to_pylist()
+@lru_cache(maxsize=1)
+def _inert(*texts: str) -> list[str]:
+    return tables.inert(pa.array(texts, TEXT)).to_pylist()
 
 
 def _as_json(example: Example, spellings: dict[str, str]) -> dict[str, Any]:

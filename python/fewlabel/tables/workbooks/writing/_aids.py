@@ -61,11 +61,8 @@ def offer_classes(sheet: Worksheet, cells: Area, heading: str, classes: list[str
         return
     title = f"{_MARK} list {zlib.crc32(f'{sheet.title}/{heading}'.encode()):08x}"
     source, known = '"{}"'.format(",".join(classes)), title in sheet.draft.sheets()
-    if (
-        known
-        or len(source.encode("utf-16-le")) > 2 * _LONGEST_LIST
-        or not all(map(_LISTABLE.fullmatch, classes))
-    ):
+    is_long = len(source.encode("utf-16-le")) > 2 * _LONGEST_LIST
+    if known or is_long or not all(map(_LISTABLE.fullmatch, classes)):
         if not known:
             sheet.draft.add_sheet(title, "hidden")
         helper = Worksheet(sheet.draft, title)

@@ -54,9 +54,8 @@ def append(parent: Element, node: Element) -> None:
 
 def ref(area: Area, mark: str = "") -> str:
     """As A1:B2, with `mark` before each letter and number."""
-    return (
-        f"{mark}{letters(area.left)}{mark}{area.top + 1}:{mark}{letters(area.right - 1)}{mark}{area.bottom}"
-    )
+    corners = (area.left, area.top + 1), (area.right - 1, area.bottom)
+    return ":".join(f"{mark}{letters(column)}{mark}{row}" for column, row in corners)
 
 
 def overlap(one: Area, other: Area) -> bool:
@@ -129,21 +128,18 @@ class Draft(Package):
         part = posixpath.join(folder, target)
         link = next(f"rId{n}" for n in count(1) if f"rId{n}" not in taken)
         SubElement(links, "Relationship", Id=link, Type=f"{self._link_space()}/{kind}", Target=target)
-        SubElement(
-            self.tree(_TYPES), "Override", PartName=f"/{part}", ContentType=f"{_SPREADSHEET}.{kind}+xml"
-        )
+        self._declare(part, f"{_SPREADSHEET}.{kind}+xml")
         space = book.attrib[f"xmlns:{book.get(':prefix', '')}".rstrip(":")]
         self.names[part.lower()] = part
         self.set_text(part, serialise(parse(f'<{tag} xmlns="{space}">{body}</{tag}>')))
         return part, link
 
-    def add_sheet(self, title: str, state: str = "visible", views: str = "") -> str:
-        part, link = self.add_part("worksheet", "worksheets/sheet", "worksheet", f"{views}<sheetData/>")
+    def add_sheet(self, title: str, state: str = "visible", views: str = "") -> None:
+        _, link = self.add_part("worksheet", "worksheets/sheet", "worksheet", f"{views}<sheetData/>")
         sheets = child(self.tree(self.book), "sheets")
         number = max((int(each.attrib["sheetId"]) for each in sheets), default=0) + 1
         about = {"name": title, "sheetId": str(number), "state": state}
         SubElement(sheets, "sheet", about | {"xmlns:r": self._link_space(), "r:id": link})
-        return part
 
     def drop(self, kind: str) -> bool:
         """Remove the workbook's parts of a kind, and those that they point to. Tells if there were any."""
@@ -152,22 +148,22 @@ class Draft(Package):
         for part in found.values():
             for name in filter(None, [part, *self.related(part).values(), self.links_of(part)]):
                 self.names.pop(name.lower(), None)
-                self._undeclare(name)
+                self._declare(name, None)
         return bool(found)
 
-    def _undeclare(self, part: str) -> None:
-        types = self.tree(_TYPES)
-        types[:] = [each for each in types if each.get("PartName", "").lower() != f"/{part.lower()}"]
+    def _declare(self, part: str, kind: str | None) -> None:
+        """Set a part's content type, or remove it."""
+        types, about = self.tree(_TYPES), {"PartName": f"/{part}", "ContentType": kind or ""}
+        if not any(each.attrib == about for each in types):
+            types[:] = [each for each in types if each.get("PartName", "").lower() != f"/{part.lower()}"]
+            types.extend([Element("Override", about)] if kind else [])
 
     def declare(self, macros: bool) -> None:
         """Excel opens a workbook only if its declared type agrees with the file's name."""
-        types = self.tree(_TYPES)
         kind = "application/vnd.ms-excel.sheet.macroEnabled" if macros else f"{_SPREADSHEET}.sheet"
-        about = {"PartName": f"/{self.book}", "ContentType": f"{kind}.main+xml"}
-        if not any(each.attrib == about for each in types):
-            self._undeclare(self.book)
-            SubElement(types, "Override", about)
+        self._declare(self.book, f"{kind}.main+xml")
         if not macros:
+            types = self.tree(_TYPES)
             types[:] = [each for each in types if "vbaProject" not in each.get("ContentType", "")]
 
     def save(self, path: Path) -> None:
@@ -177,10 +173,7 @@ class Draft(Package):
         # Packed in memory, so that a full disk fails one plain write.
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
             for name in self.names.values():
-                content = (
-                    self.texts[name].encode(errors="surrogateescape")
-                    if name in self.texts
-                    else self.archive.read(name)
-                )
+                text = self.texts.get(name)
+                content = self.archive.read(name) if text is None else text.encode(errors="surrogateescape")
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=3)
         path.write_bytes(packed.getbuffer())

@@ -3,12 +3,14 @@
 import html
 import re
 from dataclasses import dataclass
+from functools import cache
 from xml.sax.saxutils import escape
 
+from fewlabel.tables._table import MAX_COLUMNS
 from fewlabel.tables.workbooks._package import Area, column_at, letters
 from fewlabel.tables.workbooks.writing._draft import Draft, serialise
 
-MAX_ROWS, MAX_COLUMNS = 2**20, 2**14
+MAX_ROWS = 2**20
 _COLUMN, _ROW = r"\$?[A-Z]{1,3}", r"\$?\d+"
 _RANGE = rf"{_COLUMN}{_ROW}(?::{_COLUMN}{_ROW})?|{_COLUMN}:{_COLUMN}|{_ROW}:{_ROW}"
 # Text and the names of a table's columns are matched only to be passed over.
@@ -50,10 +52,8 @@ class Insertion:
 
         def move(token: re.Match[str]) -> str:
             sheet = token["sheet"] or ""
-            title = (sheet[1:-2].replace("''", "'") if sheet.startswith("'") else sheet[:-1]).removeprefix(
-                "[0]"
-            )
-            ours = title.casefold() == self.title.casefold() if sheet else own
+            title = sheet[1:-2].replace("''", "'") if sheet.startswith("'") else sheet[:-1]
+            ours = title.removeprefix("[0]").casefold() == self.title.casefold() if sheet else own
             return sheet + self._range(token["range"], slack) if token["range"] and ours else token[0]
 
         text = html.unescape(xml)
@@ -75,9 +75,8 @@ class Insertion:
             first, end = self._span(cells)
             # The cells that share a formula must all need the same change to it.
             slack = end - first - 1 if "shared" in attributes else 0
-            if (own and first < self.at < end) or self._formula(formula, own, slack) != self._formula(
-                formula, own
-            ):
+            differ = self._formula(formula, own, slack) != self._formula(formula, own)
+            if differ or (own and first < self.at < end):
                 raise self._refuse(f"the formula that fills {cells} would be split")
         for pattern in _FORMULA, _FORMULA_ATTRIBUTE:
             xml = pattern.sub(lambda found: found[1] + self._formula(found[2], own), xml)
@@ -104,18 +103,15 @@ class Insertion:
             if re.search(rf'<{p}c r="(?:{edge})\d', rows):
                 raise self._refuse("cells would be pushed off the sheet")
             rows = re.sub(r"""(<[^<>]*)\sspans=["'][^"']*["']""", r"\1", rows)
-            rows = re.sub(
-                rf'(<{p}c r=")([A-Z]+)', lambda m: m[1] + letters(self._moved(column_at(m[2]))), rows
-            )
             for spans in frame.findall("cols"):
                 spans[:] = [span for span in spans if int(span.attrib["min"]) + self.count <= MAX_COLUMNS]
                 for span, end in [(span, end) for span in spans for end in ("min", "max")]:
                     span.set(end, str(self._moved(int(span.attrib[end]) - 1) + 1))
         else:
             rows = rows.partition(f'<{p}row r="{MAX_ROWS}"')[0]  # it has formats at most
-            rows = re.sub(
-                rf'(<{p}(?:c|row) r="[A-Z]*)(\d+)', lambda m: f"{m[1]}{self._moved(int(m[2]) - 1) + 1}", rows
-            )
+        address = rf'(<{p}c r=")([A-Z]+)' if self.across else rf'(<{p}(?:c|row) r="[A-Z]*)(\d+)'
+        moved = cache(self._range)
+        rows = re.sub(address, lambda found: found[1] + moved(found[2]), rows)
         for each in frame.iterfind("colBreaks/*" if self.across else "rowBreaks/*"):
             each.set("id", str(self._moved(int(each.get("id", 0)))))
         return serialise(frame, rows)

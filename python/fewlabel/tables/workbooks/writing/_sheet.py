@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from fewlabel._utils import Array
-from fewlabel.columns import TEXT, Arrow
+from fewlabel.columns import TEXT, Arrow, joined
+from fewlabel.tables._table import MAX_COLUMNS
 from fewlabel.tables.workbooks._package import YES, Area, column_at, letters
 from fewlabel.tables.workbooks.writing._draft import Draft, child, overlap, ref, serialise
 from fewlabel.tables.workbooks.writing._styles import Styles
-from fewlabel.tables.workbooks.writing._values import cells_xml, joined
+from fewlabel.tables.workbooks.writing._values import cells_xml
 
 
 class Worksheet:
@@ -24,9 +25,8 @@ class Worksheet:
         self.frame, self.rows, self.prefix = draft.sheet(self.part)
         self.styles = Styles(draft)
         self.tables = {part: draft.tree(part) for part in draft.related(self.part, "table").values()}
-        self._from_1904 = any(
-            each.get("date1904") in YES for each in draft.tree(draft.book).iter("workbookPr")
-        )
+        self._added: dict[int, str] = {}  # by row, the cells that `store` will put in
+        self._leftmost = MAX_COLUMNS  # of those
 
     @property
     def quoted_title(self) -> str:
@@ -68,30 +68,26 @@ class Worksheet:
         return styles
 
     def put(self, top: int, columns: dict[int, Arrow], styles: dict[int, int]) -> None:
-        """Write columns of one length from row `top` down. Those not in `styles` keep their cells' styles."""
+        """Write columns of one length from row `top`, each row once. `styles` replace those of the cells."""
         places, height = sorted(columns), len(next(iter(columns.values())))
         bases = self._clear(places, top, height) | {k: np.full(height, v) for k, v in styles.items()}
-        numbers = pa.array(np.arange(height) + top + 1).cast(TEXT)
-        cells = (
-            cells_xml(
-                columns[k], joined(letters(k), numbers), bases[k], self.styles, self.prefix, self._from_1904
-            )
-            for k in places
-        )
-        self._splice(dict(enumerate(joined(*cells).to_pylist(), top + 1)), places[0])
+        rows, p = pa.array(np.arange(height) + top + 1).cast(TEXT), self.prefix
+        cells = (cells_xml(columns[k], joined(letters(k), rows), bases[k], self.styles, p) for k in places)
+        self._added.update(enumerate(joined(*cells).to_pylist(), top + 1))
+        self._leftmost = min(self._leftmost, places[0])
         for used in self.frame.iterfind("dimension"):
             old = Area.of(used.attrib["ref"])
             ends = max(old.bottom, top + height), max(old.right, places[-1] + 1)
             used.set("ref", ref(Area(min(old.top, top), min(old.left, places[0]), *ends)))
 
-    def _splice(self, added: dict[int, str], leftmost: int) -> None:
+    def store(self) -> None:
         p, cell = self.prefix, re.compile(self._cell())
         lead, *pieces = self.rows.split(opening := f'<{p}row r="')
         rows = {int(piece[: piece.index('"')]): piece for piece in pieces}
         if len(rows) < len(pieces):
             raise KeyError(f"sheet {self.title!r} lists a row twice")
         spans, last_cell = re.compile(r"""\sspans=["'][^"']*["']"""), f'<{p}c r="'
-        for number, cells in added.items():
+        for number, cells in self._added.items():
             if not cells:
                 continue
             tag, _, rest = rows.get(number, f'{number}"/>').partition(">")
@@ -100,10 +96,11 @@ class Worksheet:
             last = cell.match(rest, max(rest.rfind(last_cell), 0))
             own, rest = (rest[: last.end()], rest[last.end() :]) if last else ("", rest)
             own += cells
-            if last and column_at(last[1]) > leftmost:
+            if last and column_at(last[1]) > self._leftmost:
                 own = "".join(each[0] for each in sorted(cell.finditer(own), key=lambda m: column_at(m[1])))
             rows[number] = f"{spans.sub('', tag)}>{own}{rest}"  # `spans` is a hint, and no longer true
-        self.rows = opening.join([lead, *(rows[number] for number in sorted(rows))])
+        text = opening.join([lead, *map(rows.__getitem__, sorted(rows))])
+        self.draft.set_text(self.part, serialise(self.frame, text))
 
     def show_rows(self, area: Area) -> None:
         self.rows = re.sub(
@@ -121,18 +118,10 @@ class Worksheet:
             if low <= number <= high:  # Excel rejects spans that overlap
                 spans.remove(span)
                 own = deepcopy(span)
-                sides = [(low, number - 1), (number + 1, high)]
-                spans.extend(
-                    [Element("col", span.attrib, min=str(a), max=str(b)) for a, b in sides if a <= b]
-                )
-        if (
-            own.attrib.pop("hidden", "") in YES
-            or own.get("customWidth") not in YES
-            or float(own.get("width", 0)) < 4
-        ):
+                sides = [(a, b) for a, b in [(low, number - 1), (number + 1, high)] if a <= b]
+                spans.extend(Element("col", span.attrib, min=str(a), max=str(b)) for a, b in sides)
+        is_usable = own.get("customWidth") in YES and float(own.get("width", 0)) >= 4
+        if own.attrib.pop("hidden", "") in YES or not is_usable:
             own.attrib.update(width=str(min(width, 60)), customWidth="1")
         own.attrib.update(min=str(number), max=str(number))
         spans[:] = sorted([*spans, own], key=lambda span: int(span.attrib["min"]))
-
-    def store(self) -> None:
-        self.draft.set_text(self.part, serialise(self.frame, self.rows))

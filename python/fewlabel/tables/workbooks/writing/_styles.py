@@ -3,7 +3,7 @@
 from copy import deepcopy
 from xml.etree.ElementTree import Element
 
-from fewlabel.tables.workbooks._package import parse
+from fewlabel.tables.workbooks._package import YES, parse
 from fewlabel.tables.workbooks.writing._draft import Draft, append, child
 
 _PLAIN = '<xf numFmtId="0" fontId="0" fillId="0" borderId="0"/>'
@@ -20,10 +20,9 @@ _FIRST_CUSTOM_FORMAT = 164
 
 class Styles:
     def __init__(self, draft: Draft) -> None:
-        parts = draft.related(draft.book, "styles").values() or draft.add_part(
-            "styles", "styles", "styleSheet", _LEAST
-        )
-        self._root = draft.tree(next(iter(parts)))
+        parts = [*draft.related(draft.book, "styles").values()]
+        self._root = draft.tree((parts or draft.add_part("styles", "styles", "styleSheet", _LEAST))[0])
+        self.from_1904 = any(one.get("date1904") in YES for one in draft.tree(draft.book).iter("workbookPr"))
 
     def _place(self, group: str, wanted: Element) -> int:
         def shape(node: Element) -> list[object]:

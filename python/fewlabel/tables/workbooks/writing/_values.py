@@ -1,14 +1,23 @@
 """A column as the XML of its cells."""
 
 import re
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._utils import Array
-from fewlabel.columns import MIXED, TEXT, Arrow, as_text, is_number, matching, to_numpy
+from fewlabel.columns import (
+    MIXED,
+    TEXT,
+    Arrow,
+    as_text,
+    is_number,
+    joined,
+    matching,
+    stored_numbers,
+    to_numpy,
+)
 from fewlabel.tables.workbooks.writing._styles import Styles
 
 # The format spells as _x000B_ what XML cannot hold, and the first character of text that looks like that.
@@ -25,22 +34,14 @@ def spelled(text: str) -> str:
     return _UNWRITABLE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
 
 
-def joined(*pieces: Any) -> Arrow:
-    """Row by row; each piece is a column or one string."""
-    texts = [pa.scalar(each, TEXT) if isinstance(each, str) else each.cast(TEXT) for each in (*pieces, "")]
-    return pc.binary_join_element_wise(*texts)
-
-
-def cells_xml(
-    column: Arrow, addresses: Arrow, bases: Array, styles: Styles, p: str, from_1904: bool = False
-) -> Arrow:
+def cells_xml(column: Arrow, addresses: Arrow, bases: Array, styles: Styles, p: str) -> Arrow:
     """Numbers, truth values and dates where a cell can hold them exactly, and text for the rest.
 
     `bases` gives each cell's style so far, and `p` is the sheet's namespace prefix.
     """
     column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
     texts = as_text(column)
-    numbers, code = _numbers(column, texts, from_1904)
+    numbers, code = _numbers(column, texts, styles.from_1904)
     numeric, blank = to_numpy(numbers.is_valid()), to_numpy(pc.binary_length(texts)) == 0
     risky, chosen = ~numeric & to_numpy(pc.match_substring_regex(texts, "^[-=+@]")), bases.copy()
     for base in np.unique(bases[risky]).tolist():
@@ -73,16 +74,15 @@ def _numbers(column: Arrow, texts: Arrow, from_1904: bool) -> tuple[Arrow, str]:
     if types.is_boolean(kind):
         return column.cast(pa.int8()), ""
     if kind == MIXED:
-        numbers = pc.struct_field(column, "cell_number")
+        numbers = stored_numbers(column)
         return pc.if_else(pc.is_finite(numbers), numbers, None), ""
     if is_number(column):
         # Excel keeps 15 digits. One longer id makes the column text, so that it stays of one type.
         exact = types.is_floating(kind) or not matching(texts, _LONG).any()
         return pc.if_else(matching(texts, r"-?\d.*") & exact, texts, None), ""
     if types.is_date(kind) or (types.is_timestamp(kind) and kind.tz is None):
-        held = matching(texts, _DATE) & to_numpy(
-            pc.greater_equal(texts, "1904-01-02" if from_1904 else "1900-03")
-        )
+        earliest = "1904-01-02" if from_1904 else "1900-03"
+        held = matching(texts, _DATE) & to_numpy(pc.greater_equal(texts, earliest))
         stamps = pc.if_else(held, column, None).cast(pa.timestamp("ms")).cast(pa.int64())
         days = pc.divide(pc.add(stamps, (_DAYS_TO_1970 - _DAYS_TO_1904 * from_1904) * _DAY), float(_DAY))
         return days, "yyyy-mm-dd" + " hh:mm:ss" * bool(matching(texts, ".* .*").any())
@@ -90,7 +90,6 @@ def _numbers(column: Arrow, texts: Arrow, from_1904: bool) -> tuple[Arrow, str]:
         ticks = column.cast(pa.int32() if kind.bit_width == 32 else pa.int64())
         whole, unit = to_numpy(ticks.fill_null(-1)).astype(np.int64), _PER_SECOND[kind.unit]
         held = (whole >= 0) & (whole % max(unit // 1000, 1) == 0) & (whole // unit < 10**11)
-        return pa.array(whole / (86_400 * unit), mask=~held), "hh:mm:ss" if types.is_time(
-            kind
-        ) else "[h]:mm:ss"
+        code = "hh:mm:ss" if types.is_time(kind) else "[h]:mm:ss"
+        return pa.array(whole / (86_400 * unit), mask=~held), code
     return pa.nulls(len(column), TEXT), ""

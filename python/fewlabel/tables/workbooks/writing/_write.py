@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel.columns import TEXT, as_text, is_number, to_numpy
-from fewlabel.tables._table import Table
-from fewlabel.tables.workbooks._cells import MAX_CELLS
-from fewlabel.tables.workbooks._package import Area, letters, undamaged
+from fewlabel.tables._table import MAX_COLUMNS, Table, undamaged
+from fewlabel.tables.workbooks._calamine import MAX_CELLS
+from fewlabel.tables.workbooks._package import BAD_XML, Area, letters
 from fewlabel.tables.workbooks._read import Sheet
 from fewlabel.tables.workbooks.writing._aids import Aids, highlight, offer_classes
 from fewlabel.tables.workbooks.writing._draft import Draft, child, overlap
 from fewlabel.tables.workbooks.writing._filters import clear_filter, grow_filter
-from fewlabel.tables.workbooks.writing._room import MAX_COLUMNS, MAX_ROWS, Insertion
+from fewlabel.tables.workbooks.writing._room import MAX_ROWS, Insertion
 from fewlabel.tables.workbooks.writing._sheet import Worksheet
 from fewlabel.tables.workbooks.writing._values import spelled
 
@@ -49,7 +49,7 @@ def check_fits(table: Table, path: Path, more_columns: int) -> None:
 def write_workbook(table: Table, path: Path, aids: Aids | None) -> list[str]:
     """Gives notes for the summary, on what was moved or left out."""
     notes: list[str] = []
-    with undamaged(table.path):
+    with undamaged(table.path, *BAD_XML):
         source = _editable(table)
         sheet, places, area = _edit(table, source, notes) if source else _create(table, notes)
         headings = dict(zip(places, table.header, strict=True))
@@ -72,10 +72,8 @@ def _create(table: Table, notes: list[str]) -> tuple[Worksheet, list[int], Area]
     """The filled sheet, its column for each of the table's, and the area to filter."""
     top, places = len(table.above), list(range(len(table.columns)))
     pane = f'<pane ySplit="{top + 1}" topLeftCell="A{top + 2}" activePane="bottomLeft" state="frozen"/>'
-    draft = Draft.empty()
-    draft.add_sheet(
-        "Sheet1", views=f'<sheetViews><sheetView workbookViewId="0">{pane}</sheetView></sheetViews>'
-    )
+    views = f'<sheetViews><sheetView workbookViewId="0">{pane}</sheetView></sheetViews>'
+    (draft := Draft.empty()).add_sheet("Sheet1", views=views)
     sheet, lines = Worksheet(draft, "Sheet1"), [*table.above, table.header]
     texts = [[line[k] if k < len(line) else "" for line in lines] for k in range(max(map(len, lines)))]
     sheet.put(0, {place: pa.array(cells, TEXT) for place, cells in enumerate(texts)}, {})
@@ -126,9 +124,7 @@ def _edit(table: Table, source: Sheet, notes: list[str]) -> tuple[Worksheet, lis
 def _body(table: Table, read: int) -> tuple[int, int]:
     """The span of columns, without blank ones before it or notes that stand apart, unheaded, after it."""
     named = [bool(heading.strip()) for heading in table.header[:read]]
-    used = [
-        name or column.null_count < len(column) for name, column in zip(named, table.columns, strict=False)
-    ]
+    used = [named[k] or table.columns[k].null_count < len(table.lines) for k in range(read)]
     last = max((place for place in range(read) if named[place]), default=read - 1)
     return used.index(True), [*used, False].index(False, last + 1)
 
