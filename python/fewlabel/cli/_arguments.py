@@ -45,11 +45,6 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2)
 
 
-class _ModelsOwn:
-    def __str__(self) -> str:
-        return "that of FILE, or else codebook"
-
-
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="fewlabel",
@@ -127,8 +122,8 @@ def _add_stream(add_parser: _AddParser) -> None:
     _add(parser, "--half-life ROWS", "forget, for a stream that drifts (default: never)", type=_integer(1))
     _add(parser, "--json", "print each result, and the summary, as JSON")
     _add_text_options(parser.add_argument_group("reading"))
-    _add_learning_options(parser, "stream")
-    parser.set_defaults(method=_ModelsOwn())
+    _add_learning_options(parser, "stream", "that of FILE, or else codebook")
+    parser.set_defaults(method=None)
 
 
 def _add_proportions(add_parser: _AddParser) -> None:
@@ -166,7 +161,7 @@ def _add_text_options(group: argparse._ActionsContainer) -> None:
     _add(group, "--encoding NAME", "of text files (default: detected; else utf-8)", type=_encoding)
 
 
-def _add_learning_options(parser: argparse.ArgumentParser, command: str) -> None:
+def _add_learning_options(parser: argparse.ArgumentParser, command: str, usual: str = "auto") -> None:
     methods, group = list(METHODS[command]), parser.add_argument_group("learning")
 
     def method(name: str) -> str:
@@ -177,7 +172,7 @@ def _add_learning_options(parser: argparse.ArgumentParser, command: str) -> None
     _add(group, "--ignore COLUMN", ignore, action="append", default=[])
     marker = "a label that means 'unknown' (repeatable); '' for blanks only"
     _add(group, "--unlabeled VALUE", marker, action="append")
-    choice = "one of %(choices)s (default: %(default)s)"
+    choice = f"one of %(choices)s (default: {usual})"
     _add(group, "--method NAME", choice, choices=methods, default=methods[0], type=method)
     _add(group, "--seed N", "fixes the result (default: 0)", type=_integer(0), default=0)
     _add(group, "--jobs N", "threads (default: all cores)", type=int)

@@ -37,7 +37,7 @@ def _lines(outcome: Outcome) -> Iterator[str]:
         yield f"Learned from a sample of {outcome.sample:,} rows."
     yield from outcome.notes
     if outcome.columns:
-        alike = by_reading(outcome.columns).items()
+        alike = by_reading(dict(outcome.columns)).items()
         yield from _list("Columns:", [f"  {some(names)}: {how.replace(': ', ', ')}" for how, names in alike])
     if outcome.totals is not None:
         counts = outcome.totals[["given", "new"] if outcome.labeled else ["new"]]

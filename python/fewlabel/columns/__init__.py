@@ -15,6 +15,7 @@ from fewlabel.columns._arrow import (
     joined,
     matching,
     mixed,
+    raw_bytes,
     readable,
     some,
     stored_numbers,
@@ -23,8 +24,7 @@ from fewlabel.columns._arrow import (
 )
 from fewlabel.columns._cells import MISSING, fold, plain
 from fewlabel.columns._encoder import ColumnEncoder
-from fewlabel.columns._frame import Frame, Source
-from fewlabel.columns._names import closest, fold_name
+from fewlabel.columns._frame import Frame, Source, closest, fold_name
 from fewlabel.columns._numbers import evident_mark, read_numbers, with_numbers
 from fewlabel.columns._schema import Blocks, Schema, read_column
 from fewlabel.columns._stream import STREAM, StreamEncoder, rows_as_frame
@@ -60,6 +60,7 @@ __all__ = [
     "matching",
     "mixed",
     "plain",
+    "raw_bytes",
     "read_column",
     "read_numbers",
     "readable",

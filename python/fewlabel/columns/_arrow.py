@@ -166,8 +166,18 @@ def _spelled(column: Arrow) -> Arrow:
     return pa.array([spell(cell) if cell.is_valid else None for cell in column], TEXT)
 
 
+def raw_bytes(cells: Arrow) -> pa.Buffer:
+    """Of all the texts, end to end."""
+    _, offsets, data = cells.buffers()
+    start, end = np.frombuffer(offsets, np.int64, len(cells) + 1, 8 * cells.offset)[[0, -1]]
+    return data[start:end]
+
+
 def stripped(column: Arrow) -> Arrow:
-    return pc.utf8_trim(as_text(column), PADDING)
+    cells = as_text(column)
+    if len(cells) and not cells.offset and np.frombuffer(raw_bytes(cells), np.int8).min(initial=127) > 32:
+        return cells  # ASCII without a space, as numbers are
+    return pc.utf8_trim(cells, PADDING)
 
 
 def joined(*pieces: Any) -> Arrow:

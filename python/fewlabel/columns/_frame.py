@@ -1,9 +1,11 @@
 """A table from any source as named columns of cells."""
 
+import difflib
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,8 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from fewlabel._utils import Array, Table, as_arrow
-from fewlabel.columns._arrow import some
-from fewlabel.columns._cells import Cells
-from fewlabel.columns._names import closest, fold_name
+from fewlabel.columns._arrow import PADDING, some
+from fewlabel.columns._cells import Cells, fold
 
 
 @dataclass(frozen=True)
@@ -133,3 +134,15 @@ class Frame:
         """To show the cells."""
         shown = {c.name: c.typed[1] if c.mark and c.typed else c.text for c in self.columns}
         return pd.DataFrame({name: pd.Series(column) for name, column in shown.items()})
+
+
+@lru_cache(maxsize=2**15)
+def fold_name(name: str) -> str:
+    return fold(name.strip(PADDING))
+
+
+def closest(name: str, names: Sequence[str], likeness: float = 0.7) -> str | None:
+    """The one of `names` of which `name` may be a mistyping."""
+    by_fold = {fold_name(known): known for known in names}
+    close = difflib.get_close_matches(fold_name(name), by_fold, n=1, cutoff=likeness)
+    return by_fold[close[0]] if close else None

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ _DAY, _NAME, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})\
 _NUMERIC = rf"(?P<day>\d\d?)(?P<mark>[-/.]) ?(?P<month>\d\d?)[-/.] ?{_YEAR}"  # or with the month first
 _MODERN = r"(?P<year>(?:19|20)\d\d)"
 _DATES = [
-    r"(?P<year>\d{4})[-/.:年년] ?(?P<month>\d\d?)[-/.:月월] ?(?P<day>\d\d?)[日일]?",
+    r"(?P<year>\d{4})(?:[-/.:年]|년) ?(?P<month>\d\d?)(?:[-/.:月]|월) ?(?P<day>\d\d?)(?:日|일)?",
     _NUMERIC,
     rf"{_DAY}(?: of|[-/. ])? ?{_NAME}[-/, ]? ?'?{_YEAR}",
     rf"{_NAME}[-/ ] ?{_DAY}[-/, ] ?'?{_YEAR}",
@@ -81,13 +82,13 @@ def likely_order(cells: Arrow) -> str:
 
 def _lowered(cells: Arrow) -> Arrow:
     """Also with the time last."""
-    lowered = pc.ascii_lower(pc.utf8_normalize(cells, "NFKC"))
+    lowered = pc.ascii_lower(pc.utf8_normalize(cells, "NFKD"))  # older versions of Arrow cannot compose
     return pc.replace_substring_regex(lowered, _EARLY_TIME, r"\1\3 \2")
 
 
 def _fields(cells: Arrow, pattern: str) -> tuple[Array, dict[str, Arrow]]:
     """Which cells match, and their parts by name."""
-    matches = pc.extract_regex(cells, f"^{_WEEKDAY}{pattern}{_TIME}$")
+    matches = pc.extract_regex(cells, normalize("NFKD", f"^{_WEEKDAY}{pattern}{_TIME}$"))
     found = to_numpy(matches.is_valid())
     names = [field.name for field in matches.type]
     return found, dict(zip(names, matches.filter(found).flatten(), strict=True))

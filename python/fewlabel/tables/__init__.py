@@ -4,7 +4,7 @@
 """
 
 from fewlabel.tables._csv import inert
-from fewlabel.tables._formats import check_fits, open_text, output_format, read_table, write_table
+from fewlabel.tables._formats import open_text, output_format, read_table, write_table
 from fewlabel.tables._names import (
     TOP_ROWS,
     columns_like,
@@ -28,7 +28,7 @@ from fewlabel.tables._records import Records
 from fewlabel.tables._results import RESULTS, headless_width, name_results, own_columns, result_columns
 from fewlabel.tables._stream import Row, RowReader
 from fewlabel.tables._table import Reading, Table, check_size
-from fewlabel.tables.workbooks import Aids, other_cells
+from fewlabel.tables.workbooks import Aids, check_fits, other_cells
 
 __all__ = [
     "RESULTS",

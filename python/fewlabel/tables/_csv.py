@@ -24,6 +24,7 @@ from fewlabel.columns import (
     is_number,
     joined,
     matching,
+    raw_bytes,
     read_numbers,
     some,
     stored_numbers,
@@ -124,18 +125,20 @@ class _Text(NamedTuple):
         check_size(self.path, 0 if self.quoted else self.lines - starts[place] - 2, width)
         if self.lines * width > MAX_CELLS:  # count the rows before any is kept
             sum(1 for _ in batches(*self._begin()))
-        parts = [(r.columns(width), r.lines[:-1], r.sizes, r.doubtful) for r in batches(splitter, rest)]
+        found = (rows for rows in batches(splitter, rest) if len(rows.cells))
+        parts = [(rows.columns(width), rows.lines[:-1], rows.sizes, rows.doubtful) for rows in found]
         lines, sizes, doubtful = (np.concatenate([part[i] for part in parts]).astype(int) for i in (1, 2, 3))
+        header = [column[0].as_py() for column in parts[0][0]] if has_header else numbered(width)
+        # Dropped before the parts are joined, since older versions of Arrow misread slices of text.
+        parts[0][0][:] = [column[int(has_header) :] for column in parts[0][0]]
         columns = [pa.concat_arrays([part[0].pop(0) for part in parts]) for _ in range(width)]  # frees each
-        header = [column[0].as_py() for column in columns] if has_header else numbered(width)
         # Without a header, the usual row says how many fields are enough.
         named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
         short = lines[sizes < (named if has_header else np.median(sizes[(sizes > 1) | (width == 1)]))]
         advice = "A quoted cell spans lines that look like rows, so check its quotation marks"
         notes = reading.notes(self.encoding) + [f"{advice}: line {some(doubtful)}."] * bool(len(doubtful))
-        columns, lines = [each[int(has_header) :] for each in columns], lines[int(has_header) :]
         above = [[] if row == [""] else row for row in top[:place]]
-        return Table(self.path, header, columns, lines, above, notes, dialect, short=short)
+        return Table(self.path, header, columns, lines[int(has_header) :], above, notes, dialect, short=short)
 
     def _begin(self) -> tuple[Splitter, Iterator[bytes]]:
         """With enough lines to find the header in, and the blocks that follow."""
@@ -183,7 +186,7 @@ def write_csv(table: Table, path: Path, decimal_mark: str, encoding: str | None)
         is_new = [place in table.results or not table.dialect for place in range(len(columns))]
         fields = map(partial(_field, delimiter=delimiter, decimal_mark=decimal_mark), columns, is_new)
         rows = pc.binary_join_element_wise(*fields, pa.scalar(delimiter, TEXT))
-        return str(_content(joined(rows, own.newline)), "utf-8")
+        return str(raw_bytes(joined(rows, own.newline)), "utf-8")
 
     def pieces() -> Iterator[str]:
         yield "\ufeff" * own.marked
@@ -211,15 +214,8 @@ def _field(column: Arrow, is_new: bool, delimiter: str, decimal_mark: str) -> Ar
         cells = pc.if_else(numbers.is_valid(), pc.replace_substring(cells, ".", decimal_mark), cells)
     if is_new and not (is_number(column) or pa.types.is_boolean(column.type)):
         cells = inert(cells)
-    special, content = f'"\r\n{delimiter}', _content(cells)
+    special, content = f'"\r\n{delimiter}', raw_bytes(cells).to_pybytes()
     if not any(byte in content for byte in special.encode()):
         return cells
     quoted = joined('"', pc.replace_substring(cells, '"', '""'), '"')
     return pc.if_else(pc.match_substring_regex(cells, f"[{special}]"), quoted, cells)
-
-
-def _content(cells: Arrow) -> bytes:
-    """All of them, end to end."""
-    _, offsets, data = cells.buffers()
-    start, end = np.frombuffer(offsets, np.int64)[[cells.offset, cells.offset + len(cells)]]
-    return data[start:end].to_pybytes()

@@ -31,9 +31,7 @@ def output_format(path: Path) -> str:
     name = path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     if _FOREIGN.fullmatch(suffix) or suffix in _READ_ONLY or (suffix in _TYPED and name.endswith(".gz")):
-        raise ValueError(
-            f"{path}: writing this is not supported. Use .csv, .tsv, .csv.gz, .xlsx or .parquet."
-        )
+        raise ValueError(f"{path}: not supported as an output. Use .csv, .tsv, .csv.gz, .xlsx or .parquet.")
     return _TYPED.get(suffix, "text")
 
 
@@ -107,12 +105,6 @@ def open_text(path: Path | IO[bytes], expected: Sequence[str], reading: Reading)
             write_csv(read_table(path, expected, reading), copy, ".", reading.encoding)
         with opener() as file:
             yield file, reading.encoding or detect_encoding(next(blocks(opener), b""))
-
-
-def check_fits(table: Table, path: Path, more_columns: int) -> None:
-    """Fail before the work if the format of `path` cannot hold the table."""
-    if output_format(path) == "excel":
-        workbooks.check_fits(table, path, more_columns)
 
 
 def write_table(table: Table, path: Path, reading: Reading, aids: workbooks.Aids | None = None) -> list[str]:

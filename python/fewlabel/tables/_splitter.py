@@ -123,7 +123,7 @@ class Splitter:
             odd = np.array([bool(_UNDECODED.search(line)) for line in lines])
             text = pa.array([line.encode(errors="replace") for line in lines], TEXT)
         text = pc.utf8_rtrim(text, "\r\n")
-        hard = to_numpy(pc.match_substring(text, '"')) & (self.quotings[0] != "none")
+        hard = to_numpy(pc.match_substring_regex(text, '"')) & (self.quotings[0] != "none")
         if hard.any():
             cell = rf'(?:"[^"\\{self.delimiter}]*"|[^"{self.delimiter}]*)'
             hard = hard & ~matching(text, f"{cell}(?:[{self.delimiter}]{cell})*")

@@ -47,7 +47,8 @@ class Output:
         """Fails now if the results could not be written later, or would destroy something."""
         table = records.table
         names = name_results(subject, results, table.names)
-        check_fits(table, options.output, len(set(names) - set(table.names)))
+        if output_format(options.output) == "excel":
+            check_fits(table, options.output, len(set(names) - set(table.names)))
         earlier = None if options.overwrite else Earlier.inspect(records, names, options)
         return cls(records, options, subject, names, [path.stat() for path in (table.path, *others)], earlier)
 

@@ -115,7 +115,7 @@ class Quantity(Column):
 
     def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
         values, words = self.read(cells, frame)
-        gaps, cells.expected = np.isnan(values), f"{self.kind}s{self.advice}"
+        gaps, cells.expected = np.isnan(values), self.expected
         flags = np.where(gaps, 0, -1) if BLANK in self.levels else np.full(len(values), -1)
         if len(words):
             found = to_numpy(pc.index_in(cells.text.take(words), pa.array(self.levels, TEXT)).fill_null(-1))
@@ -135,8 +135,8 @@ class Quantity(Column):
         return numbers | {"flags": one_hot(flags, len(self.levels))} if self.levels else numbers
 
     @property
-    def advice(self) -> str:
-        return ""
+    def expected(self) -> str:
+        return f"{self.kind}s"
 
     def feature_names(self) -> dict[str, list[str]]:
         numbers = [f"{self.name}: {part}" if i else str(self.name) for i, part in enumerate(self.parts)]

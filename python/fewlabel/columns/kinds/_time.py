@@ -14,6 +14,7 @@ from fewlabel.columns._frame import Frame
 from fewlabel.columns.kinds._base import Column
 from fewlabel.columns.kinds._quantity import Quantity
 
+_DAY = _times.SECONDS_A_DAY
 _CYCLES = {"time of day": 1, "weekday": 7, "season": 365}  # in days
 
 
@@ -50,10 +51,8 @@ class Date(Quantity, kind="date", rank=30):
 
     def complete(self, cells: Cells, values: Array, sample: Array) -> Column:
         """The date itself, and its place in each cycle that the column spans at least twice and varies in."""
-        span = np.ptp(sample) / _times.SECONDS_A_DAY
-        parts = [
-            part for part, days in _CYCLES.items() if span >= 2 * days and np.ptp(_part(sample, part)) > 1
-        ]
+        cycles = [part for part, days in _CYCLES.items() if np.ptp(sample) >= 2 * days * _DAY]
+        parts = [part for part in cycles if np.ptp(_part(sample, part)) > 1]
         order = f" ({self.notation}{'' if self.shown else ', assumed'})" if self.notation else ""
         reading = f"date{order}" + f" with {', '.join(parts)}" * bool(parts)
         return replace(self, reading=reading, parts=("date", *parts))
@@ -62,15 +61,15 @@ class Date(Quantity, kind="date", rank=30):
         return [_part(values, part) for part in self.parts]
 
     @property
-    def advice(self) -> str:
-        return f" in the order {self.notation}" if self.notation else " in a plain order, like 2024-12-31"
+    def expected(self) -> str:
+        return f"dates in the order {self.notation}" if self.notation else "dates like 2024-12-31"
 
 
 def _part(seconds: Array, part: str) -> Array:
     """Days since 1970, or a place in the day, the week (from Monday) or the year."""
-    days = seconds / _times.SECONDS_A_DAY
+    days = seconds / _DAY
     if part == "time of day":
-        return seconds % _times.SECONDS_A_DAY / 3600
+        return seconds % _DAY / 3600
     if part == "weekday":
         return (np.floor(days) + 3) % 7
     return days % 365.2425 if part == "season" else days
@@ -80,7 +79,7 @@ def _like_dates(cells: Cells) -> Array:
     texts = cells.sample[0]
     if not (short := matching(texts, r"(?s).{0,30}[0-9\x{ff10}-\x{ff19}].{0,80}")).any():
         return short
-    return ~np.isnan([_times.read_dates(texts, order) for order in _times.ORDERS]).all(axis=0)
+    return ~np.isnan(np.fmax(*(_times.read_dates(texts, order) for order in _times.ORDERS)))
 
 
 def _texts(cells: Cells) -> pa.Array:

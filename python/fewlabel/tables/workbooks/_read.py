@@ -47,9 +47,7 @@ def read_workbook(path: Path, expected: Sequence[str], reading: Reading) -> Tabl
             filtered = {None: _markup.filtered_columns(frame)}
             filtered |= {name: _markup.filtered_columns(package.tree(name)) for name in tables}
             if blanks := _markup.uncalculated(rows, prefix):
-                notes.append(
-                    f"Formulas without a value, read as blank until Excel saves them: {some(blanks)}."
-                )
+                notes.append(f"Formulas without a value, so blank until Excel saves them: {some(blanks)}.")
         elif content.startswith(b"PK") and "content.xml" in (package := Package(content)).names:
             merged, hidden = _markup.ods_layout(package, title, len(cells[0]))
 

@@ -178,9 +178,12 @@ class Session:
         self._write_csv([row.cells for row in rows])
 
     def _write_csv(self, rows: list[list[str]]) -> None:
-        text = io.StringIO()
-        csv.writer(text, delimiter=self._reader.delimiter, lineterminator="\n").writerows(rows)
-        self._write(text.getvalue())
+        delimiter = self._reader.delimiter
+        text = "\n".join(map(delimiter.join, rows)) + "\n"
+        if '"' in text or "\r" in text or text.count(delimiter) + text.count("\n") > sum(map(len, rows)):
+            csv.writer(quoted := io.StringIO(), delimiter=delimiter, lineterminator="\n").writerows(rows)
+            text = quoted.getvalue()
+        self._write(text)
 
     def _write(self, text: str) -> None:
         try:

@@ -175,5 +175,5 @@ class Draft(Package):
             for name in self.names.values():
                 text = self.texts.get(name)
                 content = self.archive.read(name) if text is None else text.encode(errors="surrogateescape")
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=3)
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
         path.write_bytes(packed.getbuffer())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from copy import deepcopy
+from operator import itemgetter
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -15,6 +16,8 @@ from fewlabel.tables.workbooks._package import YES, Area, column_at, letters
 from fewlabel.tables.workbooks.writing._draft import Draft, child, overlap, ref, serialise
 from fewlabel.tables.workbooks.writing._styles import Styles
 from fewlabel.tables.workbooks.writing._values import cells_xml
+
+_SPANS = re.compile(r"""\sspans=["'][^"']*["']""")
 
 
 class Worksheet:
@@ -86,19 +89,21 @@ class Worksheet:
         rows = {int(piece[: piece.index('"')]): piece for piece in pieces}
         if len(rows) < len(pieces):
             raise KeyError(f"sheet {self.title!r} lists a row twice")
-        spans, last_cell = re.compile(r"""\sspans=["'][^"']*["']"""), f'<{p}c r="'
-        for number, cells in self._added.items():
-            if not cells:
-                continue
+        address, ending = re.compile(f'<{p}c r="([A-Z]+)'), f"</{p}row"
+        for number, cells in filter(itemgetter(1), self._added.items()):
             tag, _, rest = rows.get(number, f'{number}"/>').partition(">")
             if tag.endswith("/"):
-                tag, rest = tag[:-1], f"</{p}row>{rest}"
-            last = cell.match(rest, max(rest.rfind(last_cell), 0))
-            own, rest = (rest[: last.end()], rest[last.end() :]) if last else ("", rest)
-            own += cells
+                tag, rest = tag[:-1], f"{ending}>{rest}"
+            if "spans=" in tag:  # a hint, and no longer true
+                tag = _SPANS.sub("", tag)
+            last = address.match(rest, start := max(rest.rfind(f'<{p}c r="'), 0))
+            end = rest.rfind(ending)
+            if "extLst" in rest[start:]:  # which must follow the cells
+                end = whole.end() if (whole := cell.match(rest, start)) else 0
+            own = rest[:end] + cells
             if last and column_at(last[1]) > self._leftmost:
                 own = "".join(each[0] for each in sorted(cell.finditer(own), key=lambda m: column_at(m[1])))
-            rows[number] = f"{spans.sub('', tag)}>{own}{rest}"  # `spans` is a hint, and no longer true
+            rows[number] = f"{tag}>{own}{rest[end:]}"
         text = opening.join([lead, *map(rows.__getitem__, sorted(rows))])
         self.draft.set_text(self.part, serialise(self.frame, text))
 

@@ -27,6 +27,7 @@ def _editable(table: Table) -> Sheet | None:
 
 
 def check_fits(table: Table, path: Path, more_columns: int) -> None:
+    """Fail before the work if a sheet cannot hold the table."""
     source = _editable(table)
     rows = len(table.above) + 1 + len(table.lines)
     width = (source.area.left if source else 0) + len(table.columns) + more_columns
