@@ -15,6 +15,7 @@ from fewlabel.columns.kinds._base import Column
 from fewlabel.columns.kinds._quantity import Quantity
 
 _DAY = _times.SECONDS_A_DAY
+_PLAIN_ORDER = "whose order was plain, like 2024-12-31"
 _CYCLES = {"time of day": 1, "weekday": 7, "season": 365}  # in days
 
 
@@ -62,7 +63,7 @@ class Date(Quantity, kind="date", rank=30):
 
     @property
     def expected(self) -> str:
-        return f"dates in the order {self.notation}" if self.notation else "dates like 2024-12-31"
+        return "dates " + (f"in the order {self.notation}" if self.notation else _PLAIN_ORDER)
 
 
 def _part(seconds: Array, part: str) -> Array:
