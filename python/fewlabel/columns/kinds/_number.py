@@ -12,7 +12,15 @@ from fewlabel.columns._arrow import MIXED, matching, to_numpy
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._frame import Frame
 from fewlabel.columns._identifiers import named_as_identifier, numbers_rows
-from fewlabel.columns._numbers import AMBIGUOUS, CODE, evident_mark, read_amount, read_amounts
+from fewlabel.columns._numbers import (
+    ABBREVIATED,
+    AMBIGUOUS,
+    CODE,
+    FACTORS,
+    evident_mark,
+    read_amount,
+    read_amounts,
+)
 from fewlabel.columns.kinds._base import Column, Unused
 from fewlabel.columns.kinds._quantity import Quantity
 
@@ -35,9 +43,14 @@ class Number(Quantity, kind="number", rank=10):
         if cells.typed:
             return cls(cells.name, "")
         units = Counter(unit for value, unit in cells.once(_amounts_in_sample) if not np.isnan(value))
-        column = cls(
-            cells.name, "", shown=cells.once(shown_mark), unit=max(sorted(units), key=units.__getitem__)
-        )
+        unit = max(sorted(units), key=units.__getitem__)
+        if (
+            len(units) > 1
+            and units.keys() <= FACTORS.keys()
+            and matching(cells.sample[0], r".*\d[kKMB]").any()
+        ):
+            unit = ABBREVIATED
+        column = cls(cells.name, "", shown=cells.once(shown_mark), unit=unit)
         column = replace(column, notation=column.mark(cells, frame))
         if column.unit != "%":
             return column
@@ -54,16 +67,14 @@ class Number(Quantity, kind="number", rank=10):
             return source.usual_mark if source.piecemeal else self.notation
         if known := self.settle(cells, frame, shown_mark):
             return known
-        rows = cells.once(_ambiguous_rows)
-        if source.doubtful_marks and len(
-            bad := rows[matching(cells.text.take(rows), f".*[{source.doubtful_marks}].*")]
-        ):
+        texts = cells.text.take(rows := cells.once(_ambiguous_rows))
+        if source.doubtful_marks and (bad := matching(texts, f".*[{source.doubtful_marks}].*")).any():
+            row = rows[bad][0]
             raise ValueError(
-                f"{source.place(bad[0])}, column {cells.name!r}: the mark in {cells.text[bad[0]].as_py()!r} "
-                "could "
-                "separate decimals or thousands. Name the decimal mark with --decimal."
+                f"{source.place(row)}, column {cells.name!r}: the mark in "
+                f"{cells.text[row].as_py()!r} could separate decimals or thousands. Name the --decimal mark."
             )
-        cells.assumed = source.usual_mark == "," or bool(matching(cells.text.take(rows), ".*,.*").any())
+        cells.assumed = source.usual_mark == "," or bool(matching(texts, ".*,.*").any())
         return source.usual_mark
 
     def parse(self, cells: Cells, frame: Frame) -> Array:
@@ -72,9 +83,8 @@ class Number(Quantity, kind="number", rank=10):
         return np.where(percent, numbers / (self.per_cent or np.nan), bare) if percent.any() else bare
 
     def _signed(self, numbers: Array) -> Array:
-        if not self.largest_fraction:
-            return numbers
-        return np.where(np.abs(numbers) > self.largest_fraction, numbers / 100, numbers)
+        most = self.largest_fraction
+        return np.where(np.abs(numbers) > most, numbers / 100, numbers) if most else numbers
 
     def read(self, cells: Cells, frame: Frame) -> tuple[Array, Array]:
         values, words = super().read(cells, frame)
@@ -87,12 +97,9 @@ class Number(Quantity, kind="number", rank=10):
             plainly_numbers = cells.typed and np.abs(sample).max() < 1e15
             if named_as_identifier(self.name) or (not plainly_numbers and _are_codes(cells)):
                 return None
-        reading = (
-            "number" + f" ({self.unit})" * bool(self.unit) + " with a decimal comma" * (self.notation == ",")
-        )
-        fractions = self.unit == "%" or (
-            not self.unit and np.mean(np.abs(sample) <= _LARGEST_FRACTION) >= 0.5
-        )
+        reading = "number" + f" ({self.unit})" * bool(self.unit)
+        reading += " with a decimal comma" * (self.notation == ",")
+        fractions = self.unit == "%" if self.unit else np.mean(np.abs(sample) <= _LARGEST_FRACTION) >= 0.5
         return replace(self, reading=reading, parts=("number",), per_cent=100.0 * bool(fractions))
 
     def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
@@ -114,7 +121,10 @@ def _ambiguous_rows(cells: Cells) -> Array:
 
 
 def _amounts_in_sample(cells: Cells) -> list[tuple[float, str]]:
-    return [read_amount(text) for text in cells.sample[0].to_pylist()]
+    texts = cells.sample[0].to_pylist()
+    if matching(cells.sample[0], r"-?\d+(?:\.\d+)?").all():  # the usual case, many times sooner
+        return [(float(text), "") for text in texts]
+    return list(map(read_amount, texts))
 
 
 def _amounts(cells: Cells, mark: str, unit: str) -> tuple[Array, Array]:
