@@ -3,8 +3,8 @@
     python bench/train.py --data FOLDER --work SCRATCH --fold 0     # and 1
     python bench/ablation.py --data FOLDER --work SCRATCH
 
-Each array set is fitted with the networks of the fold that leaves it out; no ordinary table is trained on. The labels
-are gathered by all the habits, and are partly wrong in some tasks.
+Each array set is fitted with the networks of the fold that leaves it out; no ordinary table is trained on.
+The labels are gathered by all the habits, and are partly wrong in some tasks.
 """
 
 import argparse

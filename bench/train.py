@@ -2,13 +2,15 @@
 
     pip install --group train && python bench/train.py --data FOLDER --work SCRATCH
 
-SCRATCH takes about 10 GB, and lets a later run start from any step.
+SCRATCH takes about 15 GB, and lets a later run start from any step.
 """
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from fewlabel.auto import _networks
 from habits import Generator, Table
 from train_data import array_table, public_tables, synthetic_clusters, synthetic_table
 from train_process import train_process
-from train_tasks import Example, make_examples, store, stored
+from train_tasks import make_examples, store, stored
 
 STEPS = ["process", "members", "stacker", "refinement", "calibration", "estimates"]
 FOLDS = 2
@@ -29,37 +31,59 @@ def fold_of(data: Path) -> dict[str, int]:
     return {path.stem: at % FOLDS for at, path in enumerate(sorted(data.glob("*.npz")))}
 
 
-def run_members(data: Path, work: Path) -> None:
+def run_members(data: Path, folder: Path) -> None:
     makers: list[tuple[Callable[[Generator], Table], int]] = [
-        *((partial(lambda own, _: own, table), 3) for table in public_tables(np.random.default_rng(0))),
+        *((partial(_given, table), 3) for table in public_tables(np.random.default_rng(0))),
         *((partial(array_table, data, name), 4) for name in fold_of(data) for _ in range(30)),
         *[(synthetic_table, 3)] * 150,
         *[(synthetic_clusters, 3)] * 300,
     ]
-    for place, at in enumerate(np.random.default_rng(0).permutation(len(makers))):
-        (make, draws), rng = makers[at], np.random.default_rng([place, 7])
-        if (table := make(rng)).truth.max() > 0:
-            store(make_examples(table, draws, rng), work / f"{place:04}.pickle")
+    order = np.random.default_rng(0).permutation(len(makers))
+    _in_parallel(_make, [(*makers[at], place, folder) for place, at in enumerate(order)])
+
+
+def _given(table: Table, _: Generator) -> Table:
+    return table
+
+
+def _make(make: Callable[[Generator], Table], draws: int, place: int, folder: Path) -> None:
+    if (table := make(rng := np.random.default_rng([place, 7]))).truth.max() > 0:
+        store(make_examples(table, draws, rng), folder / f"{place:04}.pickle")
+
+
+def _refine(path: Path, left_out: set[str], folder: Path) -> None:
+    store(
+        (train_stack.run_later_steps(one) for one in stored([path]) if one.name not in left_out),
+        folder / path.name,
+    )
+
+
+def _in_parallel(work: Callable[..., None], jobs: list[tuple[Any, ...]]) -> None:
+    with get_context("fork").Pool() as pool:
+        pool.starmap(work, jobs, chunksize=8)
 
 
 def run_step(step: str, data: Path, work: Path, fold: int | None) -> None:
     left_out = {name for name, own in fold_of(data).items() if own == fold}
-
-    def examples() -> Iterator[Example]:
-        return (one for _, group in stored(work) for one in group if one.name not in left_out)
-
+    scored, refined = work / "scored", work / f"refined{'' if fold is None else fold}"
+    for folder in scored, refined:
+        folder.mkdir(parents=True, exist_ok=True)
+    weights = _networks.WEIGHTS / f"{step}.npz"
     if step == "process":
         rng = np.random.default_rng(1)
         tables = [*public_tables(np.random.default_rng(0)), *(synthetic_table(rng) for _ in range(200))]
         tables += [synthetic_clusters(rng) for _ in range(50)]
-        train_process([table for table in tables if table.truth.max() > 0], _networks.WEIGHTS / "process.npz")
+        train_process([table for table in tables if table.truth.max() > 0], weights)
     elif step == "members":
-        run_members(data, work)
+        run_members(data, scored)
+    elif step == "stacker":
+        train_stack.train_stacker(
+            (one for one in stored(scored.iterdir()) if one.name not in left_out), weights
+        )
     elif step == "refinement":
-        for path, group in stored(work):
-            store((one if one.name in left_out else train_stack.run_later_steps(one) for one in group), path)
+        _in_parallel(_refine, [(path, left_out, refined) for path in scored.iterdir()])
     else:
-        getattr(train_stack, f"train_{step}")(examples(), _networks.WEIGHTS / f"{step}.npz")
+        getattr(train_stack, f"train_{step}")(stored(refined.iterdir()), weights)
     _networks.trained.cache_clear()
 
 
@@ -81,7 +105,6 @@ if __name__ == "__main__":
         "--fold", type=int, choices=range(FOLDS), help="leave out its sets, and write to SCRATCH"
     )
     options = parser.parse_args()
-    options.work.mkdir(exist_ok=True)
     if options.fold is not None:
         use_fold(options.work, options.fold)
     with single_threaded_blas():

@@ -17,8 +17,8 @@ from habits import Generator, Table
 
 # None of these is among the tables that measure the result.
 TABLES = {
-    "AER": "Affairs CollegeDistance CPS1985 CreditCard DoctorVisits HousePrices Medicaid1986 PSID1976 PSID1982 "
-    "RecreationDemand Guns",
+    "AER": "Affairs CollegeDistance CPS1985 CreditCard DoctorVisits HousePrices Medicaid1986 PSID1976 "
+    "PSID1982 RecreationDemand Guns",
     "carData": "Arrests CES11 KosteckiDillon",
     "causaldata": "adult_services black_politicians social_insure",
     "COUNT": "rwm1984 medpar",
@@ -133,7 +133,8 @@ def array_table(folder: Path, name: str, rng: Generator) -> Table:
 
 
 def synthetic_table(rng: Generator) -> Table:
-    """Mixed columns that share a few factors, of which some decide the class by a sum of effects or by rules."""
+    """Mixed columns that share a few factors, of which some decide the class by a sum of effects or by
+    rules."""
     rows, width = int(log_uniform(rng, 400, 1500)), int(log_uniform(rng, 4, 120))
     factors = rng.integers(1, 8)
     latent = rng.normal(size=(rows, factors)) @ (rng.normal(size=(factors, width)) * rng.uniform(0, 0.8))

@@ -24,7 +24,7 @@ from fewlabel.auto.stacking._weights import combine, fit_weights, member_identit
 from train_networks import tensor, train
 from train_tasks import Example
 
-STACKER_STEPS, CALIBRATION_STEPS, ESTIMATE_STEPS = 5000, 4000, 2500
+STACKER_STEPS, CALIBRATION_STEPS, ESTIMATE_STEPS = 4000, 4000, 2500
 TASKS_IN_A_BATCH, MOST_ITEMS, NODES, LABELS = 24, 150_000, 500, 500
 LOW, HIGH = 0.04, 0.96  # the interval's quantiles, a little wide as the tasks in use are not these
 
@@ -32,7 +32,8 @@ Arrays = Sequence[np.ndarray]
 
 
 def batcher(tasks: Iterable[tuple[Any, int, Arrays]]) -> Callable[[], tuple[Any, list[Tensor]]]:
-    """From each task's kind, size and arrays, a function that draws tasks of one kind and like size, padded with 0."""
+    """From each task's kind, size and arrays, a function that draws tasks of one kind and like size, padded
+    with 0."""
     rng, by_kind = np.random.default_rng(0), defaultdict(list)
     for kind, size, arrays in tasks:
         by_kind[kind].append((size, arrays))

@@ -74,7 +74,8 @@ def make_examples(table: Table, draws: int, rng: Generator) -> Iterator[Example]
 
 
 def _with_mistakes(truth: np.ndarray, known: np.ndarray, rng: Generator) -> np.ndarray:
-    """A wrong label names any other class, or at times always the same one. Each class keeps a right label."""
+    """A wrong label names any other class, or at times always the same one. Each class keeps a right
+    label."""
     classes, rows = truth.max() + 1, np.flatnonzero(known)
     if rng.random() < (0.6 if len(rows) > 35 else 0.85):
         return truth
@@ -106,5 +107,5 @@ def store(examples: Iterable[Example], path: Path) -> None:
     path.write_bytes(pickle.dumps(examples))
 
 
-def stored(folder: Path) -> Iterator[tuple[Path, list[Example]]]:
-    return ((path, pickle.loads(path.read_bytes())) for path in sorted(folder.glob("*.pickle")))
+def stored(paths: Iterable[Path]) -> Iterator[Example]:
+    return (one for path in sorted(paths) for one in pickle.loads(path.read_bytes()))

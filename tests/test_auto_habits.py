@@ -22,6 +22,10 @@ def cautioned(model, words):
     return any(words in caution for caution in model.cautions_)
 
 
+def marks(model, X):
+    return model.predict_proba(X, return_unreached=True)[1]
+
+
 def firsts(allowed, count):
     return allowed & (np.cumsum(allowed) <= count)
 
@@ -65,7 +69,7 @@ def test_a_class_without_labels_is_marked_and_lowers_the_interval(digits):
     model, right = fit(X[:1500], truth[:1500], firsts(truth[:1500] != 6, 150))
     for marked, classes in (
         (model.unreached_, truth[:1500]),
-        (model.predict_unreached(X[1500:]), truth[1500:]),
+        (marks(model, X[1500:]), truth[1500:]),
     ):
         assert marked[classes == 6].mean() > 0.8
         assert marked[classes != 6].mean() < 0.1
@@ -132,7 +136,7 @@ def test_blank_and_junk_rows_fall_back_on_the_class_shares():
     model, _ = fit(X, truth, np.arange(600) < 60)
     assert_array_equal(model.unreached_[100:], np.arange(100, 600) >= 500)
     new = pd.DataFrame({"note": [None, "qqq zzz", X.note[0]]})
-    assert model.predict_unreached(new).tolist() == [True, True, False]
+    assert marks(model, new).tolist() == [True, True, False]
     for shares in model.label_distributions_[500:], model.predict_proba(new)[:2]:
         assert_allclose(shares[:, 1], 0.25, atol=0.05)
 
@@ -143,7 +147,7 @@ def test_a_blank_row_of_a_table_is_marked_but_a_usual_one_is_not():
     model = AutoClassifier().fit(frame, keep_labels(truth, 8))
     new = frame[:3].copy()
     new.loc[0], new.loc[1, "x5"] = None, None
-    assert model.predict_unreached(new).tolist() == [True, False, False]
+    assert marks(model, new).tolist() == [True, False, False]
 
 
 @pytest.mark.parametrize("only_for", [[0, 1], [1]])

@@ -24,7 +24,7 @@ from fewlabel.columns import ColumnEncoder
 from trees import ELM, NAMES, TRUTH, X, Y, as_text, edited, european, rows
 
 LABEL = "label in.csv --target kind --output out.csv"
-RESULTS = ["kind_predicted", "kind_confidence", "kind_suspect", "kind_next"]
+RESULTS = ["kind_predicted", "kind_confidence", "kind_suspect", "kind_next", "kind_unreached"]
 EXPECTED = [NAMES[code] for code in TRUTH]
 
 

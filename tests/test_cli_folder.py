@@ -15,7 +15,7 @@ from samples import blobs, keep_labels
 
 X, TRUTH = blobs(columns=3)
 NAMES = np.array(["ash", "elm", "oak", None])
-ADDED = ["kind_predicted", "kind_confidence", "kind_suspect", "kind_next"]
+ADDED = ["kind_predicted", "kind_confidence", "kind_suspect", "kind_next", "kind_unreached"]
 FILES = {
     "a.parquet": (0, 130),
     "b.parquet": (130, 130),

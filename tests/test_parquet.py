@@ -21,7 +21,7 @@ from samples import blobs, keep_labels
 X, TRUTH = blobs((30, 30), columns=2)
 NAMES = np.array(["ash", "elm", None])
 KINDS = NAMES[keep_labels(TRUTH, 6)]
-ADDED = ["kind_predicted", "kind_confidence", "kind_suspect", "kind_next"]
+ADDED = ["kind_predicted", "kind_confidence", "kind_suspect", "kind_next", "kind_unreached"]
 DAY = datetime.datetime(2024, 1, 31)
 YEAR_12000 = int(np.datetime64("12000-01-01", "us").astype(np.int64))
 SPARK = "org.apache.spark.sql.parquet.row.metadata"

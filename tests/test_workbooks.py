@@ -34,7 +34,7 @@ from trees import NAMES, TRUTH, X, Y
 
 DAY = datetime.datetime(2024, 1, 31)
 SMALL = [["x", "kind"], [1, "a"], [2, "b"], [3, None]]
-RESULTS = ["kind_predicted", "kind_confidence", "kind_suspect", "kind_next"]
+RESULTS = ["kind_predicted", "kind_confidence", "kind_suspect", "kind_next", "kind_unreached"]
 SHEET, MAIN = "xl/worksheets/sheet1.xml", "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
 LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 

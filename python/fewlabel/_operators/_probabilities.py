@@ -46,8 +46,8 @@ class Mix(Operator):
 
 @dataclass(frozen=True)
 class Tilt(Operator):
-    """softmax(logits + doubt x `margins`), where doubt is 1 less the gap between the two largest probabilities of
-    softmax(logits). So the margins decide close calls, and leave clear ones as they are."""
+    """softmax(logits + doubt x `margins`), where doubt is 1 less the gap between the two largest
+    probabilities of softmax(logits). So the margins decide close calls, and leave clear ones as they are."""
 
     margins: Array
 

@@ -47,7 +47,8 @@ def choose_rows(
 def find_rows(
     embedding: Array, chances: Array, allowed: Array, count: int, rng: np.random.Generator
 ) -> Array:
-    """The `allowed` rows with the highest chances. A near-copy of an earlier one comes only after all the others."""
+    """The `allowed` rows with the highest chances. A near-copy of an earlier one comes only after all the
+    others."""
     ranked = np.flatnonzero(allowed)[np.argsort(-chances[allowed], kind="stable")]
     sample = np.unique(embedding[rng.permutation(len(embedding))[:_CANDIDATES]], axis=0)
     centre, neighbor = (

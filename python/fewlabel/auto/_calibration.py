@@ -57,7 +57,8 @@ def calibrate(readings: Readings, coverage: Coverage, task: Task) -> Calibrated:
 
 
 def judge_nodes(net: Networks, readings: Readings) -> tuple[Tensor, Tensor, Tensor]:
-    """Logits as classes by nodes; the log odds that a node is of a class without labels; and the stack's weights."""
+    """Logits as classes by nodes; the log odds that a node is of a class without labels; and the stack's
+    weights."""
     xp, state = net.xp, net.hidden("task", _WIDTH, readings.task)
     weights = net.constant(_USUAL_WEIGHTS[0]) + xp.tanh(net("opinions", _WIDTH, 4, state))
     found = net("node", 16, 2, readings.nodes, state[..., None, :])
@@ -67,8 +68,8 @@ def judge_nodes(net: Networks, readings: Readings) -> tuple[Tensor, Tensor, Tens
 
 
 def judge_labels(net: Networks, readings: Readings) -> Tensor:
-    """Each label's probabilities, as classes by labels: Bayes' rule on its held-out ones, with mistakes that name
-    any other class alike, and those that name one class for one other."""
+    """Each label's probabilities, as classes by labels: Bayes' rule on its held-out ones, with mistakes that
+    name any other class alike, and those that name one class for one other."""
     xp, one_hot, classes = net.xp, readings.one_hot, readings.one_hot.shape[-2]
     found = net("labels", _WIDTH, 5, net.hidden("label task", _WIDTH, readings.task))
     weights = (net.constant(_USUAL_WEIGHTS[1]) + 1.5 * xp.tanh(found[..., :3]))[..., None, None]

@@ -1,5 +1,5 @@
-"""Why a fit's figures may not hold, and what to label to mend it. Each reason has a test of its own, which labels
-drawn at random seldom fail."""
+"""Why a fit's figures may not hold, and what to label to mend it. Each reason has a test of its own, which
+labels drawn at random seldom fail."""
 
 import numpy as np
 from scipy.special import softmax
@@ -29,7 +29,8 @@ def find_cautions(
 
 
 def _no_skill(stack: Stack, task: Task) -> str | None:
-    """By the members' held-out scores in equal parts, as the stack's weights have been fitted to these labels."""
+    """By the members' held-out scores in equal parts, as the stack's weights have been fitted to these
+    labels."""
     if task.testable.sum() < _ENOUGH_TESTS:
         return None
     honest = [member.holds_out_fully for member in stack.scores.members]
@@ -51,8 +52,8 @@ def _near_copies(task: Task) -> str | None:
     if not task.near_copies:
         return None
     return (
-        f"{task.near_copies:,} labelled rows are near-copies of others, as when whole customers are labelled, so "
-        f"only {len(task.codes):,} labels count. Label rows that are unlike these: the suggested ones are."
+        f"{task.near_copies:,} labelled rows are near-copies of others, as when whole customers are "
+        f"labelled, so only {len(task.codes):,} labels count. Label unlike rows, such as the suggested ones."
     )
 
 
@@ -60,8 +61,8 @@ def _unreached(unreached: Array) -> str | None:
     if unreached.mean() < c.MANY_UNREACHED:
         return None
     return (
-        f"No label speaks for {unreached.sum():,} rows ({unreached.mean():.0%} of the unlabelled ones). They may be "
-        "a class that has no label, or be blank or junk. Label a few of the rows that are marked as unreached."
+        f"No label speaks for {unreached.sum():,} rows ({unreached.mean():.0%} of the unlabelled ones). They "
+        "may be a class that has no label, or be blank or junk. Label a few of the rows marked as unreached."
     )
 
 
@@ -81,10 +82,10 @@ def _other_shares(stack: Stack, calibrated: Calibrated, task: Task) -> str | Non
     at = np.argmax(z_scores := np.abs(others - labeled) / (errors + 0.01))
     if task.class_prior is not None or z_scores[at] < c.SHARES_Z:
         return None
+    name, share = task.labels_by_row.classes.tolist()[at], task.counts[at] / len(task.codes)
     return (
-        f"The class {task.labels_by_row.classes.tolist()[at]!r} has {task.counts[at] / len(task.codes):.0%} of the "
-        f"labels, but seems to have {others[at]:.0%} of the other rows. That is allowed for, but only roughly. "
-        "Label some rows drawn at random."
+        f"The class {name!r} has {share:.0%} of the labels, but seems to have {others[at]:.0%} of the other "
+        "rows. That is allowed for, but only roughly. Label some rows drawn at random."
     )
 
 
@@ -101,6 +102,6 @@ def _easy(stack: Stack, task: Task) -> str | None:
     if excess < 0.08 or excess * np.sqrt(12 * labeled.sum() * (1 - labeled.mean())) < c.EASY_Z:
         return None
     return (
-        "The labelled rows are clearer cases than the others, as when doubtful rows are skipped, so they make the "
-        "task look easy. Label the suggested rows, or rows drawn at random."
+        "The labelled rows are clearer cases than the others, as when doubtful rows are skipped, so they "
+        "make the task look easy. Label the suggested rows, or rows drawn at random."
     )

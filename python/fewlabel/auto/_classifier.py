@@ -40,8 +40,8 @@ class AutoClassifier(FewLabelClassifier):
     """Labels every row, with nothing to tune; points at wrong labels; and names the rows to label next.
 
     Linear, kernel, tree, Gaussian-process, cluster and graph learners are weighted by how well each predicts
-    labels that it has not seen, allowing for labels that are wrong or are no random sample. `X` is an array, a sparse matrix, or a raw data frame with
-    numbers, categories, dates, text and missing values.
+    labels that it has not seen, allowing for labels that are wrong or are no random sample. `X` is an array,
+    a sparse matrix, or a raw data frame with numbers, categories, dates, text and missing values.
 
     Parameters
     ----------
@@ -174,29 +174,25 @@ class AutoClassifier(FewLabelClassifier):
         self.columns_ = None if used.schema is None else used.schema.readings
         return self
 
-    def predict_proba(self, X: Table) -> Array:
-        """Each row's probabilities. A data frame's columns are found by name, in any order."""
-        return self._predict(X, "probabilities")[0]
+    def predict_proba(self, X: Table, *, return_unreached: bool = False) -> Any:
+        """Each row's probabilities. A data frame's columns are found by name, in any order.
 
-    def predict_unreached(self, X: Table) -> Array:
-        """Whether no label speaks for each row, as `unreached_` says of the training rows."""
-        return self._predict(X, "unreached")[0]
-
-    def _predict(self, X: Table, *outputs: str) -> list[Array]:
+        With `return_unreached`, also whether no label speaks for each row, as `unreached_` says in training.
+        """
         check_is_fitted(self)
         X = self._match_columns(X) if self._schema is None else X
         blocks = read_blocks(X, self._schema, self._as_words)
         if self._schema is None:
             validate_data(self, X, reset=False, skip_check_array=True)
-        if not len(blocks.filled):
-            nothing = {"probabilities": np.empty((0, len(self.classes_))), "unreached": np.empty(0, bool)}
-            return [nothing[name] for name in outputs]
-        with running(self.n_jobs, self.verbose) as run, single_threaded_blas():
-            distinct = distinct_rows(blocks, run)
-            firsts = np.unique(distinct, return_index=True)[1]
-            return [
-                each[distinct] for each in predict(self._predictor, outputs, blocks, firsts, np.float64, run)
-            ]
+        found = [np.empty((0, len(self.classes_))), np.empty(0, bool)]
+        if len(blocks.filled):
+            with running(self.n_jobs, self.verbose) as run, single_threaded_blas():
+                _, firsts, distinct = np.unique(distinct_rows(blocks, run), True, True)
+                found = predict(
+                    self._predictor, ["probabilities", "unreached"], blocks, firsts, np.float64, run
+                )
+            found = [each[distinct] for each in found]
+        return tuple(found) if return_unreached else found[0]
 
     def label_issues(self) -> pd.DataFrame:
         """The labels that are probably wrong, worst first.
@@ -221,8 +217,9 @@ class AutoClassifier(FewLabelClassifier):
     def explain(self, rows: Any, n: int = 5) -> pd.DataFrame:
         """Why the training rows at these positions have their classes. It needs the rows, as `update` does.
 
-        Each has its `row`, `label` and `confidence`; its `neighbors`, the positions of the `n` nearest labelled
-        rows; and `reasons`, a dict of up to `n` columns or words, with how far each raises the log odds of the label.
+        Each has its `row`, `label` and `confidence`; its `neighbors`, the positions of the `n` nearest
+        labelled rows; and `reasons`, a dict of up to `n` columns or words, with how far each raises the log
+        odds of the label.
         """
         n, dataset = check_integer("n", n, 1), self._rows("explain").dataset
         if (rows := np.atleast_1d(rows)).size and (rows.dtype.kind not in "iu" or rows.ndim > 1):
@@ -248,7 +245,8 @@ class AutoClassifier(FewLabelClassifier):
 
         Before there are labels to fit on, pass `X`, and `y` if there are any at all. No fit is then used, and
         the rows are chosen to cover `X`. `among` has a truth value for each row: whether it may be chosen.
-        With `find`, the name of a class, they are instead the rows likeliest to be of it, without near-copies.
+        With `find`, the name of a class, they are instead the rows likeliest to be of it, without
+        near-copies.
         """
         n = check_integer("n", n, 0)
         with single_threaded_blas():

@@ -42,7 +42,7 @@ REMOTE = 3  # a link is cut beyond this many radii
 LANDMARKS = 2000  # nodes among which the labels' coverage is judged
 LINK_ALPHA = 0.8  # how far the components are smoothed over a given graph
 
-# ---- Near-copies: labels nearer to one of their class than this quantile of the unlabelled rows are; if so many
+# ---- Near-copies: the quantile of the unlabelled rows' distances to a label, and the labels' share below it
 COPY_QUANTILE, LEAST_COPIES = 0.1, 0.5
 
 # ---- Refinement

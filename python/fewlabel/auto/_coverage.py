@@ -58,7 +58,8 @@ def _z_score(values: Array, least_spread: float) -> Array:
 
 
 def _lean(weights: Array, rows: Array, task: Task) -> tuple[Array, Array]:
-    """How far each node lies towards the labels' side of the rows' mean, and Hotelling's test of that side."""
+    """How far each node lies towards the labels' side of the rows' mean, and Hotelling's test of that
+    side."""
     components = task.features.views["components"][:, :_DIRECTIONS]
     sample = components[rows[:: len(rows) // 20_000 + 1]]
     centre, spreads = sample.mean(axis=0), sample.std(axis=0) + 1e-6

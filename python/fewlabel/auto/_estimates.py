@@ -43,8 +43,8 @@ def estimate(outlook: Outlook, all_labeled: bool) -> Estimates:
 
 
 def judge_outlook(net: Networks, outlook: Outlook) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The logit of the accuracy on rows such as the labelled ones; how far below and above the estimate's logit the
-    true one may lie, on many rows; and the gain."""
+    """The logit of the accuracy on rows such as the labelled ones; how far below and above the estimate's
+    logit the true one may lie, on many rows; and the gain."""
     xp, found = net.xp, net("outlook", _WIDTH, 4, net.hidden("task", 2 * _WIDTH, outlook.figures))
     held_out = xp.log(outlook.held_out_accuracy / (1 - outlook.held_out_accuracy))
     below, above = (0.15 + xp.exp(2.5 * xp.tanh(found[..., at] / 2) - 1) for at in (1, 2))

@@ -1,4 +1,5 @@
-"""Which columns and words a prediction rests on: what it loses when one is swapped for another row's, or left out."""
+"""Which columns and words a prediction rests on: what it loses when one is swapped for another row's, or left
+out."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -33,7 +34,8 @@ class Explainer:
         )
 
     def importances(self, run: Run) -> dict[Any, float]:
-        """Each column's share of the mean squared change in the probabilities: its total effect, after Jansen (1999)."""
+        """Each column's share of the mean squared change in the probabilities: its total effect, after Jansen
+        (1999)."""
         sample, size = self.sample, len(self.sample.filled)
         if self.as_words:
             rows, columns = (each[:_BUDGET] for each in sample.words.nonzero())
@@ -101,8 +103,8 @@ class Explainer:
 
 
 def telling_words(dataset: Dataset, order: Array, distributions: Array) -> list[list[Any]]:
-    """For each class, the words that its rows use most beyond the others', by the z-score of the log odds ratio
-    (Monroe et al. 2008)."""
+    """For each class, the words that its rows use most beyond the others', by the z-score of the log odds
+    ratio (Monroe et al. 2008)."""
     if not dataset.blocks.words.nnz:
         return []
     rows, classes, words = order[:_BUDGET], distributions.shape[1], dataset.words

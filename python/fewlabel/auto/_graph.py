@@ -9,6 +9,7 @@ from fewlabel._utils import Array, Run, Sparse
 from fewlabel.graph import GraphSolver, link
 
 _TOLERANCE, _MOST_ITERATIONS = 1e-3, 500
+_LINKS = 8000  # of the stronger half, by which a cut is judged
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,19 @@ class Graph:
         """Each row's connected component."""
         return connected_components(self.weights, connection="strong")[1][self.vertices]
 
-    def cut(self, codes: Array, classes: int) -> float:
-        """Given each row's class, the mean share of a class's links that leaves it; 1 for an empty class."""
-        of_vertex = np.empty(self.weights.shape[0], np.intp)
-        of_vertex[self.vertices[: len(codes)][::-1]] = codes[::-1]  # the first row of each
-        starts, links = np.repeat(of_vertex, np.diff(self.weights.indptr)), self.weights.data
-        inside = np.bincount(starts, links * (starts == of_vertex[self.weights.indices]), classes)
-        return float(1 - np.mean(inside / (np.bincount(starts, links, classes) + 1e-30)))
+    def cuts(self, labellings: Array, classes: int) -> Array:
+        """For each labelling of the first rows, the mean share of a class's links that leaves it; 1 for an
+        empty class. Those rows must cover the vertices."""
+        first_row, links = (
+            np.unique(self.vertices[: labellings.shape[1]], return_index=True)[1],
+            self.weights.tocoo(),
+        )
+        strong = np.flatnonzero(links.data >= np.median(links.data[:_LINKS])) if links.nnz else links.row
+        strong = strong[:: len(strong) // _LINKS + 1]
+        starts, ends = (labellings.take(first_row[each[strong]], axis=1) for each in (links.row, links.col))
+        places = 2 * (starts + classes * np.arange(len(labellings))[:, None]) + (starts == ends)
+        counts = np.bincount(places.ravel(), minlength=2 * classes * len(labellings)).reshape(-1, classes, 2)
+        return 1 - np.mean(counts[..., 1] / (counts.sum(axis=2) + 1e-30), axis=1)
 
     def smooth(self, values: Array, alpha: float, run: Run) -> Array:
         """The mean of `values` where a walk from each row ends, if it goes on with probability alpha."""

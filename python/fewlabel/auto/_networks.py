@@ -15,7 +15,8 @@ Tensor: TypeAlias = Any  # a NumPy array; in training, one that carries gradient
 class Networks:
     """Perceptrons with one hidden layer, by name.
 
-    Code that calls them takes its array functions from `xp`, so that training can differentiate that very code.
+    Code that calls them takes its array functions from `xp`, so that training can differentiate that very
+    code.
     """
 
     xp: Any = np

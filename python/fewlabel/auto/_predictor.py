@@ -19,8 +19,8 @@ _BATCH = 2**16
 
 
 def build_predictor(stack: Stack, refined: Refinement, calibrated: Calibrated, task: Task) -> Program:
-    """A row's logits are the weighted scores of the members that can give them, plus what the rest of the fit added
-    to its neighbours'."""
+    """A row's logits are the weighted scores of the members that can give them, plus what the rest of the fit
+    added to its neighbours'."""
     scores, nodes = stack.scores, refined.search.index.points.rows
     direct = list(scores.programs)
     weights = calibrated.stack_weight * stack.weights[direct]

@@ -50,8 +50,8 @@ def refine(stack: Stack, task: Task) -> Refinement:
 def discriminate(points: Array, probabilities: Array) -> tuple[Array, Array, Array]:
     """Linear discriminant analysis: a metric that drops no direction, and the classes' slopes and offsets.
 
-    The metric whitens the classes' common covariance, then shrinks the directions along which their means hardly
-    differ.
+    The metric whitens the classes' common covariance, then shrinks the directions along which their means
+    hardly differ.
     """
     centre = points.mean(axis=0, dtype=np.float64)
     points, sizes = points - centre, probabilities.sum(axis=0, dtype=np.float64)[:, None] + 1e-9

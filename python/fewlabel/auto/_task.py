@@ -20,8 +20,8 @@ _SAMPLE, _ENOUGH_ROWS, _THINNINGS = 2000, 20, 4
 class Task(Problem):
     """What the members are given, and what the later steps need besides.
 
-    Labels that are copies or near-copies of one another would vouch for each other when held out. So one of them
-    stands for all, and only that one is among the problem's labels.
+    Labels that are copies or near-copies of one another would vouch for each other when held out. So one of
+    them stands for all, and only that one is among the problem's labels.
     """
 
     features: Representation
@@ -95,8 +95,8 @@ class Task(Problem):
 def _originals(labeled: Array, codes: Array, unlabeled: Array, seed: int, run: Run) -> Array:
     """For each label, an earlier one of which it is a near-copy, or else itself.
 
-    A held-out label should be as far from the other labels as an unlabelled row of its class is, after Mila et al.
-    (2022). Nothing is a near-copy unless most labels are far nearer than that.
+    A held-out label should be as far from the other labels as an unlabelled row of its class is, after Mila
+    et al. (2022). Nothing is a near-copy unless most labels are far nearer than that.
     """
     own = np.arange(len(codes))
     if len(unlabeled) < _ENOUGH_ROWS or len(codes) < _ENOUGH_ROWS:

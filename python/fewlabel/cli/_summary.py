@@ -17,7 +17,18 @@ def render(outcome: Outcome, as_json: bool) -> str:
 
 
 def _facts(outcome: Outcome) -> dict[str, Any]:
-    names = "notes", "rows", "labeled", "files", "sample", "bags", "bad", "columns", "mean_confidence"
+    names: tuple[str, ...] = (
+        "notes",
+        "rows",
+        "labeled",
+        "files",
+        "sample",
+        "bags",
+        "bad",
+        "columns",
+        "mean_confidence",
+    )
+    names += "cautions", "unreached"
     facts = {name: value for name in names if (value := getattr(outcome, name)) is not None}
     if outcome.totals is not None:
         facts["classes"] = outcome.totals[["given", "new"]].to_dict("index")
@@ -64,6 +75,9 @@ def _quality(outcome: Outcome) -> Iterator[str]:
         subject = "on new rows" if outcome.labeled == outcome.rows else "of the new labels"
         yield f"Estimated accuracy {subject}: {accuracy:.0%} (90% interval: {low:.0%} to {high:.0%})."
         yield f"Estimated gain over the labelled rows alone: {100 * gain:+.1f} points."
+    yield from (f"Caution: {caution}" for caution in outcome.cautions or [])
+    if outcome.unreached:
+        yield f"Guessed, as no label speaks for them ({outcome.added[-1]}): {outcome.unreached:,}."
     if outcome.mean_confidence is not None:
         subject = "" if outcome.labeled is None else " of the new labels"
         yield f"Mean confidence{subject}: {outcome.mean_confidence:.0%}."

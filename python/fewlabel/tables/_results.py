@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fewlabel.tables._names import columns_like, numbered
 
-RESULTS = ("predicted", "confidence", "suspect", "next")
+RESULTS = ("predicted", "confidence", "suspect", "next", "unreached")
 
 
 def result_columns(names: Sequence[str]) -> set[str]:

@@ -14,6 +14,7 @@ from fewlabel.columns import Arrow, among, distinct, evident_mark, matching, pla
 from fewlabel.report import is_report
 from fewlabel.storage import read_about
 from fewlabel.tables import (
+    RESULTS,
     Records,
     Table,
     columns_like,
@@ -70,7 +71,7 @@ class Earlier:
     path: Path
     state: tuple[int, int] | None  # its time and size, or None if there is no file
     rows: Array | None = None  # keys of the input's rows, if someone has saved the output since
-    results: Sequence[Array] = ()  # then also keys of its results with their rows, in the order of `RESULTS`
+    results: Sequence[Array] = ()  # then also keys of its results with their rows, in order
     is_stale: bool = False  # whether those came from other labels than the input's
 
     @classmethod
@@ -110,7 +111,7 @@ class Earlier:
         if added or _surplus(old, new) or _surroundings(earlier.table) - _surroundings(records.table):
             raise found.refusal(f"was edited, and what {source} lacks of it would be lost")
         results = [_keys(earlier.column(name)) if name in columns else old[:0] for name in names]
-        is_stale = len(names) > 2 and (gained or _was_labelled_since(earlier, labeled, names))
+        is_stale = len(names) == len(RESULTS) and (gained or _was_labelled_since(earlier, labeled, names))
         return replace(found, rows=new, results=[old[: len(one)] + one for one in results], is_stale=is_stale)
 
     def check(self, results: Sequence[Arrow]) -> None:

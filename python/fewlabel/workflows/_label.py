@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from fewlabel._stats import choose_rows, list_label_issues, margin_doubt
 from fewlabel._utils import Array, replacing, single_threaded_blas
 from fewlabel.auto import AutoClassifier
-from fewlabel.columns import TEXT, Arrow, ColumnEncoder, Frame, as_text, some
+from fewlabel.columns import TEXT, Arrow, ColumnEncoder, Frame, as_text
 from fewlabel.lapsvm import MarkovLapSVM
 from fewlabel.particles import ParticleCompetition
 from fewlabel.prototypes import BatchCodebook
@@ -68,7 +68,8 @@ def _label_file(options: LabelOptions) -> Outcome:
     model, advice = _fit(learner, features.frame, target, options, ~records.hidden)
     codes = pd.Index(learner.classes_).get_indexer(learner.transduction_)
     predictions = Predictions.of(target.codes, learner.label_distributions_, codes)
-    results = *predictions.columns(_typed_classes(output, target)), *advice.columns(rows)
+    unreached = getattr(learner, "unreached_", np.zeros(len(records), bool))
+    results = *predictions.columns(_typed_classes(output, target)), *advice.columns(rows), pa.array(unreached)
     notes += output.write(features, *results, classes=target.classes)
     output.save_model(model, target.classes)
     if options.report:
@@ -78,8 +79,6 @@ def _label_file(options: LabelOptions) -> Outcome:
             report(target=name, row_names=names, next_rows=advice.upcoming)
     if target.labeled == len(records):
         notes.append("No row was unlabelled. If one of the classes means 'unknown', pass it as --unlabeled.")
-    if far := output.places(np.flatnonzero(getattr(learner, "unreached_", []))):
-        notes.append(f"Far from every label, so only guessed: row {some([place.row for place in far])}.")
     return output.outcome(
         notes,
         written,
@@ -90,6 +89,7 @@ def _label_file(options: LabelOptions) -> Outcome:
         checks_labels=isinstance(learner, _CHECK_LABELS),
         suspects=output.places(advice.suspects),
         upcoming=output.places(advice.upcoming),
+        unreached=int(unreached.sum()),
     )
 
 
@@ -104,7 +104,7 @@ def _ask_for_labels(
     upcoming = learner.suggest(options.next, features.frame, y, among=~output.records.hidden)
     blanks = (pa.nulls(size, kind) for kind in (TEXT, pa.float64(), pa.bool_()))
     _, ranks = Advice(upcoming[:0], upcoming).columns(np.arange(size))
-    notes += output.write(features, *blanks, ranks, classes=target.classes)
+    notes += output.write(features, *blanks, ranks, pa.nulls(size, pa.bool_()), classes=target.classes)
     found = f"only one class, {target.classes[0]!r}" if target.labeled else "no label yet"
     notes.append(f"Column {name!r} has {found}, so nothing was predicted: that takes two classes.")
     if options.report or options.model:

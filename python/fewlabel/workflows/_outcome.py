@@ -45,7 +45,12 @@ class Outcome:
     checks_labels: bool = True
     suspects: list[Place] | None = None  # worst first
     upcoming: list[Place] | None = None  # the rows to label next, best first
+    unreached: int | None = None  # rows that no label speaks for, which the last of the added columns marks
     stream: StreamFacts | None = None
+
+    @property
+    def cautions(self) -> list[str] | None:
+        return getattr(self.model, "cautions_", None)
 
     @property
     def estimate(self) -> Estimate | None:

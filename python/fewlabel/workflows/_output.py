@@ -68,7 +68,7 @@ class Output:
         table = table.with_results(dict(zip(self.names, map(self.records.spread, results), strict=True)))
         aids = None
         if classes is not None:
-            target, suspect, upcoming = map(table.names.index, [self.subject, *self.names[2:]])
+            target, suspect, upcoming = map(table.names.index, [self.subject, *self.names[2:4]])
             aids = Aids(target, classes, suspect, upcoming)
         with replacing(path, self.sources) as scratch:
             reading = replace(self.options.reading, decimal_mark=features.decimal_mark)

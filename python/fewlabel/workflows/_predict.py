@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from fewlabel.auto import AutoClassifier
 from fewlabel.columns import Frame, Number, Schema
 from fewlabel.storage import load, read_about
 from fewlabel.tables import RESULTS, Records, headless_width, numbered, own_columns, read_table
@@ -24,14 +26,20 @@ def predict(options: PredictOptions) -> Outcome:
         raise ValueError(f"{options.model} holds no fitted classifier that gives probabilities.")
     needed = list(used_columns(model) or getattr(model, "feature_names_in_", []))
     records = Records.of(read_table(options.table, needed, options.reading))
-    output = Output.plan(records, options, about.get("target", "class"), RESULTS[:2])
+    marks = isinstance(model, AutoClassifier)
+    output = Output.plan(records, options, about.get("target", "class"), RESULTS[:2] + RESULTS[-1:] * marks)
     names = _moved_columns(about, records.table.names)
     features = FeatureColumns(records, frame_of(records, options.reading.decimal_mark, names), {})
 
     rows = features.frame if column_readings(model) else _as_numbers(model, features.frame, needed, records)
-    predictions = Predictions.of(np.full(len(records), -1), model.predict_proba(rows))
+    probabilities, *unreached = (
+        model.predict_proba(rows, return_unreached=True) if marks else [model.predict_proba(rows)]
+    )
+    predictions = Predictions.of(np.full(len(records), -1), probabilities)
     classes = [about.get("spellings", {}).get(str(label), str(label)) for label in model.classes_]
-    notes = output.write(features, *predictions.columns(class_cells(classes, options.output)))
+    notes = output.write(
+        features, *predictions.columns(class_cells(classes, options.output)), *map(pa.array, unreached)
+    )
     for cells in features.frame.visited:
         if 2 * len(cells.unseen) >= len(records):
             example = cells.text[cells.unseen[0]].as_py()[:40]
@@ -39,7 +47,12 @@ def predict(options: PredictOptions) -> Outcome:
                 f"In {len(cells.unseen):,} rows, column {cells.name!r} holds a value that the model does not "
                 f"know, such as {example!r}. Was it written another way in training?"
             )
-    return output.outcome(notes, written, totals=predictions.totals(classes))
+    return output.outcome(
+        notes,
+        written,
+        totals=predictions.totals(classes),
+        unreached=int(np.sum(unreached)) if marks else None,
+    )
 
 
 def _moved_columns(about: dict[str, Any], names: list[str]) -> dict[str, str] | None:

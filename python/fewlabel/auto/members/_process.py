@@ -19,7 +19,8 @@ _VOTE_FLOOR = 0.05  # of each class's share
 
 class Solution(NamedTuple):
     """logits(x) = bias + x `linear` + exp(-|`scales` (x - A)|^2) `dual` + `vote_weight` log(vote + `floor`),
-    where the vote is softmax(-|`vote_scales` (x - A)|^2) Y, for labelled rows A and their one-hot labels Y."""
+    where the vote is softmax(-|`vote_scales` (x - A)|^2) Y, for labelled rows A and their one-hot labels
+    Y."""
 
     bias: Tensor
     linear: Tensor
@@ -73,9 +74,9 @@ class Process(Member):
 
 
 def solve(net: Networks, basis: Basis, labeled: Tensor, one_hot: Tensor) -> Solution:
-    """In each round the networks weigh the features by the evidence so far, and turn each label into a Gaussian
-    observation, as expectation propagation would; a label that seems wrong gets a weak one. The kernel is
-    sum_d a_d x_d x'_d + amplitude exp(-sum_d b_d (x_d - x'_d)^2) + level.
+    """In each round the networks weigh the features by the evidence so far, and turn each label into a
+    Gaussian observation, as expectation propagation would; a label that seems wrong gets a weak one. The
+    kernel is sum_d a_d x_d x'_d + amplitude exp(-sum_d b_d (x_d - x'_d)^2) + level.
     """
     xp, (count, classes), width = net.xp, one_hot.shape, len(basis.features_of)
     counts, identity = one_hot.sum(axis=0), xp.eye(count)
@@ -117,9 +118,8 @@ def solve(net: Networks, basis: Basis, labeled: Tensor, one_hot: Tensor) -> Solu
 
         skill = (xp.log(given + 0.02) - one_hot @ xp.log(shares)).mean()
         excess = (best - 1.0 * (given == best)).mean()
-        label = net.stack(
-            2 * given - 1, xp.log(given + 0.02), xp.log(1.02 - best) + 1, 2 * (best - given), xp.log(variances), prior
-        )  # fmt: skip
+        gaps = xp.log(1.02 - best) + 1, 2 * (best - given)
+        label = net.stack(2 * given - 1, xp.log(given + 0.02), *gaps, xp.log(variances), prior)
         summary = 4 * net(f"progress {at}", 16, 8, label, size).mean(axis=0)
         progress = xp.concatenate(
             [net.stack(4 * skill, xp.asinh(skill * count / 4) / 2, 5 * excess), summary]
@@ -158,8 +158,8 @@ def _f_ratios(labeled: Tensor, one_hot: Tensor, variances: Tensor) -> tuple[Tens
 
 
 def _evidence(net: Networks, basis: Basis, labeled: Tensor, *fitted: Tensor) -> Tensor:
-    """What the marginal likelihood says of each feature's two weights: the terms of Tipping and Faul (2003) for
-    the linear one, and the gradient for the other."""
+    """What the marginal likelihood says of each feature's two weights: the terms of Tipping and Faul (2003)
+    for the linear one, and the gradient for the other."""
     xp, (a, b, smooth, inverse, dual) = net.xp, fitted
     sparsity = ((inverse @ labeled) * labeled).sum(axis=0)
     quality = ((labeled.T @ dual) ** 2).sum(axis=1) / (dual.shape[1] - 1)

@@ -9,7 +9,8 @@ MOST_LABELS = 1500  # the cost is cubic; the others are as good as held out
 
 
 def ridge(gram: Array, codes: Array, classes: int, penalty: float) -> tuple[Array, Array]:
-    """The dual weights A = H T and leave-one-out fits T_i - A_i / H_ii, with H = (K + penalty mean(K_ii) I)^-1.
+    """The dual weights A = H T and leave-one-out fits T_i - A_i / H_ii, with H = (K + penalty mean(K_ii)
+    I)^-1.
 
     A class's targets are divided by the square root of its count, halfway to weighing all classes alike.
     """

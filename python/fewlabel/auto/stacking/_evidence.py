@@ -1,4 +1,5 @@
-"""What the stacker's networks are told of a task and of each member. No figure names a member or a data set."""
+"""What the stacker's networks are told of a task and of each member. No figure names a member or a data
+set."""
 
 from typing import NamedTuple
 
@@ -78,9 +79,7 @@ def _member_figures(scores: Scores, task: Task, means: Array, held_out: Array, i
     correlations = flat @ flat.T / flat.shape[1]
     supervised = np.array([member.supervised for member in members])
     best, uncentred = nodes.argmax(axis=1), (nodes + means[:, :, None]).argmax(axis=1)
-    cuts = np.log(
-        np.array([[graph.cut(each, task.classes) for each in kind] for kind in (best, uncentred)]) + 0.01
-    )
+    cuts = np.log(graph.cuts(np.vstack([best, uncentred]), task.classes).reshape(2, -1) + 0.01)
     sizes = np.array([np.bincount(each, minlength=task.classes) for each in uncentred]) / nodes.shape[2]
 
     own = held_out[:, codes, np.arange(len(codes))]

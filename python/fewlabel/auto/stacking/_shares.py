@@ -10,9 +10,9 @@ _ROUNDS, _EM_STEPS, _WIDTH = 3, 20, 24
 def fit_shift(net: Networks, evidence: Evidence, fitted: Weights) -> Tensor:
     """What to add to each class's logit on the unlabelled rows.
 
-    The labels may be a random sample, whose counts then hold for the other rows; or a quota, and the classes even;
-    or anything, and then only the rows themselves can tell, by EM (Saerens et al. 2002). In each round a network
-    weighs the steps that those three call for, by how unlike the held-out labels the rows are.
+    The labels may be a random sample, whose counts then hold for the other rows; or a quota, and the classes
+    even; or anything, and then only the rows themselves can tell, by EM (Saerens et al. 2002). In each round
+    a network weighs the steps that those three call for, by how unlike the held-out labels the rows are.
     """
     xp, one_hot, presence = net.xp, evidence.one_hot, evidence.presence[..., None, :]
     classes, counts, rows = one_hot.shape[-2], one_hot.sum(axis=-1), presence.sum(axis=-1)

@@ -1,7 +1,8 @@
 """The members' weights, the classes' offsets and the rate of wrong labels, from held-out scores.
 
-Among the labelled rows P(class | row) = softmax(sum_m w_m F_m + b), and a given label is wrong with probability
-e, in which case it is any other class. Networks give the prior of (log w, b, e), and the labels move it.
+Among the labelled rows P(class | row) = softmax(sum_m w_m F_m + b), and a given label is wrong with
+probability e, in which case it is any other class. Networks give the prior of (log w, b, e), and the labels
+move it.
 """
 
 from collections.abc import Sequence

@@ -25,12 +25,13 @@ class Copier:
     names: list[str]  # of the results
     scratch: Path
 
-    def copy(self, source: Path, first: int) -> tuple[Path, pd.DataFrame]:
-        """Write a file with its results, from row `first` of the whole. Gives the copy and its totals.
+    def copy(self, source: Path, first: int) -> tuple[Path, pd.DataFrame, int]:
+        """Write a file with its results, from row `first` of the whole. Gives the copy, its totals and its
+        number of unreached rows.
 
         The copy gets a name of its own, so that an attempt which died with its worker is in nobody's way.
         """
-        path, totals = self.scratch / uuid4().hex, []
+        path, totals, marked = self.scratch / uuid4().hex, [], []
         with open_parquet(source) as file:
             rows = _BATCH_CELLS // (file.metadata.num_columns + len(self.names)) + 1
         batches, int96 = read_exactly(source, rows)
@@ -38,14 +39,17 @@ class Copier:
         def labelled(first: int) -> Iterator[pa.Table]:
             for batch in batches:
                 path.stat()  # fails once the command has stopped, and removed its scratch folder
-                predictions = self.labelling.predict(batch, first)
+                predictions, unreached = self.labelling.predict(batch, first)
                 advice = self.labelling.advice.columns(first + np.arange(len(batch)))
                 first += len(batch)
                 totals.append(predictions.totals(self.classes))
-                results = zip(self.names, [*predictions.columns(self.cells), *advice], strict=True)
+                marked.append(int(unreached.sum()))
+                results = zip(
+                    self.names, [*predictions.columns(self.cells), *advice, pa.array(unreached)], strict=True
+                )
                 yield with_columns(batch, dict(results))
 
         write_batches(labelled(first), path, int96)
         with path.open("r+b") as written:
             os.fsync(written.fileno())
-        return path, sum(totals)
+        return path, sum(totals), sum(marked)

@@ -84,17 +84,23 @@ class Labelling:
     settled: Array  # the rows whose probabilities the fit gave, the labelled among them; rising
     probabilities: Array  # of those
     advice: Advice
+    unreached: Array | None = None  # those of the settled rows, if the model marks any
 
-    def predict(self, table: pa.Table, first: int) -> Predictions:
-        """The table starts at row `first` of the whole."""
+    def predict(self, table: pa.Table, first: int) -> tuple[Predictions, Array]:
+        """With whether each row is unreached. The table starts at row `first` of the whole."""
         given, probabilities = np.full(len(table), -1), np.empty((len(table), self.probabilities.shape[1]))
         ends = [first, first + len(table)]
         labeled, settled = (slice(*np.searchsorted(rows, ends)) for rows in (self.labeled, self.settled))
         given[self.labeled[labeled] - first] = self.given[labeled]
         probabilities[self.settled[settled] - first] = self.probabilities[settled]
+        unreached = np.isin(np.arange(*ends), [] if self.unreached is None else self.unreached)
         if len(new := np.delete(np.arange(len(table)), self.settled[settled] - first)):
-            probabilities[new] = self.model.predict_proba(self.frame_of(plain_table(table).take(new)))
-        return Predictions.of(given, probabilities)
+            rows = self.frame_of(plain_table(table).take(new))
+            if self.unreached is None:
+                probabilities[new] = self.model.predict_proba(rows)
+            else:
+                probabilities[new], unreached[new] = self.model.predict_proba(rows, return_unreached=True)
+        return Predictions.of(given, probabilities), unreached
 
 
 Fitted: TypeAlias = tuple[Any, FeatureColumns, Labelling]  # the model, and how its columns were read
@@ -111,7 +117,7 @@ def fit_sample(learner: AutoClassifier, source: FolderRows, y: Any, count: int) 
     learner.fit(features.frame, targets)
     upcoming, probabilities = settled[learner.suggest(count)], learner.label_distributions_
 
-    light = copy(learner)
+    unreached, light = settled[learner.unreached_], copy(learner)
     del light.embedding_, light.label_distributions_, light.transduction_
     light = for_workers(light)
     if len(others := labeled[~inside]):
@@ -121,7 +127,9 @@ def fit_sample(learner: AutoClassifier, source: FolderRows, y: Any, count: int) 
         probabilities = np.vstack([probabilities, judged])[order]
     own = probabilities[np.searchsorted(settled, labeled)]
     advice = Advice(list_label_issues(labeled, labels.codes, own, labels.classes)["row"].to_numpy(), upcoming)
-    labelling = Labelling(light, source.reader, labeled, labels.codes, settled, probabilities, advice)
+    labelling = Labelling(
+        light, source.reader, labeled, labels.codes, settled, probabilities, advice, unreached
+    )
     return learner, features, labelling
 
 

@@ -48,11 +48,13 @@ def label_folder(options: LabelOptions) -> Outcome:
             source = FolderRows.of(folder, heading, skipped, options.reading.decimal_mark)
             model, features, labelling = fit(learner, source, y, options.next)
             copier = Copier(labelling, classes, _typed(classes, folder, heading), results, scratch)
-            done = gather(each(copier.copy, folder.files, folder.firsts.tolist()))
+            copies, totals, marked = zip(
+                *gather(each(copier.copy, folder.files, folder.firsts.tolist())), strict=True
+            )
         if options.model:
             sources = [path.stat() for path in (folder.root, *folder.files)]
             save_model(model, options.model, sources, name, spellings_of(classes))
-        publish(folder, [copy for copy, _ in done], scratch, options.output)
+        publish(folder, list(copies), scratch, options.output)
 
     if keys := [key for key in folder.keys if key != heading]:
         notes.append(f"Only in the names of folders, so not learned from: {some(keys)}.")
@@ -66,7 +68,8 @@ def label_folder(options: LabelOptions) -> Outcome:
         added=results,
         model=model,
         columns=column_readings(model) | features.set_aside,
-        totals=sum(totals for _, totals in done),
+        totals=sum(totals),
+        unreached=sum(marked),
         suspects=list(map(folder.place, labelling.advice.suspects)),
         upcoming=list(map(folder.place, labelling.advice.upcoming)),
     )
