@@ -27,7 +27,7 @@ from fewlabel.auto._refinement import refine
 from fewlabel.auto._task import Task
 from fewlabel.auto.stacking import Scores, _stack, score_members
 from habits import Table
-from train import FOLDS, fold_of, use_fold
+from train import FOLD_OF, FOLDS, use_fold
 from train_data import array_table
 from train_tasks import Example, make_examples
 
@@ -103,9 +103,7 @@ def main(data: Path, work: Path, draws: int) -> None:
     runs, rng = [], np.random.default_rng(2)
     for fold in range(FOLDS):
         use_fold(work, fold)
-        tables = [
-            ("arrays", array_table(data, name, rng)) for name, own in fold_of(data).items() if own == fold
-        ]
+        tables = [("arrays", array_table(data, name, rng)) for name, own in FOLD_OF.items() if own == fold]
         tables += [
             ("tables", Table(*each).take(np.arange(min(len(each[2]), 1500)))) for each in load_ordinary(data)
         ][fold::FOLDS]

@@ -18,23 +18,19 @@ import train_stack
 from fewlabel._utils import single_threaded_blas
 from fewlabel.auto import _networks
 from habits import Generator, Table
-from train_data import array_table, public_tables, synthetic_clusters, synthetic_table
+from train_data import ARRAY_SETS, array_table, public_tables, synthetic_clusters, synthetic_table
 from train_process import train_process
 from train_tasks import make_examples, store, stored
 
 STEPS = ["process", "members", "stacker", "refinement", "calibration", "estimates"]
 FOLDS = 2
-
-
-def fold_of(data: Path) -> dict[str, int]:
-    """For each array set, the fold whose networks never see it."""
-    return {path.stem: at % FOLDS for at, path in enumerate(sorted(data.glob("*.npz")))}
+FOLD_OF = {name: at % FOLDS for at, name in enumerate(ARRAY_SETS)}  # the fold whose networks never see it
 
 
 def run_members(data: Path, folder: Path) -> None:
     makers: list[tuple[Callable[[Generator], Table], int]] = [
         *((partial(_given, table), 3) for table in public_tables(np.random.default_rng(0))),
-        *((partial(array_table, data, name), 4) for name in fold_of(data) for _ in range(30)),
+        *((partial(array_table, data, name), 4) for name in FOLD_OF for _ in range(30)),
         *[(synthetic_table, 3)] * 150,
         *[(synthetic_clusters, 3)] * 300,
     ]
@@ -64,7 +60,7 @@ def _in_parallel(work: Callable[..., None], jobs: list[tuple[Any, ...]]) -> None
 
 
 def run_step(step: str, data: Path, work: Path, fold: int | None) -> None:
-    left_out = {name for name, own in fold_of(data).items() if own == fold}
+    left_out = {name for name, own in FOLD_OF.items() if own == fold}
     scored, refined = work / "scored", work / f"refined{'' if fold is None else fold}"
     for folder in scored, refined:
         folder.mkdir(parents=True, exist_ok=True)

@@ -28,8 +28,7 @@ from fewlabel.columns._frame import Frame, Source, closest, fold_name
 from fewlabel.columns._numbers import evident_mark, read_numbers, with_numbers
 from fewlabel.columns._schema import Blocks, Schema, read_column
 from fewlabel.columns._stream import STREAM, StreamEncoder, rows_as_frame
-from fewlabel.columns.kinds import KINDS, SET_ASIDE, Column, Number
-from fewlabel.columns.kinds._number import shown_mark
+from fewlabel.columns.kinds import KINDS, SET_ASIDE, Column, Number, shown_mark
 
 __all__ = [
     "KINDS",
