@@ -1,7 +1,7 @@
 """What each member and each correction of `AutoClassifier` earns, on data that the networks have not seen.
 
     python bench/train.py --data FOLDER --work SCRATCH --fold 0     # and 1
-    python bench/ablation.py --data FOLDER --work SCRATCH
+    python bench/ablation.py --data FOLDER
 
 Each array set is fitted with the networks of the fold that leaves it out; no ordinary table is trained on.
 The labels are gathered by all the habits, and are partly wrong in some tasks.
@@ -26,8 +26,8 @@ from fewlabel.auto._coverage import measure_coverage
 from fewlabel.auto._refinement import refine
 from fewlabel.auto._task import Task
 from fewlabel.auto.stacking import Scores, _stack, score_members
+from folds import FOLD_OF, FOLDS, use_fold
 from habits import Table
-from train import FOLD_OF, FOLDS, use_fold
 from train_data import array_table
 from train_tasks import Example, make_examples
 
@@ -51,8 +51,8 @@ def unrefined(*names: str) -> Callable[..., Any]:
     return step
 
 
-def uncovered(stack: Any, task: Task) -> Any:
-    return type(found := measure_coverage(stack, task))(*(0 * part for part in found))
+def uncovered(*arguments: Any) -> Any:
+    return type(found := measure_coverage(*arguments))(*(0 * part for part in found))
 
 
 CORRECTIONS = {
@@ -63,6 +63,7 @@ CORRECTIONS = {
     "paired mistakes": patch.object(
         _readings, "paired_mistakes", lambda logits, *_: np.zeros(logits.shape[1:] * 2)
     ),
+    "floor of the interval": patch.object(_constants, "CHECKS_TO_A_LABEL", 1000),
     "rare classes": patch.object(_constants, "RARITY_POWER", 0),
 }
 
@@ -79,6 +80,7 @@ def measure(one: Example, task: Task, scores: Scores) -> dict[str, float]:
         "balanced": 100 * balanced_accuracy_score(one.truth[named], shares.argmax(axis=1)[named]),
         "log loss x 100": -100 * np.log(shares[named, one.truth[named]] + 1e-3).mean(),
         "labels' log loss x 100": -100 * np.log(mended + 1e-3).mean(),
+        "below interval": 100.0 * (accuracy < result.estimates.interval[0]),
         "estimate's error": 100 * abs(result.estimates.accuracy - accuracy),
     }
 
@@ -99,10 +101,10 @@ def variants(one: Example) -> Iterator[tuple[str, dict[str, float]]]:
     yield "near-copies", measure(one, task, score_members(task)) if one.task.near_copies else whole
 
 
-def main(data: Path, work: Path, draws: int) -> None:
+def main(data: Path, draws: int) -> None:
     runs, rng = [], np.random.default_rng(2)
     for fold in range(FOLDS):
-        use_fold(work, fold)
+        use_fold(fold)
         tables = [("arrays", array_table(data, name, rng)) for name, own in FOLD_OF.items() if own == fold]
         tables += [
             ("tables", Table(*each).take(np.arange(min(len(each[2]), 1500)))) for each in load_ordinary(data)
@@ -131,7 +133,6 @@ def main(data: Path, work: Path, draws: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--draws", type=int, default=6, help="tasks from each set")
     with single_threaded_blas():
         main(**vars(parser.parse_args()))

@@ -23,6 +23,7 @@ from auto_sets import (
 )
 from common import accuracy, draw_labels, extra_memory, load, load_fashion, open_set, run_parts, show, timed
 from fewlabel import LLGC, AutoClassifier
+from folds import leave_out, use_fold
 
 OURS = "AutoClassifier"
 BASELINES = ["logistic regression", "random forest"]
@@ -92,6 +93,7 @@ def citations(data: Path | None) -> None:
     """words alone, links alone, and both"""
     runs = []
     for name in ("cora", "citeseer"):
+        leave_out(name)
         X, truth = load(data, name)
         edges = open_set(data, name)["edges"].astype(np.intp)
         links = sp.csr_array((np.ones(len(edges)), tuple(edges.T)), shape=(len(truth),) * 2)
@@ -110,6 +112,7 @@ def citations(data: Path | None) -> None:
 def images(data: Path | None) -> None:
     """all 70,000 rows as raw pixels, by the number of labels; 3 draws"""
     for name in ("fashion", "mnist"):
+        leave_out(name)
         X, truth = load(data, name)
         peers, runs = Peers(name, X), []
         for count in (10, 100, 1000):
@@ -122,6 +125,7 @@ def images(data: Path | None) -> None:
 
 def main_job(_: Path | None) -> None:
     """70,000 raw Fashion-MNIST images, 100 labels, 3 draws; times include the graph"""
+    use_fold(None)
     X, truth = load_fashion()
     draws = [draw_labels(truth, 100, seed) for seed in DRAWS]
     print(f"Memory beyond the input: {extra_memory(lambda: AutoClassifier().fit(X, draws[0])):.0f} MB")
@@ -138,37 +142,33 @@ def main_job(_: Path | None) -> None:
     show(table.assign(speedup=table.loc["graphlearning Poisson", "seconds"] / table["seconds"]))
 
 
-def times(data: Path | None) -> None:
-    """seconds for a fit, by labels, by classes, and on the small sets with 25 labels a class"""
-    X, truth = load_fashion()
-    counts = (100, 1000, 10_000, 70_000)
-    show(
-        [
-            {"labels": n, "seconds": timed(AutoClassifier().fit, X, draw_labels(truth, n, 0))[0]}
-            for n in counts
-        ]
-    )
-    runs = []
-    for classes in (2, 10, 100):
-        X, truth = make_classification(
-            20_000,
-            64,
-            n_informative=32,
-            n_classes=classes,
-            n_clusters_per_class=1,
-            class_sep=2,
-            random_state=0,
-        )
-        runs.append(
-            {"classes": classes, "seconds": timed(AutoClassifier().fit, X, draw_labels(truth, 1000, 0))[0]}
-        )
+def times(_: Path | None) -> None:
+    """seconds for a fit, and for `update` with a fifth more labels"""
+
+    def generated(rows: int, columns: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
+        options = {"n_informative": 32, "n_clusters_per_class": 1, "class_sep": 2, "random_state": 0}
+        X, truth = make_classification(rows, columns, n_classes=classes, **options)
+        return X.astype(np.float32), truth
+
+    use_fold(None)
+    fashion, runs = load_fashion(), []
+    jobs = [("Fashion-MNIST", fashion, count) for count in (100, 1000, 10_000)]
+    shapes = [
+        (4000, 64, 10, 100),
+        (20_000, 64, 10, 1000),
+        (20_000, 2000, 100, 5000),
+        (40_000, 2000, 100, 5000),
+    ]
+    jobs += [("generated", generated(*shape), count) for *shape, count in shapes]
+    for name, (X, truth), count in jobs:
+        fit, model = timed(AutoClassifier().fit, X, y := draw_labels(truth, count, 0))
+        run = {"data": name, "shape": X.shape, "classes": truth.max() + 1, "labels": count, "fit": fit}
+        run |= {
+            "accuracy": accuracy(model.transduction_, truth, y),
+            "estimate": 100 * model.estimated_accuracy_,
+        }
+        runs.append(run | {"update": timed(model.update, draw_labels(truth, count * 6 // 5, 0))[0]})
     show(runs)
-    seconds = {
-        name: timed(AutoClassifier().fit, X, draw_setting(truth, "some", 0), repeats=2)[0]
-        for name, X, truth in samples(data)
-        if len(truth) == MOST_ROWS
-    }
-    show(pd.DataFrame({"seconds": seconds}))
 
 
 if __name__ == "__main__":

@@ -11,12 +11,12 @@ from cleanlab.rank import get_label_quality_scores
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
 
-from auto_sets import DRAWS, SETTINGS, Peers, draw_evenly, draw_setting, honesty, samples, scores
+from auto_sets import DRAWS, SETTINGS, Peers, draw_evenly, draw_setting, honesty, samples
 from common import accuracy, draw_labels, load, open_set, run_parts, show
 from fewlabel import AutoClassifier
+from folds import leave_out
 
 ROUNDS = 5
-THINNED = ["pendigits", "satimage", "mnist", "dry_bean", "gas_drift", "spambase", "dna", "cora"]
 
 
 def margin_sampling(peers: Peers, truth: np.ndarray, y: np.ndarray, batch: int) -> dict[str, np.ndarray]:
@@ -86,28 +86,18 @@ def first_rows(data: Path | None) -> None:
     show_means(runs)
 
 
-def even_labels(data: Path | None) -> None:
-    """equally many labels of very uneven classes: two sets as they are, and eight thinned to about 20 to 1"""
-    sets = list(samples(data, ["mammography", "sslbook_usps"]))
-    for name, X, truth in samples(data, THINNED, rows=12_000):
-        sizes = np.bincount(truth)
-        order = np.argsort(np.argsort(-sizes))
-        wanted = np.maximum(min(sizes.max(), 2000) * 20 ** (-order / order.max()), 50)
-        kept = pd.Series(truth).groupby(truth).cumcount().to_numpy() < wanted[truth]
-        sets.append((name, X[kept], truth[kept]))
+def find(data: Path | None) -> None:
+    """50 rows from `suggest(find=)`, for a class of 2% of the rows; 2 labels of it and 60 others"""
     runs = []
-    for name, X, truth in sets:
-        peers = Peers(name, X)
-        for per_class in (5, 25):
-            for y in (draw_evenly(truth, per_class, seed) for seed in DRAWS):
-                model = AutoClassifier().fit(X, y)
-                baselines = {key: accuracy(labels, truth, y) for key, labels in peers.supervised(y).items()}
-                runs.append(
-                    {"set": name}
-                    | scores(model.transduction_, truth, y)
-                    | baselines
-                    | honesty(model, truth, y)
-                )
+    for name, X, truth in samples(data):
+        for seed in DRAWS:
+            rare = truth == np.argsort(-np.bincount(truth))[min(seed + 1, truth.max())]
+            kept = ~rare | (np.cumsum(rare) <= np.sum(~rare) / 49)
+            own, rng = 1 * rare[kept], np.random.default_rng(seed)
+            rows = [rng.choice(np.flatnonzero(own == code), n, False) for code, n in enumerate((60, 2))]
+            y = reveal(np.full(len(own), -1), own, np.concatenate(rows))
+            found, left = own[AutoClassifier().fit(X[kept], y).suggest(50, find=1)].sum(), own[y < 0]
+            runs.append({"set": name, "found": found, "by chance": 50 * left.mean(), "left": left.sum()})
     show_means(runs)
 
 
@@ -164,6 +154,7 @@ def wrong_labels(data: Path | None) -> None:
             draws = [draw_paired(truth, seed) for seed in DRAWS]
             runs += [{"labels": "paired"} | run for run in suspicions(name, X, truth, draws)]
     for name in ("labelme_crowd", "music_crowd"):
+        leave_out(name)
         answers = open_set(data, name)["y_noisy"].astype(np.int64)
         runs += [{"labels": name} | run for run in suspicions(name, *load(data, name), [answers])]
     show(pd.DataFrame(runs).groupby(["labels", "method"], sort=False).mean(), 1)
@@ -176,4 +167,4 @@ def show_means(runs: list[dict[str, object]]) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [next_rows, first_rows, even_labels, wrong_labels], ["graphlearning", "cleanlab"])
+    run_parts(__doc__, [next_rows, first_rows, find, wrong_labels], ["graphlearning", "cleanlab"])

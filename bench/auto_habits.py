@@ -11,6 +11,7 @@ from sklearn.preprocessing import scale
 
 from common import accuracy, load, load_fashion, load_ordinary, run_parts, show
 from fewlabel import AutoClassifier
+from folds import leave_out
 from habits import HABITS, Table
 from tables import standard_encoding
 
@@ -19,6 +20,7 @@ SETS = ["pendigits", "satimage", "segment", "dry_bean", "spambase", "dna", "gas_
 
 
 def measure(table: Table, known: np.ndarray) -> dict[str, float]:
+    leave_out(table.name)
     X, truth, y = table.X, table.truth, np.where(known, table.truth, -1)
     model, missing = AutoClassifier().fit(X, y), ~np.isin(truth, truth[known])
     right, (low, high) = accuracy(model.transduction_, truth, y), model.accuracy_interval_
@@ -52,7 +54,7 @@ def compare(tables: list[Table], draws: int = DRAWS) -> None:
 
 
 def arrays(data: Path | None) -> None:
-    """eight of the sets that the networks were trained on; 100 labels of 2,000 rows"""
+    """eight array sets, each with networks that have not seen it; 100 labels of 2,000 rows"""
     compare([Table(name, *load(data, name)) for name in SETS])
 
 

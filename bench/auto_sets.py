@@ -17,6 +17,7 @@ from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
 from common import accuracy, calibration_error, draw_labels, load
 from fewlabel import AutoClassifier
+from folds import leave_out
 
 DRAWS = range(3)
 MOST_ROWS = 4000
@@ -49,17 +50,22 @@ UNSEEN = [
 
 
 def samples(data: Path | None, names: list[str] = SETS, rows: int = MOST_ROWS) -> Iterator[Any]:
-    """Each set's name, and the raw features and classes of some of its rows."""
+    """Each set's name, raw features and classes, of some of its rows, for networks that have not seen it."""
     for name in names:
+        leave_out(name)
         X, truth = load(data, name)
         kept = np.random.default_rng(0).permutation(len(truth))[:rows]
         yield name, X[kept], np.unique(truth[kept], return_inverse=True)[1]
 
 
 def draw_setting(truth: np.ndarray, setting: str, seed: int) -> np.ndarray:
+    per_class, noise = SETTINGS[setting]
+    return with_wrong_labels(truth, min(per_class * (truth.max() + 1), len(truth) // 4), noise, seed)
+
+
+def with_wrong_labels(truth: np.ndarray, count: int, noise: float, seed: int) -> np.ndarray:
     """Each class keeps one right label; a wrong one names any other class."""
-    (per_class, noise), classes = SETTINGS[setting], truth.max() + 1
-    count = min(per_class * classes, len(truth) // 4)
+    classes = truth.max() + 1
     y, rng = draw_labels(truth, count, seed), np.random.default_rng([seed, 1])
     others = np.flatnonzero((y >= 0) & (draw_labels(truth, classes, seed) < 0))
     wrong = rng.choice(others, round(noise * count), replace=False)

@@ -1,8 +1,8 @@
-"""Trains all of AutoClassifier's networks on a CPU, in about an hour of one core.
+"""Trains all of AutoClassifier's networks on a CPU, in under an hour of one core.
 
     pip install --group train && python bench/train.py --data FOLDER --work SCRATCH
 
-SCRATCH takes about 15 GB, and lets a later run start from any step.
+SCRATCH takes about 30 GB, and lets a later run start from any step.
 """
 
 import argparse
@@ -17,22 +17,28 @@ import numpy as np
 import train_stack
 from fewlabel._utils import single_threaded_blas
 from fewlabel.auto import _networks
+from folds import FOLD_OF, FOLDS, use_fold
 from habits import Generator, Table
-from train_data import ARRAY_SETS, array_table, public_tables, synthetic_clusters, synthetic_table
+from train_data import (
+    array_table,
+    public_tables,
+    synthetic_clusters,
+    synthetic_rules,
+    synthetic_table,
+)
 from train_process import train_process
 from train_tasks import make_examples, store, stored
 
 STEPS = ["process", "members", "stacker", "refinement", "calibration", "estimates"]
-FOLDS = 2
-FOLD_OF = {name: at % FOLDS for at, name in enumerate(ARRAY_SETS)}  # the fold whose networks never see it
 
 
 def run_members(data: Path, folder: Path) -> None:
     makers: list[tuple[Callable[[Generator], Table], int]] = [
-        *((partial(_given, table), 3) for table in public_tables(np.random.default_rng(0))),
-        *((partial(array_table, data, name), 4) for name in FOLD_OF for _ in range(30)),
+        *((partial(_given, table), 4) for table in public_tables(np.random.default_rng(0))),
+        *((partial(array_table, data, name), 5) for name in FOLD_OF for _ in range(30)),
         *[(synthetic_table, 3)] * 150,
-        *[(synthetic_clusters, 3)] * 300,
+        *[(synthetic_rules, 3)] * 200,
+        *[(synthetic_clusters, 4)] * 550,
     ]
     order = np.random.default_rng(0).permutation(len(makers))
     _in_parallel(_make, [(*makers[at], place, folder) for place, at in enumerate(order)])
@@ -83,26 +89,16 @@ def run_step(step: str, data: Path, work: Path, fold: int | None) -> None:
     _networks.trained.cache_clear()
 
 
-def use_fold(work: Path, fold: int) -> None:
-    """From now on the package takes its networks from that fold. The process has seen no array set."""
-    folder = work / f"fold{fold}"
-    folder.mkdir(exist_ok=True)
-    (folder / "process.npz").write_bytes((_networks.WEIGHTS / "process.npz").read_bytes())
-    _networks.WEIGHTS = folder
-    _networks.trained.cache_clear()
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("steps", nargs="*", help=f"any of: {', '.join(STEPS)} (default: all)")
     parser.add_argument("--data", type=Path, required=True, help="the folder of .npz data sets")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument(
-        "--fold", type=int, choices=range(FOLDS), help="leave out its sets, and write to SCRATCH"
+        "--fold", type=int, choices=range(FOLDS), help="leave out its sets, and write to build/folds"
     )
     options = parser.parse_args()
-    if options.fold is not None:
-        use_fold(options.work, options.fold)
+    use_fold(options.fold)
     with single_threaded_blas():
         for name in options.steps or STEPS[2 * (options.fold is not None) :]:
             print(f"## {name}", flush=True)

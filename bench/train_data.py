@@ -44,12 +44,6 @@ TABLES = {
     "wooldridge": "alcohol apple beauty bwght2 catholic charity crime1 econmath fertil2 gpa2 htv k401ksubs "
     "twoyear wage2",
 }
-ARRAY_SETS = [
-    "20newsgroups", "caltech101_hog", "citeseer", "cora", "dna", "dry_bean", "electricity", "gas_drift",
-    "labelme_crowd", "mammography", "mfeat", "mnist", "music_crowd", "pendigits", "satimage", "segment",
-    "spambase", "sslbook_bci", "sslbook_coil", "sslbook_digit1", "sslbook_g241c", "sslbook_text",
-    "sslbook_usps", "weather", "webkb_course",
-]  # fmt: skip
 _ROWS, _MOST_TARGETS = 1500, 20  # of a public table
 
 
@@ -179,6 +173,21 @@ def synthetic_table(rng: Generator) -> Table:
     return Table("synthetic", pd.DataFrame(frame), truth).take(
         np.flatnonzero(np.bincount(truth)[truth] >= 10)
     )
+
+
+def synthetic_rules(rng: Generator) -> Table:
+    """A small decision tree on a few of many independent columns, which have few values or many."""
+    rows, width = int(log_uniform(rng, 300, 1500)), int(log_uniform(rng, 4, 40))
+    X, leaves = rng.random((rows, width)), np.zeros(rows, int)
+    X = np.where(rng.random(width) < rng.choice([0, 0.5, 1]), np.floor(X * rng.integers(2, 6, width)), X)
+    used = rng.permutation(width)[: rng.integers(2, 6)]
+    for depth in range(rng.integers(2, 5)):
+        columns, cuts = rng.choice(used, 2**depth), rng.uniform(0.15, 0.85, 2**depth)
+        leaves = 2 * leaves + (X[np.arange(rows), columns[leaves]] > (cuts * X.max(axis=0)[columns])[leaves])
+    classes = rng.choice([2, 2, 3, 5])
+    truth = (rng.permutation(2 ** (depth + 1)) % classes)[leaves]
+    truth = np.where(rng.random(rows) < rng.choice([0, 0, 0.1]), rng.permutation(truth), truth)
+    return Table("synthetic", X, truth).take(np.flatnonzero(np.bincount(truth)[truth] >= 10))
 
 
 def synthetic_clusters(rng: Generator) -> Table:

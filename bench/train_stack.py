@@ -24,9 +24,9 @@ from fewlabel.auto.stacking._weights import combine, fit_weights, member_identit
 from train_networks import tensor, train
 from train_tasks import Example
 
-STACKER_STEPS, CALIBRATION_STEPS, ESTIMATE_STEPS = 4000, 4000, 2500
+STACKER_STEPS, CALIBRATION_STEPS, ESTIMATE_STEPS = 8000, 10_000, 4000
 TASKS_IN_A_BATCH, MOST_ITEMS, NODES, LABELS = 24, 150_000, 500, 500
-LOW, HIGH = 0.04, 0.96  # the interval's quantiles, a little wide as the tasks in use are not these
+LOW, HIGH = 0.05, 0.95  # the interval's quantiles
 
 Arrays = Sequence[np.ndarray]
 
@@ -62,10 +62,12 @@ def _one_hot(codes: np.ndarray, classes: int) -> np.ndarray:
     return np.arange(classes)[:, None] == codes
 
 
-def _log_loss(logits: Tensor, truth: Tensor) -> Tensor:
-    """Of each task. A task with few rows counts for less."""
-    losses = -(torch.log_softmax(logits, -2).clip(-12) * truth).sum((-2, -1)) / (truth.sum((-2, -1)) + 2)
-    return losses / np.sqrt(np.log2(truth.shape[-2]))
+def _log_loss(logits: Tensor, truth: Tensor, floor: float = 0.5) -> Tensor:
+    """Of each task, over the loss that the fit expects plus `floor`, so that easy tasks are not neglected. A
+    task with few rows counts for less."""
+    logs, rows = torch.log_softmax(logits, -2).clip(-12), truth.sum((-2, -1)) + 2
+    expected = -((logs.exp() * logs).sum(-2) * truth.sum(-2)).sum(-1).detach() / rows
+    return -(logs * truth).sum((-2, -1)) / rows / (expected + floor)
 
 
 def train_stacker(examples: Iterable[Example], path: Path) -> None:
@@ -112,16 +114,18 @@ def train_stacker(examples: Iterable[Example], path: Path) -> None:
 
 def run_later_steps(one: Example) -> Example:
     stack = fit_stack(one.scores, one.task)
-    return replace(one, later=(stack, refine(stack, one.task), measure_coverage(stack, one.task)))
+    refined = refine(stack, one.task)
+    return replace(one, later=(stack, refined, measure_coverage(stack, refined.embedding, one.task)))
 
 
 def train_calibration(examples: Iterable[Example], path: Path) -> None:
     def arrays(one: Example) -> tuple[Any, int, Arrays]:
-        task, nodes, opinions, held_out, testable, one_hot, paired, totals = take_readings(
+        task, nodes, opinions, held_out, labels, testable, one_hot, paired, totals = take_readings(
             *one.later, one.task
         )
         rows, truth, classes = one.task.hidden[:NODES], one.truth[:NODES], one.task.classes
-        of_labels = (each[..., :LABELS].copy() for each in (held_out, testable, one_hot, paired))
+        of_labels = [each[..., :LABELS].copy() for each in (held_out, labels.T, testable, one_hot, paired)]
+        of_labels[1] = of_labels[1].T
         truths = _one_hot(truth, classes), truth < 0, _one_hot(one.true_codes[:LABELS], classes)
         return (
             (classes,),
@@ -138,8 +142,8 @@ def train_calibration(examples: Iterable[Example], path: Path) -> None:
         strange = binary_cross_entropy_with_logits(novelty, novel, real, reduction="none").sum(-1)
         confidence, best = torch.softmax(logits, -2).max(-2)
         excess = (confidence * logsigmoid(-novelty).exp() - truth.gather(-2, best[:, None])[:, 0]) * real
-        of_rows = (0.5 * strange + 0.5 * (excess**2).sum(-1)) / (real.sum(-1) + 2)
-        audit = _log_loss(torch.log(judge_labels(net, readings) + 1e-6), true_codes)
+        of_rows = (strange + 0.5 * (excess**2).sum(-1)) / (real.sum(-1) + 2)
+        audit = _log_loss(torch.log(judge_labels(net, readings) + 1e-6), true_codes, 0.1) / 3
         return (_log_loss(logits, truth) + of_rows + audit).sum() / TASKS_IN_A_BATCH**0.5 / len(truth) ** 0.5
 
     train(loss, CALIBRATION_STEPS, 0.005, 0.03, path)

@@ -19,9 +19,9 @@ from habits import Generator, Table
 from train_data import log_uniform
 
 # How often each habit is drawn, in the order of `HABITS`. The networks take these for the odds in real use.
-ODDS = np.array([56, 8, 5, 4, 3, 5, 9, 4, 2.5, 3.5])
+ODDS = np.array([54, 7, 7, 3, 4, 4, 12, 3.5, 2, 3.5])
 SHUFFLED, LINKED = (
-    0.015,
+    0.03,
     0.06,
 )  # shares of the tasks whose labels mean nothing; and of the tables with a graph
 
@@ -47,18 +47,18 @@ def make_examples(table: Table, draws: int, rng: Generator) -> Iterator[Example]
             else log_uniform(rng, 15, rng.choice([150, 500, 1500], p=[0.45, 0.48, 0.07]))
         )
         count = max(count, 2 * classes) if habit in habits.HABITS[:2] or count > 30 else 40 + count
-        own, known = habit(table, int(min(count, len(table.truth) * 0.6)), rng)
-        truth = rng.permutation(own.truth) if rng.random() < SHUFFLED else own.truth
-        named = np.unique(truth[known])
+        source = table._replace(truth=rng.permutation(table.truth)) if rng.random() < SHUFFLED else table
+        own, known = habit(source, int(min(count, len(table.truth) * 0.6)), rng)
+        truth, named = own.truth, np.unique(own.truth[known])
         if len(named) < 2 or known.all():
             continue
         truth = np.where(np.isin(truth, named), np.searchsorted(named, truth), -1)
         labels = read_labels(np.where(known, _with_mistakes(truth, known, rng), -1), -1)
         plan = Representation.plan_for(len(named), 0)
-        if own is not table or plan not in made:
+        if own.X is not table.X or plan not in made:
             dataset = Dataset.read(own.X, _random_links(own.truth, rng) if linked else None)
             features = Representation.of(dataset, plan, run).linked(run)
-        features = made.setdefault(plan, features) if own is table else features
+        features = made.setdefault(plan, features) if own.X is table.X else features
         task = Task.of(features, labels, None, run)
         hidden = features.order[~known[features.order]]
         true_codes = np.zeros(len(task.codes), int)
@@ -77,9 +77,9 @@ def _with_mistakes(truth: np.ndarray, known: np.ndarray, rng: Generator) -> np.n
     """A wrong label names any other class, or at times always the same one. Each class keeps a right
     label."""
     classes, rows = truth.max() + 1, np.flatnonzero(known)
-    if rng.random() < (0.6 if len(rows) > 35 else 0.85):
+    if rng.random() < (0.55 if len(rows) > 35 else 0.85):
         return truth
-    wrong = rng.random(len(truth)) < rng.uniform(0.03, 0.3)
+    wrong = rng.random(len(truth)) < rng.uniform(0.1, 0.56) ** 2
     wrong[rows[np.unique(truth[rows], return_index=True)[1]]] = False
     steps = (
         rng.integers(1, classes, len(truth))

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
 from fewlabel import AutoClassifier
 from fewlabel._utils import Run, core
@@ -122,7 +123,8 @@ def test_clusters_find_the_discriminant_from_two_labels_each():
     assert np.mean(scores.argmax(axis=1) == LinearDiscriminantAnalysis().fit(X, truth).predict(X)) > 0.96
 
 
-def test_the_metric_leads_with_the_discriminant():
+def test_the_metric_leads_with_the_discriminant(monkeypatch):
+    monkeypatch.setattr("fewlabel.auto._constants.METRIC_RIDGE", 0)
     X, truth = blobs((700, 300), gap=2)
     X = 5 + X @ np.random.default_rng(0).uniform(0.5, 1.5, (6, 6)).clip(np.eye(6) * 3)
     (metric, slopes, offsets), peer = (
@@ -130,16 +132,18 @@ def test_the_metric_leads_with_the_discriminant():
         LinearDiscriminantAnalysis().fit(X, truth),
     )
     assert abs(np.corrcoef(X @ metric[:, 0], peer.transform(X)[:, 0])[0, 1]) > 0.999
-    assert_allclose(softmax(X @ slopes + offsets, axis=1), peer.predict_proba(X), atol=0.04)
+    assert_allclose(softmax(X @ slopes + offsets, axis=1), peer.predict_proba(X), atol=0.005)
 
 
-def test_the_process_finds_two_columns_among_thirty_and_nears_bayes_rule():
+def test_the_process_finds_two_columns_among_thirty_and_is_nearer_bayes_rule_than_peers():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 30))
     exact = 1 / (1 + np.exp(-2 * X[:, 3] + 3 * (X[:, 17] > 0.5)))
     y = np.where(np.arange(2000) < 300, rng.uniform(size=2000) < exact, -1)
     found = softmax(scores_of(Process("", ("columns", "components")), task_of(np.exp(X), y)), axis=1)[:, 1]
-    assert np.abs(found - exact)[y < 0].mean() < 0.08
+    for peer in LogisticRegression(), RandomForestClassifier(random_state=0):
+        theirs = peer.fit(X[y >= 0], y[y >= 0]).predict_proba(X)[:, 1]
+        assert np.abs(found - exact)[y < 0].mean() < 0.8 * np.abs(theirs - exact)[y < 0].mean()
 
 
 def test_the_evidence_for_a_length_scale_is_the_marginal_likelihoods_gradient():

@@ -13,7 +13,7 @@ from fewlabel.auto._networks import Networks, Tensor, trained
 from fewlabel.auto._readings import Readings
 from fewlabel.auto._task import Task
 
-_SAMPLE, _WIDTH = 20_000, 24
+_SAMPLE, _WIDTH = 20_000, 32
 _USUAL_WEIGHTS = (
     np.array([0.6, 0.5, 0, 0], np.float32),
     np.array([0.8, 0.3, 0], np.float32),
@@ -56,12 +56,19 @@ def calibrate(readings: Readings, coverage: Coverage, task: Task) -> Calibrated:
     )
 
 
+def _summary(net: Networks, name: str, readings: Readings) -> Tensor:
+    """Of the task's figures and the labels'."""
+    testable = readings.testable[..., None]
+    total = (net.hidden(f"{name} labels", 16, readings.labels) * testable).sum(axis=-2)
+    return net.hidden(name, _WIDTH, readings.task, net.xp.asinh(10 * total / (testable.sum(axis=-2) + 3)))
+
+
 def judge_nodes(net: Networks, readings: Readings) -> tuple[Tensor, Tensor, Tensor]:
     """Logits as classes by nodes; the log odds that a node is of a class without labels; and the stack's
     weights."""
-    xp, state = net.xp, net.hidden("task", _WIDTH, readings.task)
+    xp, state = net.xp, _summary(net, "task", readings)
     weights = net.constant(_USUAL_WEIGHTS[0]) + xp.tanh(net("opinions", _WIDTH, 4, state))
-    found = net("node", 16, 2, readings.nodes, state[..., None, :])
+    found = net("node", _WIDTH, 2, readings.nodes, state[..., None, :])
     sharpness = xp.exp(2 * xp.tanh(found[..., 0] / 2))
     logits = (weights[..., None, None] * readings.opinions).sum(axis=-3) * sharpness[..., None, :]
     return logits, xp.clip(2 * found[..., 1] - 4, -20, 20), weights[..., :1] * sharpness
@@ -71,9 +78,12 @@ def judge_labels(net: Networks, readings: Readings) -> Tensor:
     """Each label's probabilities, as classes by labels: Bayes' rule on its held-out ones, with mistakes that
     name any other class alike, and those that name one class for one other."""
     xp, one_hot, classes = net.xp, readings.one_hot, readings.one_hot.shape[-2]
-    found = net("labels", _WIDTH, 5, net.hidden("label task", _WIDTH, readings.task))
+    found = net("labels", _WIDTH, 5, state := _summary(net, "label task", readings))
+    sharpness = xp.exp(1.5 * xp.tanh(net("label", _WIDTH, 1, readings.labels, state[..., None, :])[..., 0]))
     weights = (net.constant(_USUAL_WEIGHTS[1]) + 1.5 * xp.tanh(found[..., :3]))[..., None, None]
-    before = net.softmax((weights * readings.held_out).sum(axis=-3) * readings.testable[..., None, :], -2)
+    before = net.softmax(
+        (weights * readings.held_out).sum(axis=-3) * (sharpness * readings.testable)[..., None, :], -2
+    )
     noise, paired = (1 / (1 + xp.exp(-xp.clip(2 * found[..., at, None, None] - 2, -12, 12))) for at in (3, 4))
     noise, paired = 0.45 * noise + 1e-4, 1.5 * paired
     right = xp.clip(1 - noise - paired * readings.paired_totals[..., None], 1 - c.MOST_OF_CLASS, None)

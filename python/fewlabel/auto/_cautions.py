@@ -11,13 +11,13 @@ from fewlabel.auto._coverage import Coverage
 from fewlabel.auto._task import Task
 from fewlabel.auto.stacking import Stack
 
-_SAMPLE, _ENOUGH_ROWS, _ENOUGH_TESTS = 2000, 20, 15
+_SAMPLE, _ENOUGH_ROWS = 2000, 20
 
 
 def find_cautions(
     unreached: Array, stack: Stack, coverage: Coverage, calibrated: Calibrated, task: Task
 ) -> list[str]:
-    cautions = [_no_skill(stack, task), _near_copies(task)]
+    cautions = [_no_skill(stack), _near_copies(task)]
     if len(task.hidden) >= _ENOUGH_ROWS:
         cautions += [
             _unreached(unreached[~task.labels_by_row.known]),
@@ -28,23 +28,12 @@ def find_cautions(
     return [caution for caution in cautions if caution]
 
 
-def _no_skill(stack: Stack, task: Task) -> str | None:
-    """By the members' held-out scores in equal parts, as the stack's weights have been fitted to these
-    labels."""
-    if task.testable.sum() < _ENOUGH_TESTS:
-        return None
-    honest = [member.holds_out_fully for member in stack.scores.members]
-    scores, codes = stack.scores.held_out[honest][:, :, task.testable], task.codes[task.testable]
-    scores = scores - scores.mean(axis=2, keepdims=True)
-    scores = np.concatenate([scores, scores.mean(axis=0, keepdims=True)])
-    own = scores[:, codes, np.arange(len(codes))]
-    # Two labels each vouch for the other, which doubles the variance under chance.
-    z_scores = own.sum(axis=1) / np.sqrt(2 * np.sum(own**2, axis=1) + 1e-12)
-    if z_scores[-1] > c.SKILL_Z or z_scores.max() > c.SKILL_Z + 1:
+def _no_skill(stack: Stack) -> str | None:
+    if not stack.unskilled:
         return None
     return (
-        "Held-out labels are predicted no better than chance, so the columns may say nothing of the classes. "
-        "Check that the labels are on the right rows, and label more."
+        "Held-out labels are predicted no better than chance, as far as so few can tell. The columns may say "
+        "nothing of the classes. Check that the labels are on the right rows, and label more."
     )
 
 

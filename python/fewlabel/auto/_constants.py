@@ -44,6 +44,7 @@ LINK_ALPHA = 0.8  # how far the components are smoothed over a given graph
 
 # ---- Near-copies: the quantile of the unlabelled rows' distances to a label, and the labels' share below it
 COPY_QUANTILE, LEAST_COPIES = 0.1, 0.5
+COPY_SPREAD = 0.25  # of the usual distance between two labels, which a copy's is below
 
 # ---- Refinement
 METRIC_RIDGE = 0.01  # of the mean variance within classes
@@ -57,11 +58,16 @@ MOST_OF_PAIR, MOST_OF_CLASS = 0.4, 0.6  # rates of mistakes
 # ---- Coverage and trust
 BLANK_LABELS = 5  # with fewer on blank rows, those rows are unreached
 COVERAGE_ALPHAS = 0.9, 0.99
+SCANNED, VOID_RATIO = 600, 3  # leaves of the tree of clusters; a void has so many times too few labels
 UNREACHED = 0.7  # the trust below which a row is marked
 TRUSTED_SPAN, LEAST_TRUST = 2.0, 1e-6  # of a new row, in radii; even the remotest keeps its likeliest class
 
+# ---- The interval reaches at least as low as a random check of so many rows for each label would
+CHECKS_TO_A_LABEL = 2
+
 # ---- Cautions: the z-scores at which each is raised, and a share of the unlabelled rows
-SKILL_Z, COVERAGE_Z, SHARES_Z, EASY_Z, MANY_UNREACHED = 1.5, 2.0, 3.0, 3.0, 0.05
+COVERAGE_Z, SHARES_Z, EASY_Z, MANY_UNREACHED = 2.0, 3.0, 3.0, 0.05
+SKILL_Z, ENOUGH_TESTS = (1.5, 2.5), 25  # of all members together, and of the best; labels that can show skill
 
 # ---- The decision: in a close call, a class's odds are divided by its share to this power
 RARITY_POWER = 0.3

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.cluster.hierarchy import linkage
+from scipy.special import kl_div, softmax
 
 from fewlabel._operators import squared_distances
 from fewlabel._utils import Array
@@ -21,7 +22,7 @@ class Coverage(NamedTuple):
     remoteness: Array  # of each node: its distance to the labels over the usual, if no graph links it to them
 
 
-def measure_coverage(stack: Stack, task: Task) -> Coverage:
+def measure_coverage(stack: Stack, embedding: Array, task: Task) -> Coverage:
     """Labels are weighted to the classes' shares of all rows, so that a quota alone leaves no gap."""
     rows, rng = np.r_[task.hidden, task.labeled], np.random.default_rng(task.seed)
     shares = softmax(stack.logits[task.hidden[:_SAMPLE]], axis=1).sum(axis=0)
@@ -35,7 +36,8 @@ def measure_coverage(stack: Stack, task: Task) -> Coverage:
     ]
     found += [_lean(each, rows, task) for each in (weights, np.full(len(weights), 1 / len(weights)))]
     gaps, isolated = _gaps(task), _isolated(task)
-    of_nodes = np.column_stack([*(each for each, _ in found), np.log(gaps.clip(0.3, 10)), isolated])
+    voids = [_voids(view, rows, task) for view in (task.features.views["fine"], embedding)]
+    of_nodes = np.column_stack([*(each for each, _ in found), *voids, np.log(gaps.clip(0.3, 10)), isolated])
     return Coverage(of_nodes.astype(np.float32), np.concatenate([z for _, z in found]), gaps * isolated)
 
 
@@ -69,6 +71,28 @@ def _lean(weights: Array, rows: Array, task: Task) -> tuple[Array, Array]:
     return np.arcsinh(along), np.array(
         [(np.cbrt(ratio) - 1) * np.sqrt(4.5 * len(side))]
     )  # Wilson and Hilferty
+
+
+def _voids(view: Array, rows: Array, task: Task) -> Array:
+    """How surprisingly few labels lie in the worst of the clusters that hold each node: the Poisson deviance,
+    over Ward's tree."""
+    vertices = task.features.landmarks["fine"].vertices
+    points, size = view[np.unique(vertices, return_index=True)[1]], min(vertices.max() + 1, c.SCANNED)
+    leaves = view[:size].astype(np.float64)
+    leaf_of = squared_distances(points, view[:size]).argmin(axis=1)[
+        np.unique(vertices, return_inverse=True)[1]
+    ]
+    expected, seen = (np.bincount(leaf_of[each], minlength=size).tolist() for each in (rows, task.labeled))
+    merges = linkage(leaves, "ward")[:, :2].astype(int).tolist() if size > 1 else []
+    for left, right in merges:
+        expected.append(expected[left] + expected[right])
+        seen.append(seen[left] + seen[right])
+    mean = np.multiply(expected, len(task.labeled) / len(rows))
+    worst = kl_div(np.minimum(np.multiply(seen, c.VOID_RATIO), mean), mean).tolist()
+    for cluster, pair in reversed(list(enumerate(merges, size))):
+        for part in pair:
+            worst[part] = max(worst[part], worst[cluster])
+    return np.log1p(np.minimum(worst, 50))[leaf_of] - 1
 
 
 def _gaps(task: Task) -> Array:

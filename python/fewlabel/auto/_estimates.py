@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import betaincinv, expit, logit, softmax
 
 from fewlabel._utils import Array
+from fewlabel.auto import _constants as c
 from fewlabel.auto._calibration import Calibrated
 from fewlabel.auto._networks import Networks, Tensor, trained
 from fewlabel.auto._readings import Readings
@@ -29,6 +30,8 @@ class Outlook(NamedTuple):
     held_out_accuracy: Tensor
     changed: Tensor  # the share of rows on which it differs from the supervised members
     rows: Tensor
+    labels: Tensor
+    assured: Tensor  # the most that may be promised: what chance gives, if the labels show no skill
 
 
 def estimate(outlook: Outlook, all_labeled: bool) -> Estimates:
@@ -36,6 +39,9 @@ def estimate(outlook: Outlook, all_labeled: bool) -> Estimates:
     new_rows, below, above, gain = map(float, judge_outlook(net, outlook))
     accuracy, rows = float(expit(new_rows) if all_labeled else outlook.accuracy), float(outlook.rows)
     low, high = map(float, expit(interval_logits(net, np.clip(accuracy, 0.01, 0.998), below, above, rows)))
+    checks = c.CHECKS_TO_A_LABEL * outlook.labels
+    checked = betaincinv(accuracy * checks + 0.5, (1 - accuracy) * checks + 0.5, 0.05)  # Jeffreys' interval
+    low = float(min(low, checked, outlook.assured))
     # Accuracy moves in steps of one row, and so can reach 1.
     return Estimates(
         accuracy, (min(low, accuracy), 1.0 if high > 1 - 0.5 / rows else max(high, accuracy)), gain
@@ -85,6 +91,9 @@ def survey(chosen: Array, stack: Stack, readings: Readings, calibrated: Calibrat
         3 * expected - 1,
         np.arcsinh(10 * tested / (task.testable.sum() + 10)),
     ]
+    labels, rows = len(task.codes), rows or len(task.codes)
+    chance = np.mean(task.counts[chosen if len(hidden) else held_out.argmax(axis=1)]) / labels
+    assured = chance - _NORMAL_90 * np.sqrt(chance * (1 - chance) / rows) if stack.unskilled else 1.0
     return Outlook(
-        np.r_[readings.task, figures], accuracy, held_out_accuracy, changed, rows or len(task.codes)
+        np.r_[readings.task, figures], accuracy, held_out_accuracy, changed, rows, labels, max(assured, 0)
     )

@@ -32,7 +32,7 @@ class Fit:
 def fit(task: Task) -> Fit:
     stack = fit_stack(score_members(task), task)
     refined = refine(stack, task)
-    coverage = measure_coverage(stack, task)
+    coverage = measure_coverage(stack, refined.embedding, task)
     readings = take_readings(stack, refined, coverage, task)
     calibrated = calibrate(readings, coverage, task)
     predictor = build_predictor(stack, refined, calibrated, task)

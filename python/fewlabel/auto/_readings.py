@@ -28,6 +28,7 @@ class Readings(NamedTuple):
     nodes: Tensor  # by figures
     opinions: Tensor  # of the nodes: kinds by classes by nodes, as logits
     held_out: Tensor  # the same of the labels
+    labels: Tensor  # by figures
     testable: Tensor  # 1 or 0 for each label
     one_hot: Tensor  # classes by labels
     paired: Tensor  # classes by labels: at least how often each class is mistaken for that label's
@@ -72,8 +73,21 @@ def take_readings(stack: Stack, refined: Refinement, coverage: Coverage, task: T
         return [4 * mean - 3, 8 * excess, np.arcsinh(excess / error)]
 
     alike = softmax(stack.logits[hidden] - stack.shift, axis=1)
-    held_agreement = weights @ (scores.held_out.argmax(axis=1) == held_out.argmax(axis=1))
-    hits = held_out[labels, codes]
+    votes, hits = scores.held_out.argmax(axis=1), held_out[labels, codes]
+    held_agreement = weights @ (votes == held_out.argmax(axis=1))
+    lengths = np.sqrt(np.mean(np.tensordot(weights, scores.held_out, 1) ** 2, axis=0))
+    of_labels = np.column_stack(
+        [
+            np.log(hits + 0.001) / 2 + 1,
+            np.log(1.003 - held_out.max(axis=1)) / 2 + 1,
+            refined.others[labels, codes] / 2 + 1,
+            np.log(1.03 - np.exp(refined.others.max(axis=1)).clip(max=1)) / 2 + 1,
+            3 * held_agreement - 2,
+            2 * np.mean(votes == codes, axis=0) - 1,
+            np.log(lengths + 0.1),
+            np.log(shares * task.classes).clip(-3, 2)[codes],
+        ]
+    )
     figures = [
         np.log(len(hidden) + _FEW_ROWS) - 6.5,
         10 * stack.noise - 1,
@@ -91,7 +105,8 @@ def take_readings(stack: Stack, refined: Refinement, coverage: Coverage, task: T
         *contrast(agreement[hidden], held_agreement),
         *_noise_profile(stack.held_out[:_SAMPLE], codes[:_SAMPLE], task.testable[:_SAMPLE]),
         *np.arcsinh(coverage.z_scores / 2),
-        *coverage.of_nodes[hidden, -2:].sum(axis=0) / (len(hidden) + _FEW_ROWS) * 4,
+        *coverage.of_nodes[hidden, -4:].sum(axis=0) / (len(hidden) + _FEW_ROWS) * 3,
+        *coverage.of_nodes[:, -4:-2].max(axis=0),
     ]
     paired = paired_mistakes(stack.held_out, codes, stack.noise)
     parts = (
@@ -99,6 +114,7 @@ def take_readings(stack: Stack, refined: Refinement, coverage: Coverage, task: T
         nodes,
         _opinions(stack.logits, refined.surroundings, refined.discriminant, np.log(sizes)),
         _opinions(stack.held_out, refined.others, np.log(shares)),
+        of_labels,
         task.testable,
         np.arange(task.classes)[:, None] == codes,
         paired[:, codes],

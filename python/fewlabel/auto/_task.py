@@ -43,8 +43,11 @@ class Task(Problem):
         label_at[nodes[rows]] = rows
         stand_in[labels.known & ~distinct] = label_at[nodes[labels.known & ~distinct]]
         view = features.views["components"]
-        for _ in range(_THINNINGS):
-            originals = _originals(view[nodes[rows]], labels.codes[rows], view[hidden[:_SAMPLE]], seed, run)
+        # Labels that are merely far from the unlabelled rows must not set the thinning off.
+        tight = c.COPY_SPREAD * np.sqrt(2 * view[nodes[rows]].var(axis=0).sum())
+        for bound in (tight, *[np.inf] * (_THINNINGS - 1)):
+            labeled = view[nodes[rows]]
+            originals = _originals(labeled, labels.codes[rows], view[hidden[:_SAMPLE]], bound, seed, run)
             if (kept := originals == np.arange(len(rows))).all():
                 break
             stand_in[rows], rows = rows[originals], rows[kept]
@@ -92,11 +95,11 @@ class Task(Problem):
         return self.counts[self.codes] > 1
 
 
-def _originals(labeled: Array, codes: Array, unlabeled: Array, seed: int, run: Run) -> Array:
+def _originals(labeled: Array, codes: Array, unlabeled: Array, bound: float, seed: int, run: Run) -> Array:
     """For each label, an earlier one of which it is a near-copy, or else itself.
 
     A held-out label should be as far from the other labels as an unlabelled row of its class is, after Mila
-    et al. (2022). Nothing is a near-copy unless most labels are far nearer than that.
+    et al. (2022). Nothing is a near-copy unless most labels are far nearer than that, and than `bound`.
     """
     own = np.arange(len(codes))
     if len(unlabeled) < _ENOUGH_ROWS or len(codes) < _ENOUGH_ROWS:
@@ -114,6 +117,6 @@ def _originals(labeled: Array, codes: Array, unlabeled: Array, seed: int, run: R
     ids, distances = search(labeled, run)
     others = label_of[ids]
     near = (distances < limits[codes, None]) & (codes[others] == codes[:, None]) & (others != own[:, None])
-    if near.any(axis=1).mean() < c.LEAST_COPIES:
+    if np.any(near & (distances < bound), axis=1).mean() < c.LEAST_COPIES:
         return own
     return np.minimum(np.where(near, others, own[:, None]).min(axis=1), own)

@@ -37,8 +37,21 @@ def gather_evidence(scores: Scores, task: Task) -> Evidence:
     members = _member_figures(scores, task, means, held_out, importance)
     priors = np.array([member.prior for member in scores.members]) * np.where(scores.scales > 0, 1, 1e-6)
     sample = scores.everywhere[:, :, task.hidden[:SAMPLE]]
-    parts = task_figures(task), members, priors, means, held_out, one_hot, importance, sample
+    figures = np.r_[task_figures(task), np.arcsinh(skill_z_scores(scores, task)) - 2]
+    parts = figures, members, priors, means, held_out, one_hot, importance, sample
     return Evidence(*(np.asarray(part, np.float32) for part in (*parts, np.ones(sample.shape[2]))))
+
+
+def skill_z_scores(scores: Scores, task: Task) -> Array:
+    """How far beyond chance held-out labels are predicted: by the members in equal parts, and by the best."""
+    honest = [member.holds_out_fully for member in scores.members]
+    held_out, codes = scores.held_out[honest][:, :, task.testable], task.codes[task.testable]
+    held_out = held_out - held_out.sum(axis=2, keepdims=True) / max(len(codes), 1)
+    own = held_out[:, codes, np.arange(len(codes))]
+    own = np.vstack([own.mean(axis=0), own])
+    # Two labels each vouch for the other, which doubles the variance under chance.
+    z_scores = own.sum(axis=1) / np.sqrt(2 * np.sum(own**2, axis=1) + 1e-12)
+    return np.array([z_scores[0], z_scores.max()])
 
 
 def task_figures(task: Task) -> Array:
@@ -66,7 +79,6 @@ def task_figures(task: Task) -> Array:
             np.log(components.sum() ** 2 / np.sum(components**2) / 8),
             min(components.sum() / (columns.var(axis=0).sum() + 1e-12), 1) * (not words),
             words,
-            2 * (1 - task.nodes / max(len(task.hidden) + labels, task.nodes)),  # the share of repeated rows
         ]
     )
 

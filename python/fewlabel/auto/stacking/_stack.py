@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewlabel._utils import Array
+from fewlabel.auto import _constants as c
 from fewlabel.auto._networks import trained
 from fewlabel.auto._task import Task
-from fewlabel.auto.stacking._evidence import MOST_LABELS, gather_evidence
+from fewlabel.auto.stacking._evidence import MOST_LABELS, gather_evidence, skill_z_scores
 from fewlabel.auto.stacking._scores import Scores
 from fewlabel.auto.stacking._shares import fit_shift
 from fewlabel.auto.stacking._weights import combine, fit_weights, member_identities
@@ -21,6 +22,7 @@ class Stack:
     weights: Array
     noise: float
     figures: Array  # of the task
+    unskilled: bool  # whether there are labels enough to test, and they are predicted no better than chance
     logits: Array  # of an unlabelled row at each node
     held_out: Array  # of each label, among rows such as the labelled ones
     shift: Array  # from the latter rows' logits to the former's
@@ -58,6 +60,7 @@ def fit_stack(scores: Scores, task: Task) -> Stack:
         fitted.weights,
         float(fitted.noise[0]),
         evidence.task,
+        task.testable.sum() >= c.ENOUGH_TESTS and bool(np.all(skill_z_scores(scores, task) < c.SKILL_Z)),
         logits(fitted.weights, fitted.offsets + shift, scores.everywhere),
         held_out,
         shift,
