@@ -26,7 +26,11 @@ from train_tasks import Example
 
 STACKER_STEPS, CALIBRATION_STEPS, ESTIMATE_STEPS = 8000, 10_000, 4000
 TASKS_IN_A_BATCH, MOST_ITEMS, NODES, LABELS = 24, 150_000, 500, 500
-LOW, HIGH = 0.05, 0.95  # the interval's quantiles
+# The interval's quantiles. It should hold under each habit, however rare, so there it aims lower. But not on
+# ordinary tables: their classes overlap, most habits leave no trace, and every interval would have to widen.
+LOW, LOW_BY_HABIT, HIGH = 0.065, 0.003, 0.945
+BLUR = 0.5  # noise on the figures from which the interval is learned, lest they betray the data set
+NOISY = 0.14  # tasks with more wrong labels count double in the calibration
 
 Arrays = Sequence[np.ndarray]
 
@@ -133,7 +137,8 @@ def train_calibration(examples: Iterable[Example], path: Path) -> None:
             [task, nodes[rows], opinions[:, :, rows], *of_labels, totals, *truths],
         )
 
-    draw = batcher(map(arrays, examples))
+    noisy = ((arrays(one), np.mean(one.true_codes != one.task.codes) > NOISY) for one in examples)
+    draw = batcher(task for task, twice in noisy for _ in range(1 + twice))
 
     def loss(net: Networks) -> Tensor:
         *parts, truth, novel, true_codes = draw()[1]
@@ -150,7 +155,7 @@ def train_calibration(examples: Iterable[Example], path: Path) -> None:
 
 
 def outlook_and_outcome(one: Example) -> tuple[Outlook, list[float]]:
-    """The latter is the accuracy, the gain, and whether the labels are a random sample."""
+    """The latter is the accuracy, the gain, whether the labels are random, and whether X is a frame."""
     (stack, refined, coverage), task = one.later, one.task
     readings = take_readings(stack, refined, coverage, task)
     calibrated = calibrate(readings, coverage, task)
@@ -158,7 +163,8 @@ def outlook_and_outcome(one: Example) -> tuple[Outlook, list[float]]:
     ours, alone = (
         np.mean(each[task.hidden] == one.truth) for each in (chosen, stack.baseline.argmax(axis=1))
     )
-    return survey(chosen, stack, readings, calibrated, task), [ours, ours - alone, one.habit == "at_random"]
+    outcome = [ours, ours - alone, one.habit == "at_random", task.features.dataset.schema is not None]
+    return survey(chosen, stack, readings, calibrated, task), outcome
 
 
 def train_estimates(examples: Iterable[Example], path: Path) -> None:
@@ -170,20 +176,21 @@ def train_estimates(examples: Iterable[Example], path: Path) -> None:
         for each in (*zip(*outlooks, strict=True), *zip(*outcomes, strict=True))
     ]
 
-    def pinball(excess: Tensor, level: float) -> Tensor:
+    def pinball(excess: Tensor, level: Tensor | float) -> Tensor:
         return torch.maximum(level * excess, (level - 1) * excess)
 
     def loss(net: Networks) -> Tensor:
-        chosen = torch.randint(len(outlooks), (256,))
-        *parts, accuracy, gain, random = (each[chosen] for each in columns)
+        chosen = torch.randint(len(outlooks), (1024,))
+        *parts, accuracy, gain, random, frame = (each[chosen] for each in columns)
         outlook = Outlook(*parts)
-        noisy = outlook._replace(figures=outlook.figures + 0.15 * torch.randn(outlook.figures.shape))
+        noisy = outlook._replace(figures=outlook.figures + BLUR * torch.randn(outlook.figures.shape))
         new_rows, below, above, gained = judge_outlook(net, noisy)
         low, high = map(
             torch.sigmoid,
             interval_logits(net, outlook.accuracy.clip(0.01, 0.998), below, above, outlook.rows),
         )
-        interval = pinball(accuracy - low, LOW) + pinball(accuracy - high, HIGH)
+        level = torch.where(random + frame > 0, LOW, LOW_BY_HABIT)
+        interval = pinball(accuracy - low, level) * LOW / level + pinball(accuracy - high, HIGH)
         return (
             10 * (interval + (gained - gain) ** 2 + random * (torch.sigmoid(new_rows) - accuracy) ** 2).mean()
         )

@@ -50,13 +50,14 @@ def test_non_zero_and_below_judge_whole_rows():
     assert_array_equal(ops.Below(0.5)(found, np.array([1, 0.4, 0.6])), [True, True, False])
 
 
-@given(st.floats(0, 1.9))
-def test_tilt_moves_close_calls_keeps_their_order_and_leaves_clear_ones(margin):
+@given(st.floats(0, 3))
+def test_tilt_decides_by_the_margins_keeps_the_order_and_leaves_unlikely_classes(margin):
     logits = np.c_[np.zeros(2001), np.linspace(-10, 10, 2001)]
-    plain, tilted = softmax(logits, axis=1)[:, 1], ops.Tilt(np.array([0, margin]))(logits)[:, 1]
-    assert tilted[1000] == pytest.approx(1 / (1 + np.exp(-margin)))
+    plain, tilted = softmax(logits, axis=1)[:, 1], ops.Tilt(np.array([0, margin]), 2.0)(logits)[:, 1]
     assert (np.diff(tilted) > 0).all()
     assert_allclose(tilted[plain < 0.002], plain[plain < 0.002], rtol=0.01)
+    logits, margins = np.random.default_rng(0).normal(size=(500, 4)), margin * np.arange(4) / 3
+    assert_array_equal(ops.Tilt(margins, 2.0)(logits).argmax(axis=1), (logits + margins).argmax(axis=1))
 
 
 def test_favor_makes_the_favoured_class_just_the_likeliest():

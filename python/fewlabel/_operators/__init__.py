@@ -28,7 +28,6 @@ from fewlabel._operators._probabilities import (
     Mix,
     Softmax,
     Tilt,
-    margin_doubt,
     softmax_in_place,
 )
 from fewlabel._operators._program import OPERATORS, Operator, Program, Step
@@ -56,7 +55,6 @@ __all__ = [
     "Step",
     "TfIdf",
     "Tilt",
-    "margin_doubt",
     "pick_columns",
     "softmax_in_place",
     "squared_distances",

@@ -14,8 +14,7 @@ from fewlabel._utils import Array, Features, Run, Sparse, core, row_blocks
 @dataclass(frozen=True)
 class Scaling(Operator):
     """z = (x - centres) / units, held within +-`bound`; or with `weights`, weights x asinh(z). First x is
-    held
-    within `limits`."""
+    held within `limits`."""
 
     centres: Array
     units: Array

@@ -46,15 +46,17 @@ class Mix(Operator):
 
 @dataclass(frozen=True)
 class Tilt(Operator):
-    """softmax(logits + doubt x `margins`), where doubt is 1 less the gap between the two largest
-    probabilities of softmax(logits). So the margins decide close calls, and leave clear ones as they are."""
+    """Probabilities whose largest is that of the class with the largest logit plus margin. A class gets its
+    margin times exp(-`decay` x how far it then trails), so the odds change little but in close calls."""
 
     margins: Array
+    decay: float
 
     def __call__(self, logits: Array) -> Array:
         logits = logits.astype(np.float64)
-        doubt = margin_doubt(Softmax()(logits))
-        return np.ascontiguousarray(Softmax()(logits + doubt[:, None] * self.margins))
+        raised = logits + self.margins
+        closeness = np.exp(self.decay * np.maximum(raised - raised.max(axis=1, keepdims=True), -20))
+        return np.ascontiguousarray(Softmax()(logits + closeness * self.margins))
 
 
 @dataclass(frozen=True)
@@ -104,12 +106,6 @@ class Favor(Operator):
         shares[rows] = np.minimum(shares[rows], (1 - self.lead) * pair[:, None])
         shares[rows, best[rows]], shares[rows, chosen[rows]] = (1 - self.lead) * pair, self.lead * pair
         return np.ascontiguousarray(shares / shares.sum(axis=1, keepdims=True))
-
-
-def margin_doubt(probabilities: Array) -> Array:
-    """1 less the gap between each row's two likeliest classes."""
-    top = np.partition(probabilities, -2, axis=1)
-    return 1 - (top[:, -1] - top[:, -2])
 
 
 def softmax_in_place(logits: Array, lowest: float = -30) -> Array:

@@ -1,13 +1,12 @@
 """Statistics that several learners share, each written once."""
 
-from fewlabel._operators import margin_doubt
 from fewlabel._stats._calibration import Calibration, noisy_likelihoods, posterior_means, typical_lead
 from fewlabel._stats._class_prior import match_shares, resolve_prior
 from fewlabel._stats._far_rows import FADE, fade_far_rows, fit_distance
 from fewlabel._stats._label_noise import list_label_issues, posterior_of_class
 from fewlabel._stats._repeats import without_repeats
 from fewlabel._stats._scaling import fit_scaling, rank_knots
-from fewlabel._stats._selection import choose_rows, find_rows, nearest_rows
+from fewlabel._stats._selection import choose_rows, find_rows, margin_doubt, nearest_rows
 from fewlabel._stats._word_prior import word_frequencies
 
 __all__ = [

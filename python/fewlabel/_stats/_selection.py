@@ -12,6 +12,12 @@ _NEIGHBORHOOD = 15  # a near-copy is within 0.4 of the usual radius of so many r
 _MOST_LABELS = 5000  # whose cover is counted
 
 
+def margin_doubt(probabilities: Array) -> Array:
+    """1 less the gap between each row's two likeliest classes."""
+    top = np.partition(probabilities, -2, axis=1)
+    return 1 - (top[:, -1] - top[:, -2])
+
+
 def choose_rows(
     embedding: Array,
     doubt: Array,

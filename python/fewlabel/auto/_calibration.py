@@ -52,7 +52,7 @@ def calibrate(readings: Readings, coverage: Coverage, task: Task) -> Calibrated:
     of_labels = judge_labels(net, readings).T.astype(np.float64)
     of_labels /= of_labels.sum(axis=1, keepdims=True)
     return Calibrated(
-        logits, trust, float(stack_weights.mean()), shares, Tilt(margins.clip(max=1.9)), of_labels
+        logits, trust, float(stack_weights.mean()), shares, Tilt(margins, c.RARITY_DECAY), of_labels
     )
 
 

@@ -59,7 +59,7 @@ MOST_OF_PAIR, MOST_OF_CLASS = 0.4, 0.6  # rates of mistakes
 BLANK_LABELS = 5  # with fewer on blank rows, those rows are unreached
 COVERAGE_ALPHAS = 0.9, 0.99
 SCANNED, VOID_RATIO = 600, 3  # leaves of the tree of clusters; a void has so many times too few labels
-UNREACHED = 0.7  # the trust below which a row is marked
+UNREACHED = 0.85  # the trust below which a row is marked
 TRUSTED_SPAN, LEAST_TRUST = 2.0, 1e-6  # of a new row, in radii; even the remotest keeps its likeliest class
 
 # ---- The interval reaches at least as low as a random check of so many rows for each label would
@@ -69,5 +69,5 @@ CHECKS_TO_A_LABEL = 2
 COVERAGE_Z, SHARES_Z, EASY_Z, MANY_UNREACHED = 2.0, 3.0, 3.0, 0.05
 SKILL_Z, ENOUGH_TESTS = (1.5, 2.5), 25  # of all members together, and of the best; labels that can show skill
 
-# ---- The decision: in a close call, a class's odds are divided by its share to this power
-RARITY_POWER = 0.3
+# ---- The decision: the largest probability over the class's share to this power. See `Tilt` for the decay.
+RARITY_POWER, RARITY_DECAY = 0.27, 2.0
