@@ -1,5 +1,6 @@
 """The estimator: its checks, its attributes and its advice."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ from fewlabel._utils import (
     check_integer,
     draw_seed,
     in_row_order,
+    is_auto,
     require_room_for_scores,
     running,
     single_threaded_blas,
@@ -31,9 +33,11 @@ from fewlabel._utils import (
 from fewlabel.auto._explanation import Explainer, telling_words
 from fewlabel.auto._fit import fit
 from fewlabel.auto._predictor import predict
+from fewlabel.auto._stopping import expected_gain
 from fewlabel.auto._task import Task
 from fewlabel.auto.features import Dataset, Representation, distinct_rows, read_blocks
 from fewlabel.labels import Labels, read_labels, require_entry_per_row
+from fewlabel.verification import Check, draw_check, expected_totals, moments
 
 
 class AutoClassifier(FewLabelClassifier):
@@ -268,10 +272,39 @@ class AutoClassifier(FewLabelClassifier):
                 return find_rows(self.embedding_, chances, _allowed(known, among), n, rng)
             return choose_rows(self.embedding_, doubt, known, _allowed(known, among), self.unreached_, n, rng)
 
-    def summary(self) -> str:
-        """What the fit found, in a few lines."""
+    def check(self, n: int = 100, random_state: Seed = 0) -> Check:
+        """Draw `n` of the unlabelled rows at random, or all if there are fewer, to measure the predictions.
+
+        Find the true label of each of `check.rows`, and call `check.score(labels)`. Its figures hold however
+        wrong the model is. The labels may then be added to `y`.
+        """
         check_is_fitted(self)
-        rows, labeled = len(self._codes), np.count_nonzero(self._codes >= 0)
+        among = self._codes < 0
+        check = draw_check(
+            self.label_distributions_, self.classes_, n, among=among, random_state=random_state
+        )
+        return replace(check, marker=self.unlabeled_, automatic=is_auto(self.unlabeled))
+
+    def expected_totals(self) -> pd.DataFrame:
+        """By class, its `expected` count among the unlabelled rows, and a 90% range from `_low` to `_high`.
+
+        This is the model's own estimate, which takes the labels for a random sample. `check` measures it.
+        """
+        check_is_fitted(self)
+        hidden = self.label_distributions_[self._codes < 0]
+        return expected_totals(*moments(hidden), len(hidden), len(self._codes) - len(hidden), self.classes_)
+
+    def expected_gain(self, n: int = 50) -> float:
+        """Roughly how much the accuracy would rise if the next `n` rows of `suggest` were labelled."""
+        check_is_fitted(self)
+        labeled = int(np.sum(self._codes >= 0))
+        more = min(check_integer("n", n, 0), len(self._codes) - labeled)
+        return float(expected_gain(self.estimated_accuracy_, labeled, more))
+
+    def summary(self) -> str:
+        """What the fit found, in a few lines. Its figures are estimates; `check` measures."""
+        check_is_fitted(self)
+        rows, labeled = len(self._codes), int(np.sum(self._codes >= 0))
         low, high = self.accuracy_interval_
         weights = sorted(self.weights_.items(), key=lambda item: -item[1])
         lines = [
@@ -282,6 +315,14 @@ class AutoClassifier(FewLabelClassifier):
             f"Wrong labels: about {self.noise_rate_:.0%} ({len(self.label_issues()):,} suspect).",
             f"Weights: {', '.join(f'{name} {share:.0%}' for name, share in weights)}.",
         ]
+        if labeled < rows:
+            more = min(50, rows - labeled)
+            gain = 100 * self.expected_gain(more)
+            lines.append(f"Estimated gain from the next {more} labels: roughly {gain:.1f} points.")
+            lines.append("Estimated totals among the unlabelled rows (90% range):")
+            totals = self.expected_totals().itertuples()
+            lines += ["  {}: {:,.0f} ({:,.0f} to {:,.0f})".format(*total) for total in totals]
+            lines.append("None of this is measured. check(100) draws a random sample for that.")
         if self.unreached_.any():
             lines.append(f"Rows that no label speaks for, and so only guessed: {self.unreached_.sum():,}.")
         lines += [f"Caution: {caution}" for caution in self.cautions_]

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
@@ -11,6 +12,7 @@ from fewlabel.cli._messages import tell
 _AddParser: TypeAlias = Callable[..., argparse.ArgumentParser]
 _FLAG: dict[str, Any] = {"action": "store_true"}
 _TARGET = "--target COLUMN", "the labels; blank where unknown"
+_REPORT = "--report FILE", "also write a report, as one HTML page"
 _MODEL = "--model FILE", "also save the model, for fewlabel predict"
 
 # By command, the estimator that each --method names. The first is the default.
@@ -53,7 +55,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=f"fewlabel {fewlabel.__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND", dest="command")
-    for add in _add_label, _add_predict, _add_stream, _add_proportions:
+    for add in _add_label, _add_verify, _add_predict, _add_stream, _add_proportions:
         add(commands.add_parser)
     demo = "label handwritten digits from a few examples, beside a labelled-only baseline"
     commands.add_parser("demo", help=demo, description=demo)
@@ -77,18 +79,41 @@ def _add_label(add_parser: _AddParser) -> None:
         "label",
         usage="%(prog)s TABLE --target COLUMN --output FILE [options]",
         help="label every row of a table from the rows that have a label",
-        description="Copies TABLE to FILE with four more columns: COLUMN_predicted, COLUMN_confidence, "
-        "COLUMN_suspect (the given label looks wrong) and COLUMN_next (1 for the row best labelled next). "
-        "Fill in those rows' labels in FILE, and run the command on it for a better result.",
+        description="Copies TABLE to FILE with five more columns: COLUMN_predicted, COLUMN_confidence, "
+        "COLUMN_suspect (the given label looks wrong), COLUMN_next (1 for the row best labelled next) and "
+        "COLUMN_unreached (no label speaks for the row). Fill in the next rows' labels in FILE, "
+        "and run the command on it for a better result.",
         epilog="example: fewlabel label wines.xlsx --target kind --output labelled.xlsx --report report.html",
     )
     _add(parser, *_TARGET, required=True)
     _add_table_options(parser)
-    _add(parser, "--report FILE", "also write a report, as one HTML page")
+    _add(parser, *_REPORT)
     _add(parser, *_MODEL)
     _add(parser, "--next N", "rows to name for labelling (default: 20)", type=_integer(1), default=20)
+    _add(parser, "--check N", "mark a random sample of N rows, for fewlabel verify", type=_integer(1))
     _add(parser, "--scheduler ADDRESS", "a Dask scheduler, whose workers label a folder of Parquet files")
     _add_learning_options(parser, "label")
+
+
+def _add_verify(add_parser: _AddParser) -> None:
+    parser = add_parser(
+        "verify",
+        usage="%(prog)s TABLE --target COLUMN [options]",
+        help="measure the accuracy and the class totals on a random sample",
+        description="Scores the rows that fewlabel label --check marked in COLUMN_check, once their "
+        "true labels are in COLUMN, against the predictions as they were then. TABLE is not changed.",
+        epilog="example: fewlabel verify labelled.xlsx --target kind --report check.html",
+    )
+    _add(parser, "TABLE", "an output of fewlabel label --check")
+    _add(parser, *_TARGET, required=True)
+    _add(parser, *_REPORT)
+    _add(
+        parser, "--accuracy SHARE", "that accepted rows must have (default: 0.95)", type=_share, default=0.95
+    )
+    _add(parser, "--level SHARE", "the certainty of each figure (default: 0.9)", type=_share, default=0.9)
+    _add(parser, "--unlabeled VALUE", "a label that means 'skipped' (repeatable)", action="append")
+    _add(parser, "--overwrite", "replace a --report that fewlabel did not write")
+    _add_reading_options(parser)
 
 
 def _add_predict(add_parser: _AddParser) -> None:
@@ -96,8 +121,9 @@ def _add_predict(add_parser: _AddParser) -> None:
         "predict",
         usage="%(prog)s MODEL TABLE --output FILE [options]",
         help="label a new table with a saved model",
-        description="Copies TABLE to FILE with two more columns, COLUMN_predicted and COLUMN_confidence, "
-        "named after the model's target. TABLE needs the columns that the model learned from, in any order.",
+        description="Copies TABLE to FILE with COLUMN_predicted, COLUMN_confidence and, for the default "
+        "method, COLUMN_unreached, named after the model's target. TABLE needs "
+        "the columns that the model learned from, in any order.",
         epilog="example: fewlabel predict wines.model new.csv --output labelled.csv",
     )
     _add(parser, "MODEL", "a file written by --model")
@@ -149,6 +175,10 @@ def _add_table_options(parser: argparse.ArgumentParser) -> None:
     _add(parser, "TABLE", "CSV, TSV or JSON (may be packed), a workbook, or Parquet")
     _add(parser, "--output FILE", "the file to write: .csv, .tsv, .csv.gz, .xlsx or .parquet", required=True)
     _add(parser, "--overwrite", "replace files that hold more than fewlabel wrote, or TABLE")
+    _add_reading_options(parser)
+
+
+def _add_reading_options(parser: argparse.ArgumentParser) -> None:
     _add(parser, "--json", "print the summary as JSON")
     reading = parser.add_argument_group("reading")
     _add(reading, "--sheet NAME", "of a workbook (default: the first that fits)")
@@ -191,6 +221,13 @@ def _integer(lowest: int) -> Callable[[str], int]:
         return int(text)
 
     return read
+
+
+def _share(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
+            return share
+    raise argparse.ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.9 or 90%")
 
 
 def _encoding(name: str) -> str:

@@ -34,6 +34,7 @@ def run(given: Namespace) -> None:
 
 _TABLE_COMMANDS: dict[str, tuple[Any, type]] = {
     "label": (workflows.label, workflows.LabelOptions),
+    "verify": (workflows.verify, workflows.VerifyOptions),
     "predict": (workflows.predict, workflows.PredictOptions),
     "proportions": (workflows.label_by_proportions, workflows.ProportionOptions),
 }

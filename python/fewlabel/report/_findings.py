@@ -5,6 +5,7 @@ from textwrap import shorten
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fewlabel._stats import nearest_rows
 from fewlabel._utils import Array
@@ -116,6 +117,12 @@ class Findings:
         for least in _THRESHOLDS:
             kept = confidence[confidence >= least]
             yield least, len(kept), float(kept.mean()) if len(kept) else np.nan
+
+    def curve(self) -> pd.DataFrame:
+        """The mean confidence of the surest rows, by their share."""
+        sums = np.cumsum(np.sort(self.confidence[~self.known])[::-1], dtype=np.float64)
+        counts = np.unique(np.linspace(1, len(sums), 100).round().astype(int))
+        return pd.DataFrame({"share": counts / len(sums), "estimated": sums[counts - 1] / counts})
 
     def neighbors(self) -> list[list[int]]:
         """For each suspect, the other labelled rows that are most like it."""

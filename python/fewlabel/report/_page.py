@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._utils import Array, Table, as_pandas, check_writable, in_row_order, is_auto, replacing
 from fewlabel.labels import read_more_labels
-from fewlabel.report import _map, _text
+from fewlabel.report import _charts, _map, _text
 from fewlabel.report._excerpt import Excerpt
 from fewlabel.report._findings import MAX_NEXT, Findings
+from fewlabel.verification import CheckResult
 
 
 def write_report(
@@ -78,7 +79,9 @@ def write_report(
         {str(column): value for column, value in each.items()}
         for each in (model.columns_ or {}, model.column_importances_)
     )
-    page = _template().render(
+    _write(
+        path,
+        "page.html",
         found=found,
         model=model,
         excerpt=Excerpt.choose(frame, readings, importances),
@@ -88,8 +91,23 @@ def write_report(
         width=_map.WIDTH,
         height=_map.HEIGHT,
     )
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+
+
+def write_check_report(
+    path: str | PathLike[str],
+    result: CheckResult,
+    *,
+    target: str,
+    title: str,
+    accuracy: float = 0.95,
+    notes: Sequence[str] = (),
+) -> None:
+    """Write one HTML page on what `check.score` measured. It quotes no row.
+
+    `accuracy` is what the threshold is to promise, and `notes` are sentences for the reader. The rest is as
+    in `write_report`.
+    """
+    _write(Path(path), "check.html", result=result, wanted=accuracy, notes=notes, target=target, title=title)
 
 
 def is_report(path: Path) -> bool:
@@ -98,7 +116,7 @@ def is_report(path: Path) -> bool:
     return start.lstrip().startswith(b"<!doctype html>") and " · fewlabel report</title>".encode() in start
 
 
-def _template() -> jinja2.Template:
+def _write(path: Path, template: str, **values: Any) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fewlabel.report"),
         autoescape=True,
@@ -112,6 +130,9 @@ def _template() -> jinja2.Template:
         percent=_text.percent,
         chance=_text.chance,
         counted=_text.counted,
-        commas="{:,}".format,
+        commas="{:,.0f}".format,
     )
-    return environment.get_template("page.html")
+    environment.globals["charts"] = _charts
+    page = environment.get_template(template).render(values)
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")

@@ -48,4 +48,4 @@ def brief(count: int, largest: int) -> str:
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"

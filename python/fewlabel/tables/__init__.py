@@ -25,12 +25,21 @@ from fewlabel.tables._parquet import (
     write_batches,
 )
 from fewlabel.tables._records import Records
-from fewlabel.tables._results import RESULTS, headless_width, name_results, own_columns, result_columns
+from fewlabel.tables._results import (
+    CHECK,
+    RESULTS,
+    check_columns,
+    headless_width,
+    name_results,
+    own_columns,
+    result_columns,
+)
 from fewlabel.tables._stream import Row, RowReader
 from fewlabel.tables._table import Reading, Table, check_size
 from fewlabel.tables.workbooks import Aids, check_fits, other_cells
 
 __all__ = [
+    "CHECK",
     "RESULTS",
     "TOP_ROWS",
     "Aids",
@@ -39,6 +48,7 @@ __all__ = [
     "Row",
     "RowReader",
     "Table",
+    "check_columns",
     "check_fits",
     "check_groups",
     "check_size",

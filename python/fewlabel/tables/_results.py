@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fewlabel.tables._names import columns_like, numbered
 
 RESULTS = ("predicted", "confidence", "suspect", "next", "unreached")
+CHECK = ("check", "checkplan")  # a random check's marks, and its design
 
 
 def result_columns(names: Sequence[str]) -> set[str]:
@@ -14,7 +15,15 @@ def result_columns(names: Sequence[str]) -> set[str]:
         subject, _, result = name.casefold().rpartition("_")
         if subject and result in RESULTS:
             by_subject.setdefault(subject, []).append(name)
-    return {name for group in by_subject.values() if len(group) > 1 for name in group}
+    found = {name for group in by_subject.values() if len(group) > 1 for name in group}
+    checked = [name.rpartition("_")[0] for name in names if name.casefold().endswith(f"_{CHECK[1]}")]
+    return found.union(*(check_columns(subject, names) for subject in checked))
+
+
+def check_columns(subject: str, names: Sequence[str]) -> list[str]:
+    """Those of an earlier check, its design last. Without that, a column of marks may be the user's."""
+    marks, design = (columns_like(f"{subject}_{each}", names)[:1] for each in CHECK)
+    return marks + design if design else []
 
 
 def own_columns(names: Sequence[str]) -> list[str]:

@@ -17,6 +17,7 @@ from fewlabel.tables import (
     RESULTS,
     Records,
     Table,
+    check_columns,
     columns_like,
     other_cells,
     output_format,
@@ -93,7 +94,8 @@ class Earlier:
         if not subjects:
             raise found.refusal("exists, and is no output of fewlabel")
 
-        others = [name for name in columns if name not in {*names, *targets}]
+        replaced = {*names, *targets, *check_columns(names[0].rpartition("_")[0], columns)}
+        others = [name for name in columns if name not in replaced]
         shared = [name for name in others if name in own]
         old, new = (_row_keys(each, shared, reading.decimal_mark) for each in (earlier, records))
         sealed, gained, source = is_sealed(path), False, records.table.path
@@ -129,12 +131,14 @@ class Earlier:
 
 
 def _was_labelled_since(output: Records, labeled: dict[str, Array], names: list[str]) -> bool:
-    """Whether a row that was named next has a label, or a suspect one now has the predicted label."""
+    """Whether a row that was asked for has a label, or a suspect one now has the predicted label."""
     if (subject := names[0].rpartition("_")[0]) not in labeled or not set(names) <= set(output.table.names):
         return False
     mended = _keys(output.column(subject)) == _keys(output.column(names[0]))
     mended &= matching(output.cells(names[2]), "(?i)true|1")
-    return bool((labeled[subject] & (mended | matching(output.cells(names[3]), r"[\d.,]+"))).any())
+    for name in names[3], *check_columns(subject, output.table.names)[:1]:
+        mended |= matching(output.cells(name), r"[\d.,]+")
+    return bool((labeled[subject] & mended).any())
 
 
 def _surroundings(table: Table) -> set[object]:

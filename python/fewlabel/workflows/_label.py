@@ -20,7 +20,8 @@ from fewlabel.lapsvm import MarkovLapSVM
 from fewlabel.particles import ParticleCompetition
 from fewlabel.prototypes import BatchCodebook
 from fewlabel.report import write_report
-from fewlabel.tables import RESULTS, Records, read_table, split_lists
+from fewlabel.tables import CHECK, RESULTS, Records, read_table, split_lists
+from fewlabel.workflows import _check
 from fewlabel.workflows._features import FeatureColumns
 from fewlabel.workflows._guard import check_paths
 from fewlabel.workflows._options import LabelOptions
@@ -37,8 +38,10 @@ def label(options: LabelOptions) -> Outcome:
     """Label every row of a file, or of a folder of Parquet files."""
     if options.scheduler is None and not options.table.is_dir():
         return _label_file(options)
-    if options.estimator not in (None, AutoClassifier, BatchCodebook) or options.report:
-        raise ValueError("--report, and a --method other than auto or codebook, are for a single file.")
+    if options.estimator not in (None, AutoClassifier, BatchCodebook) or options.report or options.check:
+        raise ValueError(
+            "--report, --check and a --method other than auto or codebook are for a single file."
+        )
     try:
         from fewlabel.workflows.folder import label_folder
     except ImportError as error:
@@ -58,7 +61,9 @@ def _label_file(options: LabelOptions) -> Outcome:
     target = read_target(records, name, options.unlabeled)
     ignored = map(table.find, split_lists(options.ignore, table.names))
     features = FeatureColumns.to_learn(records, {name, *ignored}, options.reading.decimal_mark)
-    output = Output.plan(records, options, name, RESULTS)
+    if options.check and target.labeled == len(records):
+        raise ValueError(f"Every row of column {name!r} has a label, so --check has no prediction to check.")
+    output = Output.plan(records, options, name, RESULTS + CHECK * bool(options.check and target.classes[1:]))
     notes, rows = list(target.notes), np.arange(len(records))
     if hidden := records.hidden.sum():
         notes.append(f"Hidden rows are labelled too, but not named to label next: {hidden:,}.")
@@ -70,7 +75,9 @@ def _label_file(options: LabelOptions) -> Outcome:
     predictions = Predictions.of(target.codes, learner.label_distributions_, codes)
     unreached = getattr(learner, "unreached_", np.zeros(len(records), bool))
     results = *predictions.columns(_typed_classes(output, target)), *advice.columns(rows), pa.array(unreached)
-    notes += output.write(features, *results, classes=target.classes)
+    check = _check.draw(predictions, target.classes, options)
+    results += _check.columns(check, rows) if check else ()
+    notes += _check.notes(check, records, name) + output.write(features, *results, classes=target.classes)
     output.save_model(model, target.classes)
     if options.report:
         names, frame = [f"row {place.row}" for place in output.places(rows)], features.frame.to_pandas()
@@ -90,6 +97,8 @@ def _label_file(options: LabelOptions) -> Outcome:
         suspects=output.places(advice.suspects),
         upcoming=output.places(advice.upcoming),
         unreached=int(unreached.sum()),
+        check=check,
+        to_check=output.places(check.rows) if check else None,
     )
 
 
@@ -109,6 +118,8 @@ def _ask_for_labels(
     notes.append(f"Column {name!r} has {found}, so nothing was predicted: that takes two classes.")
     if options.report or options.model:
         notes.append("For the same reason, no report or model was written.")
+    if options.check:
+        notes.append("Without predictions, no check was drawn.")
     places = output.places(upcoming)
     return output.outcome(notes, {"output": options.output}, labeled=target.labeled, upcoming=places)
 

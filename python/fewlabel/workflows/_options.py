@@ -40,7 +40,18 @@ class LabelOptions(TableOptions):
     target: str
     report: Path | None = None
     next: int = 20
+    check: int | None = None
     scheduler: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyOptions(Options):
+    table: Path
+    target: str
+    report: Path | None = None
+    level: float = 0.9
+    accuracy: float = 0.95
+    overwrite: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

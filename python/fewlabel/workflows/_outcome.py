@@ -7,6 +7,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from fewlabel.verification import Check, CheckResult, expected_totals
+
+_NEXT_LABELS = 50
+
 
 class Place(NamedTuple):
     file: str | None  # within a folder
@@ -41,12 +45,15 @@ class Outcome:
     bagged: int | None = None  # the rows in them
     bad: int | None = None  # the rows of a stream that could not be read
     columns: Mapping[Any, str] | None = None  # how each was read
-    totals: pd.DataFrame | None = None  # by class: "given" and "new" labels, and new "confidence" summed
+    totals: pd.DataFrame | None = None  # by class: "given" and "new" labels, and sums over the new
     checks_labels: bool = True
     suspects: list[Place] | None = None  # worst first
     upcoming: list[Place] | None = None  # the rows to label next, best first
-    unreached: int | None = None  # rows that no label speaks for, which the last of the added columns marks
+    unreached: int | None = None  # rows that no label speaks for, which the column of that name marks
     stream: StreamFacts | None = None
+    check: Check | None = None  # that was drawn
+    to_check: list[Place] | None = None  # its rows
+    measured: tuple[CheckResult, float] | None = None  # with the accuracy that the threshold is to promise
 
     @property
     def cautions(self) -> list[str] | None:
@@ -58,6 +65,20 @@ class Outcome:
             return None
         low, high = map(float, self.model.accuracy_interval_)
         return Estimate(float(self.model.estimated_accuracy_), (low, high), float(self.model.gain_))
+
+    @property
+    def expected(self) -> pd.DataFrame | None:
+        """The totals of the unlabelled rows, if the model is one whose probabilities are calibrated."""
+        if not (self.estimate and self.labeled and self.labeled < self.rows) or self.totals is None:
+            return None
+        sums, variances = self.totals[["sum", "variance"]].to_numpy().T
+        return expected_totals(sums, variances, self.rows - self.labeled, self.labeled, self.totals.index)
+
+    @property
+    def next_gain(self) -> tuple[int, float] | None:
+        """A number of further labels, and roughly what they would add to the accuracy."""
+        more = min(_NEXT_LABELS, self.rows - (self.labeled or 0))
+        return (more, self.model.expected_gain(more)) if self.estimate and more else None
 
     @property
     def mean_confidence(self) -> float | None:

@@ -14,6 +14,7 @@ from fewlabel._utils import Array, replacing, seal
 from fewlabel.columns import SET_ASIDE, TEXT, Arrow, with_numbers
 from fewlabel.storage import save
 from fewlabel.tables import (
+    RESULTS,
     Aids,
     Records,
     check_fits,
@@ -49,7 +50,7 @@ class Output:
         names = name_results(subject, results, table.names)
         if output_format(options.output) == "excel":
             check_fits(table, options.output, len(set(names) - set(table.names)))
-        earlier = None if options.overwrite else Earlier.inspect(records, names, options)
+        earlier = None if options.overwrite else Earlier.inspect(records, names[: len(RESULTS)], options)
         return cls(records, options, subject, names, [path.stat() for path in (table.path, *others)], earlier)
 
     def places(self, positions: Array) -> list[Place]:
@@ -68,8 +69,8 @@ class Output:
         table = table.with_results(dict(zip(self.names, map(self.records.spread, results), strict=True)))
         aids = None
         if classes is not None:
-            target, suspect, upcoming = map(table.names.index, [self.subject, *self.names[2:4]])
-            aids = Aids(target, classes, suspect, upcoming)
+            target, *flags = map(table.names.index, [self.subject, *self.names[2:4], *self.names[5:6]])
+            aids = Aids(target, classes, *flags)
         with replacing(path, self.sources) as scratch:
             reading = replace(self.options.reading, decimal_mark=features.decimal_mark)
             notes += write_table(table, scratch, reading, aids)

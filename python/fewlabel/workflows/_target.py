@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -141,24 +141,35 @@ def _merge_spellings(counts: Counter[str], notes: list[str]) -> dict[str, str]:
 
 def read_target_among(records: Records, name: str, classes: list[str], unlabeled: list[str] | None) -> Array:
     """Each label's position in `classes`, which are already known, or -1 where there is none."""
-    exact = {plain(label): code for code, label in enumerate(classes)}
-    exact |= dict.fromkeys(["", *(plain(marker.strip()) for marker in unlabeled or [])], -1)
     values, positions = distinct(label_cells(records, name))
-    codes = []
+    codes, names = read_answers(values, classes, unlabeled or [], unlabeled is None)
+    for value in names[len(classes) :]:
+        raise ValueError(
+            f"Column {name!r} holds {value!r}, but the classes are {classes}. Correct it, or pass "
+            f"--unlabeled={value!r} if it means unlabelled."
+        )
+    return codes[positions]
+
+
+def read_answers(
+    values: Iterable[str], classes: list[str], markers: list[str], automatic: bool
+) -> tuple[Array, list[str]]:
+    """Each value's position, or -1 for no label, in a list of the known `classes` and then any new ones.
+
+    If `automatic`, then "?" and its like are markers too, unless they are classes.
+    """
+    exact = {plain(label): code for code, label in enumerate(classes)}
+    exact |= dict.fromkeys(["", *(plain(marker.strip()) for marker in markers)], -1)
+    names, codes = list(classes), []
     for value in values:
-        alike = [code for code, label in enumerate(classes) if _folded(label) == _folded(value)]
-        if plain(value) in exact:
-            codes.append(exact[plain(value)])
-        elif len(alike) == 1:
-            codes.append(alike[0])
-        elif unlabeled is None and MARKER.fullmatch(value):
-            codes.append(-1)
-        else:
-            raise ValueError(
-                f"Column {name!r} holds {value!r}, but the classes are {classes}. Correct it, or pass "
-                f"--unlabeled={value!r} if it means unlabelled."
-            )
-    return np.array(codes, dtype=int)[positions]
+        if plain(value) not in exact:
+            alike = [code for code, label in enumerate(names) if _folded(label) == _folded(value)]
+            if len(alike) != 1 and not (automatic and MARKER.fullmatch(value)):
+                alike = [len(names)]
+                names.append(value)
+            exact[plain(value)] = alike[0] if len(alike) == 1 else -1
+        codes.append(exact[plain(value)])
+    return np.array(codes, dtype=int), names
 
 
 def _folded(value: str) -> str:

@@ -122,7 +122,9 @@ def fit_sample(learner: AutoClassifier, source: FolderRows, y: Any, count: int) 
     light = for_workers(light)
     if len(others := labeled[~inside]):
         parts = source.rows.through(source.reader, light.predict_proba).read(source.rows.split(others))
-        judged = posterior_of_class(np.vstack(gather(parts)), labels.codes[~inside], learner.noise_rate_)
+        # A sample without wrong labels does not show that there are none.
+        noise = max(learner.noise_rate_, 1 / (inside.sum() + 2))
+        judged = posterior_of_class(np.vstack(gather(parts)), labels.codes[~inside], noise)
         settled, order = np.unique(np.r_[settled, others], return_index=True)
         probabilities = np.vstack([probabilities, judged])[order]
     own = probabilities[np.searchsorted(settled, labeled)]

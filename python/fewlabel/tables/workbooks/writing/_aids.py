@@ -18,22 +18,23 @@ from fewlabel.tables.workbooks.writing._sheet import Worksheet
 
 _MARK = "fewlabel"
 _MARKED = f'N("{_MARK}")'  # 0, whatever the text
-_YELLOW, _RED = "FFFFF2CC", "FFF8CBAD"
+_YELLOW, _RED, _BLUE = "FFFFF2CC", "FFF8CBAD", "FFDDEBF7"
 _LONGEST_LIST = 255
 _LISTABLE = re.compile(r'-?\d+|(?![-=+@\s])(?!.*_x)[^,;"\x00-\x1f\ufffe\uffff]+')
 
 
 @dataclass(frozen=True)
 class Aids:
-    """The classes to offer, and the places in the table of the labels, the suspect flags and the ranks."""
+    """The classes to offer, and the places in the table of the labels and of the marks on rows."""
 
     target: int
     classes: list[str]
     suspect: int
     upcoming: int
+    check: int | None = None
 
 
-def highlight(sheet: Worksheet, rows: Area, suspect: int, upcoming: int) -> None:
+def highlight(sheet: Worksheet, rows: Area, suspect: int, upcoming: int, check: int | None) -> None:
     _remove(sheet.frame, lambda node: local(node) == "cfRule" and _MARKED in "".join(node.itertext()))
     taken = [int(node.get("priority", 0)) for node in sheet.frame.iter() if local(node) == "cfRule"]
     rules = insert(sheet.frame, Element("conditionalFormatting", sqref=ref(rows)))
@@ -41,6 +42,8 @@ def highlight(sheet: Worksheet, rows: Area, suspect: int, upcoming: int) -> None
         _RED: f"${letters(suspect)}{rows.top + 1}=TRUE",
         _YELLOW: f"ISNUMBER(${letters(upcoming)}{rows.top + 1})",
     }
+    if check is not None:
+        tests = {_BLUE: f"ISNUMBER(${letters(check)}{rows.top + 1})"} | tests
     for priority, (colour, test) in enumerate(tests.items(), max(taken, default=0) + 1):
         style = str(sheet.styles.highlight(colour))
         rule = SubElement(rules, "cfRule", type="expression", dxfId=style, priority=str(priority))

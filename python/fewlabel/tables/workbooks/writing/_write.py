@@ -61,7 +61,8 @@ def write_workbook(table: Table, path: Path, aids: Aids | None) -> list[str]:
             if len(flagged):
                 rows = rows._replace(bottom=rows.top + int(flagged[-1]) + 1)
             area, target = area._replace(bottom=rows.bottom), places[aids.target]
-            highlight(sheet, rows, places[aids.suspect], places[aids.upcoming])
+            check = None if aids.check is None else places[aids.check]
+            highlight(sheet, rows, places[aids.suspect], places[aids.upcoming], check)
             offer_classes(sheet, rows._replace(left=target, right=target + 1), headings[target], aids.classes)
         grow_filter(sheet, area, headings, add=aids is not None)
         sheet.store()
