@@ -74,8 +74,8 @@ def test_label_does_the_whole_job_and_keeps_every_cell(run):
     for row in range(1, 121, 3):
         table[row][5] = table[row][5] or EXPECTED[row - 1]
     summary = json.loads(run(f"{LABEL} --json --next 7", table))
-    assert [row[:-4] for row in cells()] == table
-    assert cells()[0][-4:] == RESULTS
+    assert [row[:-5] for row in cells()] == table
+    assert cells()[0][-5:] == RESULTS
     assert column("kind_predicted") == EXPECTED
     assert all(0.5 < float(cell) <= 1 for cell in column("kind_confidence"))
     assert column("kind_suspect") == ["true" if row == ELM else "false" for row in range(1, 121)]
@@ -136,7 +136,7 @@ def test_the_labelling_loop_from_no_label_at_all(run):
     for _ in range(2):
         header, *body = cells()
         for row, truth in zip(body, EXPECTED, strict=True):
-            row[5] = truth if row[-1] else row[5]
+            row[5] = truth if row[-2] else row[5]
         save("out.csv", [header, *body])
         said = run("label out.csv --target kind --output out.csv --overwrite")
     assert "32 of them labelled" in said
@@ -179,7 +179,7 @@ def test_the_summary_numbers_rows_as_the_output_does(run, output, read):
     header, *body = edited(1, 4, "two\nlines")
     said = run(f"{LABEL} --output {output} --method llgc --json", [["Trees"], header, [], *body])
     written = read(output)
-    assert [int(written[row - 1][-1]) for row in json.loads(said)["next"]] == list(range(1, 21))
+    assert [int(written[row - 1][-2]) for row in json.loads(said)["next"]] == list(range(1, 21))
 
 
 def test_a_fully_labelled_table_is_checked_and_its_accuracy_estimated(run):
@@ -187,6 +187,25 @@ def test_a_fully_labelled_table_is_checked_and_its_accuracy_estimated(run):
     said = run(LABEL, edited(ELM, 5, "ash", table))
     assert "Estimated accuracy on new rows" in said
     assert f"(kind_suspect): row {ELM + 1}." in said
+
+
+def test_rows_that_no_label_speaks_for_are_marked_counted_and_cautioned(run):
+    table = rows() + [[f"{row:05}", "", "", "", "", ""] for row in range(120, 150)]
+    facts = json.loads(run(f"{LABEL} --json", table))
+    marked = np.array(column("kind_unreached")) == "true"
+    assert marked[120:].all()
+    assert facts["unreached"] == marked.sum() < 40
+    said = run(LABEL)
+    assert f"(kind_unreached): {marked.sum()}." in said
+    assert re.findall("^Caution: (.*)", said, re.MULTILINE) == facts["cautions"] != []
+
+
+def test_predict_marks_rows_that_no_label_speaks_for(run):
+    run(f"{LABEL} --model m", rows())
+    said = run("predict m in.csv --output new.csv", [*rows()[:9], ["00999", "", "", "", "", ""]])
+    assert cells("new.csv")[0][6:] == [*RESULTS[:2], "kind_unreached"]
+    assert column("kind_unreached", "new.csv") == ["false"] * 8 + ["true"]
+    assert "(kind_unreached): 1." in said
 
 
 def test_columns_to_ignore_may_be_listed_with_commas(run):

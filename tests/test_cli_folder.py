@@ -67,7 +67,7 @@ def label(tmp_path, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize(("method", "room"), [("auto", 10**6), ("auto", 8000), ("codebook", 10**6)])
-def test_every_file_row_and_cell_is_kept_and_four_columns_are_added(
+def test_every_file_row_and_cell_is_kept_and_five_columns_are_added(
     label, tmp_path, monkeypatch, method, room
 ):
     def as_pandas_writes_blanks(name, table):

@@ -17,7 +17,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import pairwise_distances
 
 from fewlabel import LLGC, AutoClassifier
-from fewlabel.report import _map, _text, write_report
+from fewlabel.report import _map, _text, write_check_report, write_report
+from fewlabel.verification import draw_check
 
 ROWS, WRONG = 150, 4
 KINDS = np.array(["ash", "elm", "oak"], dtype=object)
@@ -68,7 +69,7 @@ def trees():
 @pytest.fixture(scope="module")
 def model():
     model = AutoClassifier().fit(*trees())
-    model.label_noise_[WRONG] = 0.912  # a known figure for the page to show
+    model.label_distributions_[WRONG] = 0, 0.912, 0.088  # a known figure for the page to show
     return model
 
 
@@ -105,6 +106,82 @@ def test_class_sizes_and_confidence_count_the_rows(model, page):
         assert int(accepted) == np.sum(confidence >= int(least[:2]) / 100) == new.sum() - int(left)
 
 
+def test_a_loss_and_the_models_cautions_are_shown(model, tmp_path):
+    model = copy.copy(model)
+    model.estimated_accuracy_, model.gain_, model.cautions_ = 0.8, -0.021, ["Label <more> rows."]
+    page = report(tmp_path, model, *trees())
+    assert re.search("\u22122 points .* 82% right", text(page.part("gain")))
+    assert text(page.root.find(".//*[@class='caution']")) == "Take care. Label <more> rows."
+
+
+def test_totals_and_the_curve_are_the_models_estimates(model, page):
+    totals = model.expected_totals().itertuples()
+    assert page.table("totals") == [
+        [kind, f"{n:.0f}", f"{low:.0f} to {high:.0f}"] for kind, n, low, high in totals
+    ]
+    axis, (line,) = page.part("curve").findall(".//text[@text-anchor='end']"), page.root.iter("polyline")
+    x, y = map(float, line.get("points").split()[-1].split(","))
+    mean = model.label_distributions_[45:].max(axis=1).mean()
+    assert (x, np.interp(y, [0, 240], [100, float(text(axis[-1])[:-1])])) == pytest.approx(
+        (480, 100 * mean), abs=0.1
+    )
+    assert "Measured" not in text(page.root.find("body"))
+
+
+def test_columns_that_matter_and_typical_rows(model, page):
+    shown = dict(page.table("importances"))
+    assert set(list(shown)[:2]) == {"height", "soil"}
+    assert shown["soil"] == f"{model.column_importances_['soil']:.0%}"
+    typical = page.table("typical")
+    assert [row[1] for row in typical] == [KINDS[(int(row[0][4:]) - 1000) % 3] for row in typical]
+    assert [row[1] for row in typical] == list(KINDS.repeat(2))
+    assert page.part("words") is None
+
+
+def test_each_class_is_shown_with_its_words(tmp_path):
+    random, own = np.random.default_rng(0), ["keys", "<b>samara</b>", "acorn"]
+    filler = [" ".join(random.choice([f"word{i}" for i in range(40)], 6)) for _ in range(ROWS)]
+    frame = pd.DataFrame({"note": [f"the {own[row % 3]} {filler[row]}" for row in range(ROWS)]})
+    page = report(tmp_path, AutoClassifier().fit(frame, trees()[1]), frame, trees()[1])
+    assert [kind for kind, _ in page.table("words")] == list(KINDS)
+    for (_, words), word in zip(page.table("words"), ["keys", "samara", "acorn"], strict=True):
+        assert word in words.split(", ")[0]
+
+
+def check_page(folder, classes, answer, rows=500):
+    """With the result. `answer` gives the true labels from the predicted ones."""
+    probabilities = np.random.default_rng(0).dirichlet(np.full(len(classes), 0.05), rows)
+    check = draw_check(probabilities, np.array(classes, object), 100)
+    result = check.score(answer(check.predicted))
+    write_check_report(folder / "check.html", result, target="<i>", title="<i>", accuracy=0.7, notes=["<i>"])
+    return Page(folder / "check.html"), result
+
+
+def test_the_page_of_a_check_shows_what_was_measured(tmp_path):
+    page, result = check_page(tmp_path, ["<i>", "elm"], lambda said: [None, "oak", "oak", *said[3:]])
+    shown = re.findall(r"\d+%", text(page.part("accuracy")))
+    assert shown == [f"{share:.0%}" for share in (result.accuracy, 0.9, *result.accuracy_interval)]
+    assert f"confidence of {result.threshold(0.7)} or more" in text(page.part("threshold"))
+    assert [row[2] for row in page.table("totals")] == [
+        f"{row.count:.0f}{row.count_low:.0f} to {row.count_high:.0f}" for row in result.classes.itertuples()
+    ]
+    assert [
+        [int(cell or 0) for cell in row[1:]] for row in page.table("confusion")
+    ] == result.confusion.values.tolist()
+    assert [line.get("class") for line in page.root.iter("polyline")] == ["measured", "estimated"]
+    assert "1 row was skipped" in page.source
+    assert not re.search(r"<i>|<script|\bnan\b", page.source)
+
+
+@pytest.mark.parametrize(("classes", "rows"), [(2, 1), (200, 500)])
+def test_the_page_of_a_check_copes_with_one_row_and_with_many_classes(tmp_path, classes, rows):
+    page, _ = check_page(tmp_path, range(classes), lambda said: [f"new {code}" for code in said], rows)
+    assert len(page.table("totals")) == min(classes + 1, 35)
+    assert len(page.table("confusion")) <= 12
+    assert "No threshold" in text(page.part("threshold"))
+    assert not re.search(r"\bnan\b", page.source)
+
+
 def test_a_wrong_label_stands_above_its_nearest_labelled_rows(model, page):
     suspect, *neighbors = page.table("suspects")
     assert suspect[1] == f"row {1000 + WRONG}"
@@ -115,6 +192,7 @@ def test_a_wrong_label_stands_above_its_nearest_labelled_rows(model, page):
 
 def test_borderline_labels_are_named_when_none_is_suspect(model, tmp_path):
     model = copy.copy(model)
+    model.label_distributions_ = np.eye(3)[pd.Index(KINDS).get_indexer(trees()[1])]
     model.label_noise_ = model.label_noise_ * 0
     model.label_noise_[[1, 2, 3]] = 0.25, 0.4, 0.1
     page = report(tmp_path, model, *trees())
@@ -231,7 +309,7 @@ def test_a_minor_class_is_named_only_where_it_gathers():
 def test_the_map_of_a_large_table_has_its_rare_classes_and_marked_rows():
     codes = np.zeros(200_000, dtype=int)
     codes[[5, 77_777]] = 1, 2
-    rows = _map.choose_rows(codes, np.arange(len(codes)) == 123, np.array([199_999]))
+    rows = _map.sample_rows(codes, np.arange(len(codes)) == 123, np.array([199_999]))
     assert len(set(rows)) == _map.MAX_POINTS
     assert {5, 77_777, 123, 199_999} <= set(rows)
 

@@ -86,9 +86,10 @@ def label(source="in.xlsx", output="out.xlsx", classes=("a", "b"), target="kind"
     table = read(source, **reading)
     count = len(table.lines)
     results = [[classes[0]] * count, [0.5] * count, [False] * count, [None] * (count - 1) + [1]]
+    results.append([False] * count)
     blank = {} if target in table.names else {target: pa.nulls(count, TEXT)}
     table = table.with_results(blank | dict(zip(RESULTS, map(pa.array, results), strict=True)))
-    aids = Aids(table.names.index(target), list(classes), *table.results[-2:])
+    aids = Aids(table.names.index(target), list(classes), *table.results[-3:-1])
     return write_workbook(table, Path(output), aids)
 
 
@@ -182,7 +183,7 @@ def test_an_excel_table_gives_the_header_and_the_rows():
     assert texts(read()) == {"x": ["1", "2", "3"], "kind": ["a", "b", ""]}
     label()
     table = opened().tables["trees"]
-    assert (table.ref, table.autoFilter.ref, table.column_names[2:]) == ("B2:G6", "B2:G5", RESULTS)
+    assert (table.ref, table.autoFilter.ref, table.column_names[2:]) == ("B2:H6", "B2:H5", RESULTS)
     assert (opened()["I3"].value, opened().auto_filter.ref) == ("aside", None)
 
 
@@ -200,7 +201,7 @@ def test_an_ods_file_is_known_by_its_content_and_becomes_a_new_workbook():
     ods("in.xlsx", ods_row("x", "kind") + ods_row("p", "a", cell=merged) + ods_row("q", row=hidden))
     assert (texts(read()), read().hidden) == ({"x": ["p", "q"], "kind": ["a", "a"]}, [3])
     assert "Only the values" in label()[0]
-    assert values()[2] == ["q", "a", "a", 0.5, False, 1]
+    assert values()[2] == ["q", "a", "a", 0.5, False, 1, False]
     assert other_cells(read("out.xlsx")) <= other_cells(read())
 
 
@@ -285,7 +286,7 @@ def test_a_far_format_or_a_far_cell_on_another_sheet_is_no_obstacle():
     book["data"]["D2"] = "aside"
     book.save("in.xlsx")
     label()
-    assert (opened()["F4"].value, opened()["H2"].value) == (1, "aside")
+    assert (opened()["F4"].value, opened()["I2"].value) == (1, "aside")
 
 
 @pytest.mark.parametrize(("number", "code"), [(-(10**15), "d-mmm"), (3 * 10**9, "[h]:mm")])
@@ -353,9 +354,12 @@ def test_sheets_as_other_programs_write_them(edits):
         patch(SHEET, *edit)
     label()
     label("out.xlsx", classes=["b"])
-    assert [row[:6] for row in values()[:4:3]] == [["x", "kind", *RESULTS], [3, None, "b", 0.5, False, 1]]
+    assert [row[:7] for row in values()[:4:3]] == [
+        ["x", "kind", *RESULTS],
+        [3, None, "b", 0.5, False, 1, False],
+    ]
     xml = parts("out.xlsx")[SHEET].decode()
-    assert re.findall(r'c r="([A-Y])4"', xml)[-4:] == list("CDEF")
+    assert re.findall(r'c r="([A-Y])4"', xml)[-5:] == list("CDEFG")
     assert not re.search("spans|</extLst><c", xml)
     order = ["cols", "sheetData", "autoFilter", "conditionalFormatting", "dataValidations", "pageMargins"]
     assert re.findall(rf"<(?:x:)?({'|'.join(order)})\b", xml) == order
@@ -382,7 +386,7 @@ def test_results_are_visible_and_look_like_the_table():
     book.save("in.xlsx")
     label()
     spans = [(each.min, each.max, each.hidden) for each in opened().column_dimensions.values()]
-    assert spans == [*((k, k, False) for k in range(3, 8)), (8, 26, True)]
+    assert spans == [*((k, k, False) for k in range(3, 9)), (9, 26, True)]
     assert (opened()["C1"].value, opened()["G1"].font.b) == ("kind", True)
 
 
@@ -402,7 +406,7 @@ def test_a_query_table_gains_unbound_columns():
     pack("in.xlsx", parts("in.xlsx") | query)
     label()
     xml = parts("out.xlsx")["xl/query.xml"].decode()
-    assert 'nextId="11" unboundColumnsRight="4"><queryTableFields count="6">' in xml
+    assert 'nextId="12" unboundColumnsRight="5"><queryTableFields count="7">' in xml
     columns = opened().tables["trees"].tableColumns[2:]
     pairs = [(str(each.queryTableFieldId), str(each.id)) for each in columns]
     assert re.findall(r'id="(\d+)" dataBound="0" tableColumnId="(\d+)"', xml) == pairs != []
@@ -425,13 +429,13 @@ def test_notes_beside_the_table_move_aside_and_references_follow(in_table):
     assert other_cells(read("out.xlsx")) <= other_cells(read())
     assert label("out.xlsx") == []
     sheet, written = opened(), parts("out.xlsx")
-    assert (sheet.tables["trees"] if in_table else sheet.auto_filter).ref == "A1:F4"
-    assert (sheet["H2"].value, sheet["H3"].value, sheet["H2"].comment.text) == (7, '=H2+A2&"D2"', "why")
-    assert (str(sheet.merged_cells), sheet.column_dimensions["H"].width) == ("H6:I6", 33)
-    assert values(place=1) == [["=data!H2+D2", "=SUM('data'!$A:$H)"]]
-    assert sheet.parent.defined_names["rate"].value == "data!$H$2"
-    assert b"$H$2:$H$3" in written["xl/charts/chart1.xml"]
-    assert b"<col>8</col>" in written["xl/drawings/drawing1.xml"]
+    assert (sheet.tables["trees"] if in_table else sheet.auto_filter).ref == "A1:G4"
+    assert (sheet["I2"].value, sheet["I3"].value, sheet["I2"].comment.text) == (7, '=I2+A2&"D2"', "why")
+    assert (str(sheet.merged_cells), sheet.column_dimensions["I"].width) == ("I6:J6", 33)
+    assert values(place=1) == [["=data!I2+D2", "=SUM('data'!$A:$I)"]]
+    assert sheet.parent.defined_names["rate"].value == "data!$I$2"
+    assert b"$I$2:$I$3" in written["xl/charts/chart1.xml"]
+    assert b"<col>9</col>" in written["xl/drawings/drawing1.xml"]
 
 
 def test_only_references_to_moved_cells_change():
@@ -459,7 +463,7 @@ def test_without_a_header_one_is_inserted():
     assert values() == [["=two!A3"]]
     assert values(place=1)[::2] == [
         ["column1", "column2", "column3", *RESULTS],
-        [3, "c", "=A2+A3", "a", 0.5, False, None],
+        [3, "c", "=A2+A3", "a", 0.5, False, None, False],
     ]
     label("out.xlsx", "again.xlsx", has_header=False, target="column2")
     assert values("again.xlsx", 1) == values(place=1)
@@ -573,7 +577,7 @@ def test_three_rounds_leave_the_rest_of_a_workbook_as_it_was():
     sheet = opened("3.xlsx")
     rules = {str(rule.sqref): rule.formula1 for rule in sheet.data_validations.dataValidation}
     assert rules == {"C2:C121": '"1,2"', "E2:E121": '"ash,chêne,elm"'}
-    assert (len(sheet._images), sheet.auto_filter.ref) == (1, "A1:I121")
+    assert (len(sheet._images), sheet.auto_filter.ref) == (1, "A1:J121")
     assert [len(each.rules) for each in sheet.conditional_formatting] == [2]
     assert sheet.parent.calculation.fullCalcOnLoad
 
