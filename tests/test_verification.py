@@ -84,7 +84,7 @@ def test_a_check_of_every_row_is_exact():
 
 @pytest.mark.parametrize("level", [0.8, 0.9, 0.99])
 def test_the_lower_limit_is_wilsons_but_after_very_few_events(level):
-    for hits in 0, 20, 50, 99, 100:
+    for hits in 0, 50, 80, 99, 100:
         expected = binomtest(hits, 100).proportion_ci(level, "wilson").low
         assert share_low(hits / 100, 0.01, level) == pytest.approx(expected, abs=1e-9)
     assert share_low(0.01, 0.01, level) == pytest.approx(1 - level**0.01)
@@ -173,9 +173,10 @@ def test_skipped_rows_widen_the_intervals_to_hold_any_answers():
 def test_the_rows_needed_give_about_that_margin():
     probabilities, truth = population(20_000)
     first = draw(probabilities)
-    for needed in first.rows_needed(0.02), first.score(truth[first.rows]).rows_needed(0.02):
+    measured = [result.rows_needed(0.02) for result in checks(probabilities, truth, 21)]
+    for needed in first.rows_needed(0.02), int(np.median(measured)):
         check = draw(probabilities, needed)
-        assert np.ptp(check.score(truth[check.rows]).accuracy_interval) / 2 == pytest.approx(0.02, rel=0.25)
+        assert np.ptp(check.score(truth[check.rows]).accuracy_interval) / 2 == pytest.approx(0.02, rel=0.15)
     assert first.rows_needed(0.02, level=0.99) > 2 * first.rows_needed(0.02)
 
 

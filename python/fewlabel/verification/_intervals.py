@@ -17,7 +17,7 @@ def normal_quantile(level: float) -> float:
 def share_low(share: Any, inverse_size: Any, level: float) -> Array:
     """Wilson's lower limit, given 1 / the effective sample size. The upper is 1 - that of 1 - share.
 
-    After one or two events it is too high, and the one-sided exact limit replaces it (after Brown, Cai and
+    After very few events it is too high, and the one-sided exact limit replaces it (after Brown, Cai and
     DasGupta 2001).
     """
     share, size = np.clip(share, 0, 1), 1 / np.maximum(inverse_size, _CENSUS)

@@ -14,7 +14,7 @@ from fewlabel.verification._design import Design
 
 # These three order the tests, so they bear on how many rows are accepted, and never on the promise.
 # `bench/verification.py sequence` derives them.
-START, LEAP, DOUBT = 0.9, 0.5, 0.1
+START, LEAP, DOUBT = 0.9, 0.7, 0.1
 
 
 def safe_cut(design: Design, wrong: Array, accuracy: float, level: float) -> int | None:
