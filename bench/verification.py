@@ -12,14 +12,13 @@ import numpy as np
 import pandas as pd
 from mapie.risk_control import BinaryClassificationController
 from ppi_py import ppi_mean_ci
-from scipy.optimize import minimize_scalar
 from scipy.stats import binom, binomtest
 
 import auto_habits
 from auto_sets import SETTINGS, draw_setting, samples
 from common import draw_labels, load, load_ordinary, run_parts, show
 from fewlabel import AutoClassifier
-from fewlabel.auto._stopping import EXPONENT, expected_gain
+from fewlabel.auto._stopping import SCALE
 from fewlabel.verification import CheckResult, _strata, _threshold, draw_check
 from habits import HABITS, Table
 
@@ -194,9 +193,7 @@ def threshold(data: Path | None) -> None:
             runs.append({"group": fit.group})
             for name, thresholds in found.items():
                 runs[-1][name], runs[-1][f"{name} broken"] = judge_thresholds(fit, thresholds, wanted)
-        print(
-            f"{wanted:.0%} wanted; in the worst fit, {max(run['fewlabel broken'] for run in runs):.1f}% broken"
-        )
+        print(f"{wanted:.0%} wanted; the worst fit breaks {max(run['fewlabel broken'] for run in runs):.1f}%")
         show(by_group(runs), 1)
 
 
@@ -223,45 +220,27 @@ def sequence(data: Path | None) -> None:
     compare(data, _threshold, [usual] + [usual | {name: each} for name in others for each in others[name]])
 
 
-def learning_steps(tables: Iterator[Any]) -> pd.DataFrame:
-    """Six rounds of 50 suggested labels, each with its gain on the rows that are left."""
-    steps = []
-    for _, X, truth in tables:
-        y = draw_labels(truth, max(30, 2 * (truth.max() + 1)), 0)
-        model = AutoClassifier().fit(X, y)
-        for _ in range(6):
-            step = {
-                "accuracy": model.estimated_accuracy_,
-                "labels": np.sum(y >= 0),
-                "said": model.expected_gain(50),
-            }
-            before, rows = model.transduction_ == truth, model.suggest(50)
-            y[rows] = truth[rows]
-            steps.append(
-                step | {"gain": np.mean((1 * (model.update(y).transduction_ == truth) - before)[y < 0])}
-            )
-    return pd.DataFrame(steps)
+def learning_steps(table: Table, seed: int) -> Iterator[dict[str, float]]:
+    """Five rounds of 50 suggested labels: the advice, and the gain on the rows that are left, in points."""
+    _, X, truth = table.take(np.random.default_rng(0).permutation(len(table.truth))[:3000])
+    y = draw_labels(truth, max(30, 2 * (truth.max() + 1)), seed)
+    model = AutoClassifier().fit(X, y)
+    for _ in range(5):
+        said, before, rows = model.expected_gain(50), model.transduction_ == truth, model.suggest(50)
+        y[rows] = truth[rows]
+        gains = 1 * (model.update(y).transduction_ == truth) - before
+        yield {"said": 100 * said, "gain": 100 * gains[y < 0].mean()}
 
 
 def stopping(data: Path | None) -> None:
-    """EXPONENT by least squares on the array sets; the advice there and on the ordinary tables, in points"""
-    arrays = learning_steps(samples(data))
-
-    def loss(exponent: float) -> float:
-        return np.mean(
-            (expected_gain(arrays["accuracy"], arrays["labels"], 50, exponent) - arrays["gain"]) ** 2
-        )
-
-    print(f"In use: {EXPONENT}. Best: {minimize_scalar(loss, bounds=(0, 2)).x:.2f}.")
-    tables = (Table(*each) for each in load_ordinary(data) if len(each[2]) >= 1000)
-    shuffled = (table.take(np.random.default_rng(0).permutation(len(table.truth))[:3000]) for table in tables)
-    for steps in arrays, learning_steps(shuffled):
-        points = 100 * steps[["said", "gain"]].assign(error=(steps["said"] - steps["gain"]).abs())
-        bands = points.groupby(pd.cut(points["said"], [0, 0.5, 1, 2, 4, 100]), observed=True)
-        show(bands.mean().assign(rounds=bands.size()))
-        print(
-            f"Mean error {points['error'].mean():.2f}; of a constant {np.abs(points['gain'] - points['gain'].mean()).mean():.2f}"
-        )
+    """SCALE by least squares, and the advice, on the array sets and ordinary tables of 1,000 rows"""
+    tables = [Table(*each) for each in [*samples(data), *load_ordinary(data)] if len(each[2]) >= 1000]
+    steps = pd.DataFrame(step for table in tables for seed in (0, 1) for step in learning_steps(table, seed))
+    said, gain = steps["said"], steps["gain"]
+    print(f"{len(tables)} sets. SCALE is {SCALE}; the best is {SCALE * (said @ gain) / (said @ said):.2f}.")
+    bands = steps.groupby(pd.cut(said, [0, 0.5, 1, 2, 4, 100]))
+    spread = {f"{share:.0%}": bands["gain"].quantile(share) for share in (0.1, 0.9)}
+    show(bands.mean().assign(**spread, rounds=bands.size()), 1)
 
 
 if __name__ == "__main__":

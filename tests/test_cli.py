@@ -390,7 +390,7 @@ def test_a_label_cannot_upset_the_terminal(tmp_path):
     assert result.stderr == b""
 
 
-@pytest.mark.parametrize("command", ["label", "predict", "proportions"])
+@pytest.mark.parametrize("command", ["label", "verify", "predict", "proportions"])
 def test_the_manual_names_every_option(run, command):
     manual = (Path(__file__).parent.parent / "docs" / "command-line.md").read_text(encoding="utf-8")
     assert set(re.findall(r"^  (--[a-z-]+)", run(f"{command} --help"), re.MULTILINE)) <= set(

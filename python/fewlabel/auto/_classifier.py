@@ -299,7 +299,7 @@ class AutoClassifier(FewLabelClassifier):
         check_is_fitted(self)
         labeled = int(np.sum(self._codes >= 0))
         more = min(check_integer("n", n, 0), len(self._codes) - labeled)
-        return float(expected_gain(self.estimated_accuracy_, labeled, more))
+        return expected_gain(self.estimated_accuracy_, len(self.classes_), labeled, more)
 
     def summary(self) -> str:
         """What the fit found, in a few lines. Its figures are estimates; `check` measures."""

@@ -1,8 +1,11 @@
 """What more labels would gain."""
 
-EXPONENT = 0.4  # `bench/verification.py stopping` derives it
+import math
+
+SCALE = 1.1  # `bench/verification.py stopping` derives it
 
 
-def expected_gain(accuracy: float, labels: int, more: int, exponent: float = EXPONENT) -> float:
-    """The error is taken to fall as a power of the number of labels, as on most learning curves."""
-    return (1 - accuracy) * (1 - (labels / (labels + more)) ** exponent)
+def expected_gain(accuracy: float, classes: int, labels: int, more: int) -> float:
+    """The share of the error that labels can remove is taken to fall as 1 / sqrt(labels per class)."""
+    now, later = (math.sqrt(classes / max(count, classes)) for count in (labels, labels + more))
+    return (1 - accuracy) * min(SCALE * (now - later), 1)
