@@ -209,8 +209,8 @@ def compare(data: Path | None, module: Any, settings: list[dict[str, float]]) ->
 
 
 def floor(data: Path | None) -> None:
-    """FLOOR: the lowest at which the shares accepted stop rising; with the width on the array sets"""
-    compare(data, _strata, [{"FLOOR": value} for value in (1.0, 1.2, 1.3, 1.4, 1.5)])
+    """FLOOR: the highest whose width on the array sets stays under 0.84; with the shares accepted"""
+    compare(data, _strata, [{"FLOOR": value} for value in (1.0, 1.4, 1.7, 2.1)])
 
 
 def sequence(data: Path | None) -> None:

@@ -11,7 +11,7 @@ from fewlabel.verification._intervals import score_margin, share_low
 _PER_STRATUM, _MOST_STRATA = 10, 20
 # A lower floor narrows the interval of accuracy, and a higher one lets the threshold accept more rows.
 # `bench/verification.py floor` derives it.
-FLOOR = 1.4
+FLOOR = 1.7
 _PSEUDO_ROWS = 0.5  # added to each stratum for its variance, as one without errors may still hold some
 
 
