@@ -112,7 +112,7 @@ def _advice(outcome: Outcome) -> Iterator[str]:
         how = ", then run again" if outcome.files else f" in {outcome.written['output']}, and run again on it"
         yield f"Label these next{how} ({outcome.added[3]}): {_places(outcome.upcoming)}."
     if outcome.check and outcome.to_check:
-        how = f"label the {len(outcome.to_check):,} marked rows, and run fewlabel verify"
+        how = f"label this sample of {len(outcome.to_check):,}, and run fewlabel verify"
         yield f"To measure the accuracy, {how} ({outcome.added[-2]}): {_places(outcome.to_check)}."
         needs = (f"{outcome.check.rows_needed(each):,} rows for +/-{100 * each:g}" for each in _MARGINS)
         yield f"For a margin in points, a check needs about {' and '.join(needs)}."

@@ -35,7 +35,7 @@ def verify(options: VerifyOptions) -> Outcome:
     answers[places] = codes
     result = check.score_codes(answers, names, options.level)
 
-    notes = records.notes + _new_classes(names, codes, len(check.classes))
+    notes = _new_classes(names, codes, len(check.classes))
     if gone := len(check.rows) - len(rows):
         notes.append(f"Marked rows that are no longer in the file, and so count as skipped: {gone:,}.")
     if len(blank := rows[codes < 0]):
