@@ -20,6 +20,7 @@ from common import draw_labels, load, load_ordinary, run_parts, show
 from fewlabel import AutoClassifier
 from fewlabel.auto._stopping import SCALE
 from fewlabel.verification import CheckResult, _strata, _threshold, draw_check
+from folds import use_fold
 from habits import HABITS, Table
 
 CHECKED, REPEATS, FEWER_REPEATS = 100, 300, 60
@@ -60,11 +61,18 @@ class Fit(NamedTuple):
         return (rng.choice(len(self.truth), CHECKED, replace=False) for _ in range(repeats))
 
 
+def array_sets(data: Path | None) -> list[Table]:
+    """To be fitted with the networks that are shipped."""
+    tables = [Table(*each) for each in samples(data)]
+    use_fold(None)
+    return tables
+
+
 @cache
 def fits(data: Path | None) -> list[Fit]:
     """But for those with so few blanks that the check takes them all, and is exact."""
     found, rng = [], np.random.default_rng(0)
-    for (_, X, truth), setting in product(samples(data), SETTINGS):
+    for (_, X, truth), setting in product(array_sets(data), SETTINGS):
         found.append(Fit.of(GOOD, X, truth, draw_setting(truth, setting, 0)))
     for habit, table in product(HABITS[1:], [Table(name, *load(data, name)) for name in auto_habits.SETS]):
         rows = rng.permutation(len(table.truth))[: auto_habits.ROWS]
@@ -234,7 +242,7 @@ def learning_steps(table: Table, seed: int) -> Iterator[dict[str, float]]:
 
 def stopping(data: Path | None) -> None:
     """SCALE by least squares, and the advice, on the array sets and ordinary tables of 1,000 rows"""
-    tables = [Table(*each) for each in [*samples(data), *load_ordinary(data)] if len(each[2]) >= 1000]
+    tables = [Table(*each) for each in [*array_sets(data), *load_ordinary(data)] if len(each[2]) >= 1000]
     steps = pd.DataFrame(step for table in tables for seed in (0, 1) for step in learning_steps(table, seed))
     said, gain = steps["said"], steps["gain"]
     print(f"{len(tables)} sets. SCALE is {SCALE}; the best is {SCALE * (said @ gain) / (said @ said):.2f}.")
