@@ -18,16 +18,18 @@ import train_stack
 from fewlabel._utils import single_threaded_blas
 from fewlabel.auto import _networks
 from folds import FOLD_OF, FOLDS, use_fold
-from habits import Generator, Table
+from habits import HABITS, Generator, Table, whole_customers
 from train_data import (
     array_table,
     public_tables,
+    synthetic_cells,
+    synthetic_cloud,
     synthetic_clusters,
     synthetic_rules,
     synthetic_table,
 )
 from train_process import train_process
-from train_tasks import make_examples, store, stored
+from train_tasks import ODDS, make_examples, store, stored
 
 STEPS = ["process", "members", "stacker", "refinement", "calibration", "estimates"]
 
@@ -60,6 +62,15 @@ def _refine(path: Path, left_out: set[str], folder: Path) -> None:
     )
 
 
+def _refine_fresh(place: int, folder: Path) -> None:
+    """Kinds of table that the stacker takes in its stride, but whose graphs would mislead the calibration."""
+    rng, cloud = np.random.default_rng([place, 8]), place % 2
+    odds = ODDS + cloud * ODDS.sum() * (np.array(HABITS) == whole_customers)
+    if (table := (synthetic_cloud if cloud else synthetic_cells)(rng)).truth.max() > 0:
+        examples = map(train_stack.run_later_steps, make_examples(table, 3, rng, odds))
+        store(examples, folder / f"fresh{place:03}.pickle")
+
+
 def _in_parallel(work: Callable[..., None], jobs: list[tuple[Any, ...]]) -> None:
     with get_context("fork").Pool() as pool:
         pool.starmap(work, jobs, chunksize=8)
@@ -84,6 +95,7 @@ def run_step(step: str, data: Path, work: Path, fold: int | None) -> None:
         )
     elif step == "refinement":
         _in_parallel(_refine, [(path, left_out, refined) for path in scored.iterdir()])
+        _in_parallel(_refine_fresh, [(place, refined) for place in range(300)])
     else:
         getattr(train_stack, f"train_{step}")(stored(refined.iterdir()), weights)
     _networks.trained.cache_clear()

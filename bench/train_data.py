@@ -190,6 +190,28 @@ def synthetic_rules(rng: Generator) -> Table:
     return Table("synthetic", X, truth).take(np.flatnonzero(np.bincount(truth)[truth] >= 10))
 
 
+def synthetic_cells(rng: Generator) -> Table:
+    """Only a few distinct rows, each with its own mix of the classes."""
+    rows, sizes = int(log_uniform(rng, 200, 2000)), rng.integers(2, 6, rng.integers(1, 5))
+    X = np.column_stack([rng.choice(size, rows, p=rng.dirichlet(np.full(size, 4))) for size in sizes])
+    classes, cells = rng.choice([2, 2, 3, 5]), np.ravel_multi_index(X.T, sizes)
+    logits = rng.random() * rng.normal(size=(sizes.prod(), classes))[cells]
+    logits += sum(rng.normal(size=(size, classes))[own] for size, own in zip(sizes, X.T, strict=True))
+    truth = (logits * log_uniform(rng, 0.5, 5) + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    frame = pd.DataFrame(X).map("c{}".format)
+    forms = X, frame, pd.get_dummies(frame).to_numpy(float)
+    return Table("synthetic", forms[rng.integers(3)], truth).take(
+        np.flatnonzero(np.bincount(truth)[truth] >= 10)
+    )
+
+
+def synthetic_cloud(rng: Generator) -> Table:
+    """One Gaussian cloud, which says little or nothing of the class."""
+    X, classes = rng.normal(size=(600, int(log_uniform(rng, 3, 40)))), rng.choice([2, 2, 3, 5])
+    logits = X @ rng.normal(size=(X.shape[1], classes)) * rng.choice([0, 0, 1, 3]) / X.shape[1] ** 0.5
+    return Table("synthetic", X, (logits + rng.gumbel(size=logits.shape)).argmax(axis=1))
+
+
 def synthetic_clusters(rng: Generator) -> Table:
     """Clouds or curves, far apart or overlapping, of like or very unlike sizes."""
     rows, seed = int(log_uniform(rng, 150, 2500)), int(rng.integers(2**31))

@@ -124,7 +124,7 @@ def run_later_steps(one: Example) -> Example:
 
 def train_calibration(examples: Iterable[Example], path: Path) -> None:
     def arrays(one: Example) -> tuple[Any, int, Arrays]:
-        task, nodes, opinions, held_out, labels, testable, one_hot, paired, totals = take_readings(
+        task, of_rows, nodes, opinions, held_out, labels, testable, one_hot, paired, totals = take_readings(
             *one.later, one.task
         )
         rows, truth, classes = one.task.hidden[:NODES], one.truth[:NODES], one.task.classes
@@ -134,7 +134,7 @@ def train_calibration(examples: Iterable[Example], path: Path) -> None:
         return (
             (classes,),
             len(testable),
-            [task, nodes[rows], opinions[:, :, rows], *of_labels, totals, *truths],
+            [task, of_rows, nodes[rows], opinions[:, :, rows], *of_labels, totals, *truths],
         )
 
     noisy = ((arrays(one), np.mean(one.true_codes != one.task.codes) > NOISY) for one in examples)

@@ -37,10 +37,10 @@ class Example:
     later: tuple[Any, ...] = ()  # the results of later steps
 
 
-def make_examples(table: Table, draws: int, rng: Generator) -> Iterator[Example]:
+def make_examples(table: Table, draws: int, rng: Generator, odds: np.ndarray = ODDS) -> Iterator[Example]:
     run, linked, made = Run(1), rng.random() < LINKED, {}
     for _ in range(draws):
-        habit, classes = rng.choice(habits.HABITS, p=ODDS / ODDS.sum()), table.truth.max() + 1
+        habit, classes = rng.choice(habits.HABITS, p=odds / odds.sum()), table.truth.max() + 1
         count = (
             classes * rng.integers(1, 4)
             if rng.random() < 0.1
@@ -60,7 +60,7 @@ def make_examples(table: Table, draws: int, rng: Generator) -> Iterator[Example]
             features = Representation.of(dataset, plan, run).linked(run)
         features = made.setdefault(plan, features) if own.X is table.X else features
         task = Task.of(features, labels, None, run)
-        hidden = features.order[~known[features.order]]
+        hidden = features.order[~(known | task.blank[features.node_of_row])[features.order]]
         true_codes = np.zeros(len(task.codes), int)
         true_codes[task.stand_ins] = truth[known]
         yield Example(

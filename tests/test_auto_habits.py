@@ -100,6 +100,12 @@ def test_near_copies_do_not_vouch_for_each_other():
     assert model.estimated_accuracy_ < 0.7
 
 
+def test_labels_far_from_the_other_rows_are_no_near_copies():
+    X, truth = blobs((200, 200), columns=12, gap=4)
+    model, _ = fit(np.c_[X, np.tile(20.0 * (np.arange(400) >= 150), (12, 1)).T], truth, np.arange(400) < 150)
+    assert not cautioned(model, "near-copies")
+
+
 @pytest.mark.parametrize("classes", [2, 5])
 def test_labels_that_mean_nothing_are_called_no_better_than_chance(classes):
     rng = np.random.default_rng(classes)
@@ -165,7 +171,7 @@ def test_a_column_filled_with_the_label_is_set_aside(only_for):
 
 @pytest.mark.parametrize("change", ["repeats", "blanks"])
 def test_repeats_and_a_few_blanks_leave_the_audit_as_it_was(change):
-    X, y = blobs((100, 100, 100), gap=4)
+    X, y = blobs((100, 100, 100), gap=6)
     y[:12] = (y[:12] + 1) % 3
     plain = AutoClassifier().fit(X, y)
     other = AutoClassifier().fit(

@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from fewlabel import AutoClassifier
 from fewlabel._utils import Run, core
 from fewlabel.auto import _constants
+from fewlabel.auto._coverage import _voids
 from fewlabel.auto._networks import trained
 from fewlabel.auto._readings import paired_mistakes
 from fewlabel.auto._refinement import discriminate
@@ -25,9 +26,9 @@ from fewlabel.auto.members import Clusters, Diffusion, Member, Output, Process
 from fewlabel.auto.members._basis import fit_basis
 from fewlabel.auto.members._process import _evidence
 from fewlabel.auto.members._ridge import ridge
-from fewlabel.auto.stacking import score_members
+from fewlabel.auto.stacking import fit_stack, score_members
 from fewlabel.auto.stacking._evidence import gather_evidence
-from fewlabel.auto.stacking._shares import _em
+from fewlabel.auto.stacking._shares import _em, _match_means
 from fewlabel.auto.stacking._weights import fit_weights
 from fewlabel.labels import read_labels
 from samples import accuracy, blobs, keep_labels
@@ -194,9 +195,18 @@ def made_up_evidence(weights, noise, labels, rng):
 
 
 def test_many_labels_overrule_the_stackers_prior():
-    weights = np.r_[2, 0, 0, 0, 1, np.zeros(5)]
-    found = fit_weights(trained("stacker"), made_up_evidence(weights, 0, 3000, np.random.default_rng(0)), 0)
-    assert_allclose(found.weights / found.weights.sum(), weights / 3, atol=0.1)
+    """The members' scores are independent, and the labels are drawn from known weights."""
+    rng, weights = np.random.default_rng(0), np.r_[2, 0, 0, 0, 1, np.zeros(5)]
+    X, made_up = rng.normal(size=(3000, 3)), rng.normal(size=(10, 4, 3000)).astype("f")
+    made_up = (made_up - made_up.mean(axis=1, keepdims=True)) / 0.75**0.5
+    truth = (np.tensordot(weights, made_up, 1) + rng.gumbel(size=(4, 3000))).argmax(axis=0)
+    real = score_members(task := task_of(X, np.where(np.arange(3000) < 1000, truth, -1)))
+    everywhere = made_up[:, :, task.features.rows]
+    scores = replace(
+        real, everywhere=everywhere, held_out=everywhere[:, :, task.labeled], means=0 * real.means
+    )
+    found = fit_stack(scores, task).weights
+    assert_allclose(found / found.sum(), weights / 3, atol=0.1)
 
 
 @settings(max_examples=15, deadline=None)
@@ -216,6 +226,27 @@ def test_em_finds_the_likeliest_class_shares():
     best = minimize_scalar(lambda share: -np.log([1 - share, share] @ posteriors).sum(), bounds=(0, 1)).x
     ratios = np.exp(_em(trained("stacker"), posteriors, np.full(2, 0.5), 1000, 0))
     assert_allclose(ratios / 2, [1 - best, best], atol=1e-3)
+
+
+def test_matching_means_finds_the_shares_from_ill_calibrated_probabilities():
+    rng, shares = np.random.default_rng(0), np.array([0.7, 0.25, 0.05])
+    codes, others = np.arange(6000) % 3, rng.choice(3, 20_000, p=shares)
+    held_out, rows = (
+        softmax(0.3 * (2 * np.eye(3)[each] + rng.normal(size=(len(each), 3))) + [0, 0, 1], axis=1).T
+        for each in (codes, others)
+    )
+    found = _match_means(
+        trained("stacker"), held_out, np.eye(3)[:, codes], rows.mean(axis=1), np.full(3, 1e-6)
+    )
+    assert_allclose(np.exp(found), shares, atol=0.02)
+
+
+def test_a_void_scores_the_labels_that_it_should_have_had():
+    X, truth = blobs((200, 200, 100), gap=12)
+    task = task_of(X, np.where((truth < 2) & (np.cumsum(truth < 2) <= 60), truth, -1))
+    found = _voids(X[task.features.rows], np.arange(500), task)[task.features.node_of_row]
+    assert_allclose(found[truth == 2], np.log1p(60 * 100 / 500) - 1)
+    assert found[truth < 2].max() < found[truth == 2].min()
 
 
 def test_a_new_member_needs_no_training_and_earns_weight_if_it_helps(monkeypatch):

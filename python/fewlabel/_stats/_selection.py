@@ -63,7 +63,8 @@ def find_rows(
     )
     squares = squared_distances(rng.permutation(sample)[:200] - centre, sample - centre)
     least = np.median(np.partition(squares, neighbor, axis=1)[:, neighbor]) / 6
-    chosen, points = [], np.empty((min(count, len(ranked)), embedding.shape[1]))
+    chosen: list[int] = []
+    points = np.empty((min(count, len(ranked)), embedding.shape[1]))
     for row in ranked[: _CANDIDATES + 20 * count]:
         if len(chosen) == len(points):
             break

@@ -14,10 +14,7 @@ from fewlabel.auto._readings import Readings
 from fewlabel.auto._task import Task
 
 _SAMPLE, _WIDTH = 20_000, 32
-_USUAL_WEIGHTS = (
-    np.array([0.6, 0.5, 0, 0], np.float32),
-    np.array([0.8, 0.3, 0], np.float32),
-)  # where training starts
+_LABEL_WEIGHTS = np.array([0.8, 0.3, 0], np.float32)  # where training starts
 
 
 @dataclass(frozen=True)
@@ -56,18 +53,23 @@ def calibrate(readings: Readings, coverage: Coverage, task: Task) -> Calibrated:
     )
 
 
-def _summary(net: Networks, name: str, readings: Readings) -> Tensor:
+def _summary(net: Networks, name: str, readings: Readings, *more: Tensor) -> Tensor:
     """Of the task's figures and the labels'."""
     testable = readings.testable[..., None]
     total = (net.hidden(f"{name} labels", 16, readings.labels) * testable).sum(axis=-2)
-    return net.hidden(name, _WIDTH, readings.task, net.xp.asinh(10 * total / (testable.sum(axis=-2) + 3)))
+    return net.hidden(
+        name, _WIDTH, readings.task, net.xp.asinh(10 * total / (testable.sum(axis=-2) + 3)), *more
+    )
 
 
 def judge_nodes(net: Networks, readings: Readings) -> tuple[Tensor, Tensor, Tensor]:
     """Logits as classes by nodes; the log odds that a node is of a class without labels; and the stack's
     weights."""
-    xp, state = net.xp, _summary(net, "task", readings)
-    weights = net.constant(_USUAL_WEIGHTS[0]) + xp.tanh(net("opinions", _WIDTH, 4, state))
+    xp, state = net.xp, _summary(net, "task", readings, readings.rows)
+    moves = xp.tanh(net("opinions", _WIDTH, 4, state))
+    own, around, linear, sizes = (moves[..., at] for at in range(4))
+    # No opinion counts against itself, and the discriminant, which is linear, cannot outvote the stack.
+    weights = net.stack(0.7 + 0.5 * own, 0.4 + 0.4 * around, (0.7 + 0.5 * own) * (0.4 + 0.4 * linear), sizes)
     found = net("node", _WIDTH, 2, readings.nodes, state[..., None, :])
     sharpness = xp.exp(2 * xp.tanh(found[..., 0] / 2))
     logits = (weights[..., None, None] * readings.opinions).sum(axis=-3) * sharpness[..., None, :]
@@ -80,7 +82,7 @@ def judge_labels(net: Networks, readings: Readings) -> Tensor:
     xp, one_hot, classes = net.xp, readings.one_hot, readings.one_hot.shape[-2]
     found = net("labels", _WIDTH, 5, state := _summary(net, "label task", readings))
     sharpness = xp.exp(1.5 * xp.tanh(net("label", _WIDTH, 1, readings.labels, state[..., None, :])[..., 0]))
-    weights = (net.constant(_USUAL_WEIGHTS[1]) + 1.5 * xp.tanh(found[..., :3]))[..., None, None]
+    weights = (net.constant(_LABEL_WEIGHTS) + 1.5 * xp.tanh(found[..., :3]))[..., None, None]
     before = net.softmax(
         (weights * readings.held_out).sum(axis=-3) * (sharpness * readings.testable)[..., None, :], -2
     )

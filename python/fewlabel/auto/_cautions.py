@@ -2,12 +2,15 @@
 labels drawn at random seldom fail."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
+from fewlabel._stats import margin_doubt
 from fewlabel._utils import Array
 from fewlabel.auto import _constants as c
 from fewlabel.auto._calibration import Calibrated
 from fewlabel.auto._coverage import Coverage
+from fewlabel.auto._refinement import Refinement
 from fewlabel.auto._task import Task
 from fewlabel.auto.stacking import Stack
 
@@ -15,7 +18,12 @@ _SAMPLE, _ENOUGH_ROWS = 2000, 20
 
 
 def find_cautions(
-    unreached: Array, stack: Stack, coverage: Coverage, calibrated: Calibrated, task: Task
+    unreached: Array,
+    stack: Stack,
+    refined: Refinement,
+    coverage: Coverage,
+    calibrated: Calibrated,
+    task: Task,
 ) -> list[str]:
     cautions = [_no_skill(stack), _near_copies(task)]
     if len(task.hidden) >= _ENOUGH_ROWS:
@@ -23,7 +31,7 @@ def find_cautions(
             _unreached(unreached[~task.labels_by_row.known]),
             _uneven(coverage),
             _other_shares(stack, calibrated, task),
-            _easy(stack, task),
+            _easy(stack, refined, task),
         ]
     return [caution for caution in cautions if caution]
 
@@ -68,7 +76,8 @@ def _other_shares(stack: Stack, calibrated: Calibrated, task: Task) -> str | Non
     labeled, others = softmax(stack.held_out, axis=1).mean(axis=0), calibrated.shares
     pooled = (labeled + others) / 2
     errors = np.sqrt(pooled * (1 - pooled) * (1 / len(task.codes) + 1 / len(task.hidden)))
-    at = np.argmax(z_scores := np.abs(others - labeled) / (errors + 0.01))
+    z_scores = np.abs(others - labeled) / (errors + 0.01)
+    at = np.argmax(z_scores if task.classes > 2 else labeled - others)
     if task.class_prior is not None or z_scores[at] < c.SHARES_Z:
         return None
     name, share = task.labels_by_row.classes.tolist()[at], task.counts[at] / len(task.codes)
@@ -78,16 +87,16 @@ def _other_shares(stack: Stack, calibrated: Calibrated, task: Task) -> str | Non
     )
 
 
-def _easy(stack: Stack, task: Task) -> str | None:
-    """Within each class, by the ranks of the rows' confidence."""
-    logits = np.vstack([stack.held_out[:_SAMPLE], stack.logits[task.hidden[:_SAMPLE]] - stack.shift])
-    labeled, best = np.arange(len(logits)) < len(stack.held_out[:_SAMPLE]), logits.argmax(axis=1)
-    order = np.lexsort((softmax(logits, axis=1).max(axis=1), best))
-    ranks = np.empty(len(order))
-    ranks[order] = (np.arange(len(order)) - np.searchsorted(best[order], best[order]) + 0.5) / np.bincount(
-        best
-    )[best[order]]
-    excess = ranks[labeled].mean() - ranks[~labeled].mean()
+def _easy(stack: Stack, refined: Refinement, task: Task) -> str | None:
+    """By the ranks of the rows' margins within each class, in the stack's opinion and the discriminant's."""
+    held_out, hidden = stack.held_out[:_SAMPLE], task.hidden[:_SAMPLE]
+    labeled = np.arange(len(held_out) + len(hidden)) < len(held_out)
+    opinions = (
+        np.vstack([held_out, stack.logits[hidden] - stack.shift]),
+        refined.discriminant[np.r_[task.labeled[:_SAMPLE], hidden]],
+    )
+    ranks = [pd.Series(-margin_doubt(each)).groupby(each.argmax(axis=1)).rank(pct=True) for each in opinions]
+    excess = max(each[labeled].mean() - each[~labeled].mean() for each in ranks)
     if excess < 0.08 or excess * np.sqrt(12 * labeled.sum() * (1 - labeled.mean())) < c.EASY_Z:
         return None
     return (

@@ -70,4 +70,4 @@ COVERAGE_Z, SHARES_Z, EASY_Z, MANY_UNREACHED = 2.0, 3.0, 3.0, 0.05
 SKILL_Z, ENOUGH_TESTS = (1.5, 2.5), 25  # of all members together, and of the best; labels that can show skill
 
 # ---- The decision: the largest probability over the class's share to this power. See `Tilt` for the decay.
-RARITY_POWER, RARITY_DECAY = 0.27, 2.0
+RARITY_POWER, RARITY_DECAY = 0.29, 2.0

@@ -67,19 +67,20 @@ def interval_logits(
 
 def survey(chosen: Array, stack: Stack, readings: Readings, calibrated: Calibrated, task: Task) -> Outlook:
     """From the class `chosen` at each node."""
-    hidden, rows = task.hidden[:_SAMPLE], len(task.hidden)
-    chosen, blank = chosen[hidden], task.blank[hidden]
+    hidden, rows = task.hidden[:_SAMPLE], len(task.hidden) + task.blank_rows
+    chosen = chosen[hidden]
     at, trust = np.arange(len(hidden)), calibrated.trust[hidden]
     probabilities, baseline = (
         softmax(calibrated.logits[hidden], axis=1),
         stack.baseline[hidden].argmax(axis=1),
     )
     # A row that no label speaks for is taken to be wrong.
-    right = np.where(blank, calibrated.shares[chosen], trust * probabilities[at, chosen])
+    right = np.sum(trust * probabilities[at, chosen]) * len(task.hidden) / max(len(hidden), 1)
+    right += task.blank_rows * calibrated.shares.max()
     held_out, guesses = softmax(stack.held_out, axis=1), stack.baseline_held_out.argmax(axis=1)
     held_out_accuracy = np.clip(held_out.max(axis=1).mean(), 0.01, 0.998)
-    accuracy = right.mean() if rows else held_out_accuracy
-    changed = np.mean(chosen != baseline) if rows else np.mean(held_out.argmax(axis=1) != guesses)
+    accuracy = right / rows if rows else held_out_accuracy
+    changed = np.mean(chosen != baseline) if len(hidden) else np.mean(held_out.argmax(axis=1) != guesses)
     tested = task.testable @ (1.0 * (held_out.argmax(axis=1) == task.codes) - (guesses == task.codes))
     expected = np.sum(probabilities[at, chosen] - probabilities[at, baseline]) / (
         np.sum(chosen != baseline) + 1
@@ -92,8 +93,16 @@ def survey(chosen: Array, stack: Stack, readings: Readings, calibrated: Calibrat
         np.arcsinh(10 * tested / (task.testable.sum() + 10)),
     ]
     labels, rows = len(task.codes), rows or len(task.codes)
-    chance = np.mean(task.counts[chosen if len(hidden) else held_out.argmax(axis=1)]) / labels
-    assured = chance - _NORMAL_90 * np.sqrt(chance * (1 - chance) / rows) if stack.unskilled else 1.0
+    guessed = np.bincount(chosen if len(hidden) else held_out.argmax(axis=1), minlength=task.classes)
+    by_chance = (guessed / guessed.sum())[task.codes]  # how often a row of each label's class would be hit
+    error = np.sqrt(by_chance.var() / labels + 0.25 * (1 + task.near_copies / labels) / rows)
+    assured = by_chance.mean() - _NORMAL_90 * error if stack.unskilled else 1.0
     return Outlook(
-        np.r_[readings.task, figures], accuracy, held_out_accuracy, changed, rows, labels, max(assured, 0)
+        np.r_[readings.task, readings.rows, figures],
+        accuracy,
+        held_out_accuracy,
+        changed,
+        rows,
+        labels,
+        max(assured, 0),
     )

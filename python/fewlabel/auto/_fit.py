@@ -39,9 +39,10 @@ def fit(task: Task) -> Fit:
     of_nodes = calibrated.probabilities(task)
     distributions, embedding, unreached = _label_rows(of_nodes, predictor, refined, calibrated, task)
     estimates = estimate(
-        survey(of_nodes.argmax(axis=1), stack, readings, calibrated, task), not len(task.hidden)
+        survey(of_nodes.argmax(axis=1), stack, readings, calibrated, task),
+        bool(task.labels_by_row.known.all()),
     )
-    cautions = find_cautions(unreached, stack, coverage, calibrated, task)
+    cautions = find_cautions(unreached, stack, refined, coverage, calibrated, task)
     return Fit(predictor, distributions, embedding, unreached, estimates, cautions, stack.weights_by_name)
 
 

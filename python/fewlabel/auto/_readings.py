@@ -24,7 +24,8 @@ _NOISES, _SHARPENINGS = np.array([0.003, 0.03, 0.1, 0.2, 0.35]), np.array([0.6, 
 class Readings(NamedTuple):
     """Training puts an axis of tasks before each."""
 
-    task: Tensor  # figures
+    task: Tensor  # figures that a few blanks hardly change
+    rows: Tensor  # figures that set the unlabelled rows beside the labelled ones
     nodes: Tensor  # by figures
     opinions: Tensor  # of the nodes: kinds by classes by nodes, as logits
     held_out: Tensor  # the same of the labels
@@ -57,6 +58,7 @@ def take_readings(stack: Stack, refined: Refinement, coverage: Coverage, task: T
             np.log(level / (level.mean() + 1e-6) + 0.1),
             np.log(sizes / shares).clip(-3, 3)[best],
             np.log(np.minimum(task.counts, 300))[best] / 2 - 1.5,
+            np.log1p(np.bincount(task.labeled, minlength=task.nodes).clip(max=50)) / 2,
         ]
     )
 
@@ -89,21 +91,24 @@ def take_readings(stack: Stack, refined: Refinement, coverage: Coverage, task: T
         ]
     )
     figures = [
-        np.log(len(hidden) + _FEW_ROWS) - 6.5,
         10 * stack.noise - 1,
         np.log(stack.weights.sum()) - 0.45 * np.log(task.classes),
         *(3 * weights @ [[one.supervised, one.uses_distances] for one in scores.members] - 1.5),
-        np.minimum(stack.shift.std(), 3),
-        3 * sizes.max() - 1.5,
         5 * over_labels(held_out.argmax(axis=1) == codes) - 4,
         5 * over_labels(refined.others.argmax(axis=1) == codes) - 4,
         2 * over_labels(np.log(hits + 0.02)) + 1,
         2 * over_labels(np.log((hits + 0.02) / (shares[codes] + 0.02))).clip(max=2) - 1,
         5 * around[:_SAMPLE].mean() - 4,
         5 * agreement[:_SAMPLE].mean() - 4,
+        *_noise_profile(stack.held_out[:_SAMPLE], codes[:_SAMPLE], task.testable[:_SAMPLE]),
+    ]
+    of_rows = [
+        np.log(len(hidden) + _FEW_ROWS) - 6.5,
+        np.minimum(stack.shift.std(), 3),
+        3 * sizes.max() - 1.5,
+        np.log(min(task.nodes, 300) / 300) / 2,
         *contrast(alike.max(axis=1), held_out.max(axis=1)),
         *contrast(agreement[hidden], held_agreement),
-        *_noise_profile(stack.held_out[:_SAMPLE], codes[:_SAMPLE], task.testable[:_SAMPLE]),
         *np.arcsinh(coverage.z_scores / 2),
         *coverage.of_nodes[hidden, -4:].sum(axis=0) / (len(hidden) + _FEW_ROWS) * 3,
         *coverage.of_nodes[:, -4:-2].max(axis=0),
@@ -111,6 +116,7 @@ def take_readings(stack: Stack, refined: Refinement, coverage: Coverage, task: T
     paired = paired_mistakes(stack.held_out, codes, stack.noise)
     parts = (
         np.r_[stack.figures, figures],
+        of_rows,
         nodes,
         _opinions(stack.logits, refined.surroundings, refined.discriminant, np.log(sizes)),
         _opinions(stack.held_out, refined.others, np.log(shares)),

@@ -28,15 +28,17 @@ class Task(Problem):
     labels_by_row: Labels
     stand_ins: Array  # for each labelled row, the position of the label that stands for it
     near_copies: int  # labels that were left out, but for exact copies
-    hidden: Array  # the nodes of the unlabelled rows, in random order and with repeats
+    hidden: Array  # the nodes of the unlabelled rows, in random order and with repeats; but not the blank
     class_prior: Array | None
+    blank_rows: int = 0  # of the unlabelled ones
 
     @classmethod
     def of(cls, features: Representation, labels: Labels, class_prior: Array | None, run: Run) -> "Task":
         features, order, seed = features.including(labels.known, run), features.order, features.plan[0]
         nodes, stand_in = features.node_of_row, np.arange(len(order))
         hidden = nodes[order[~labels.known[order]]]
-        hidden = hidden[hidden >= 0]
+        blank = _blank_nodes(features, labels)[hidden := hidden[hidden >= 0]]
+        hidden = hidden[~blank]
 
         distinct = without_repeats(labels, features.distinct).known
         rows, label_at = order[distinct[order]], np.empty(len(features.rows), np.intp)
@@ -73,6 +75,7 @@ class Task(Problem):
             near_copies=int(distinct.sum()) - len(rows),
             hidden=hidden,
             class_prior=class_prior,
+            blank_rows=int(blank.sum()),
         )
 
     @property
@@ -81,18 +84,26 @@ class Task(Problem):
 
     @property
     def blank(self) -> Array:
-        """Whether each node says nothing at all, and has too few labels to make that a case of its own."""
-        return (self.features.views["informative"] == 0) & (not self.blanks_are_labeled)
+        return _blank_nodes(self.features, self.labels_by_row)
 
     @property
     def blanks_are_labeled(self) -> bool:
-        informative = self.features.views["informative"][self.features.node_of_row[self.labels_by_row.known]]
-        return bool(np.sum(informative == 0) >= c.BLANK_LABELS)
+        return _blanks_are_labeled(self.features, self.labels_by_row)
 
     @property
     def testable(self) -> Array:
         """Whether each label has another of its class to speak for it."""
         return self.counts[self.codes] > 1
+
+
+def _blank_nodes(features: Representation, labels: Labels) -> Array:
+    """Whether each node says nothing at all, and has too few labels to make that a case of its own."""
+    return (features.views["informative"] == 0) & (not _blanks_are_labeled(features, labels))
+
+
+def _blanks_are_labeled(features: Representation, labels: Labels) -> bool:
+    informative = features.views["informative"][features.node_of_row[labels.known]]
+    return bool(np.sum(informative == 0) >= c.BLANK_LABELS)
 
 
 def _originals(labeled: Array, codes: Array, unlabeled: Array, bound: float, seed: int, run: Run) -> Array:

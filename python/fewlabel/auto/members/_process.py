@@ -56,7 +56,8 @@ class Process(Member):
         program, basis = fit_basis(sample[0], problem.sources, sample[1], kept)
         labeled = program(columns=columns, components=components, dtype=np.float64)
         solution = solve(trained("process"), basis, labeled, one_hot)
-        bias, linear, scales, dual, vote_scales, weight, floor, held_out = map(np.float32, solution)
+        singles = (np.asarray(each, np.float32) for each in solution)
+        bias, linear, scales, dual, vote_scales, weight, floor, held_out = singles
         labeled = labeled.astype(np.float32)
         program = (
             program.then("similarities", Affine((scales,)))
