@@ -24,6 +24,7 @@ LEVELS = {
     "labels": -1,
     "_operators": -1,
     "_stats": 0,
+    "encoders": 1,
     "graph": 1,
     "auto": 3,
     "tables": 3,

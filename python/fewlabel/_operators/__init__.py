@@ -6,6 +6,7 @@ predicts the same whatever becomes of the code that trained it. What an operator
 
 from fewlabel._operators._arrays import (
     Affine,
+    Centering,
     Concatenate,
     Distance,
     Forest,
@@ -37,6 +38,7 @@ __all__ = [
     "OPERATORS",
     "Affine",
     "Below",
+    "Centering",
     "Concatenate",
     "Distance",
     "Fade",

@@ -32,6 +32,22 @@ class Scaling(Operator):
 
 
 @dataclass(frozen=True)
+class Centering(Operator):
+    """(x - centre) x factors, for vectors of these `widths` side by side. One of zeros is missing, and stays."""
+
+    widths: Array
+    centre: Array
+    factors: Array
+
+    def __call__(self, rows: Array) -> Array:
+        present = np.logical_or.reduceat(rows != 0, np.cumsum(self.widths) - self.widths, axis=1)
+        return (rows - self.centre) * self.factors * np.repeat(present, self.widths, axis=1)
+
+    def is_consistent(self) -> bool:
+        return bool(self.widths.min(initial=1) > 0 and self.widths.sum() == len(self.centre))
+
+
+@dataclass(frozen=True)
 class TfIdf(Operator):
     """The `kept` columns of sparse counts as (1 + log(count / unit)) x idf, in rows of the given `length`."""
 

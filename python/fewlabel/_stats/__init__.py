@@ -6,7 +6,7 @@ from fewlabel._stats._class_prior import match_shares, resolve_prior
 from fewlabel._stats._far_rows import FADE, fade_far_rows, fit_distance
 from fewlabel._stats._label_noise import list_label_issues, posterior_of_class
 from fewlabel._stats._repeats import without_repeats
-from fewlabel._stats._scaling import fit_scaling, rank_knots
+from fewlabel._stats._scaling import fit_centering, fit_scaling, rank_knots
 from fewlabel._stats._selection import choose_rows, find_rows, nearest_rows
 from fewlabel._stats._word_prior import word_frequencies
 
@@ -17,6 +17,7 @@ __all__ = [
     "fade_far_rows",
     "find_rows",
     "fit_distance",
+    "fit_centering",
     "fit_scaling",
     "list_label_issues",
     "margin_doubt",

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from fewlabel._operators import Scaling
+from fewlabel._operators import Centering, Scaling
 from fewlabel._stats._sentinels import sentinel_limits
 from fewlabel._utils import Array
 
@@ -75,3 +77,16 @@ def _shared_units(offsets: Array) -> Array | None:
         offsets, 0.01, axis=0, method="higher"
     )
     return np.maximum(np.where(usual > 0, np.minimum(ranges, _MOST_RANGES * usual), ranges) / 2, high)
+
+
+def fit_centering(sample: Array, widths: Sequence[int], lengths: Sequence[float]) -> Centering:
+    """Each of several vectors about its mean, with one factor for a root mean square length of its choice."""
+    centres, factors = [], []
+    for part, length in zip(np.hsplit(sample, np.cumsum(widths)[:-1]), lengths, strict=True):
+        present = (part[part.any(axis=1)] if part.any() else part).astype(np.float64)
+        spread = np.sqrt(present.var(axis=0).sum())
+        centres.append(present.mean(axis=0))
+        factors.append(length / spread if spread > 1e-30 else 1)
+    return Centering(
+        np.array(widths), np.concatenate(centres, dtype="f"), np.repeat(factors, widths).astype("f")
+    )

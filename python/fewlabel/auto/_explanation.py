@@ -22,13 +22,13 @@ _BATCH_ITEMS = 2**23
 class Explainer:
     predictor: Program
     sample: Blocks  # a copy of some random rows
-    sources: tuple[Array, ...]  # for each feature of the numbers, the flags and the words: its column
+    sources: tuple[Array, ...]  # for each feature of each block: its column
     names: list[Any]  # of the columns
     as_words: bool  # whether each column is a word
 
     @classmethod
     def of(cls, predictor: Program, dataset: Dataset, order: Array) -> "Explainer":
-        sources = tuple(map(dataset.sources, Blocks._fields[:3]))
+        sources = tuple(map(dataset.sources, Blocks._fields[:-1]))
         return cls(
             predictor, _rows(dataset.blocks, order[:_SAMPLE]), sources, dataset.names, dataset.as_words
         )
@@ -58,7 +58,8 @@ class Explainer:
         self, dataset: Dataset, rows: Array, codes: Array, count: int, run: Run
     ) -> list[dict[Any, float]]:
         """For each row, the columns and words that most raise the log odds of its class, and by how much."""
-        used, words, found = np.unique(np.concatenate(self.sources[:2])), dataset.words, []
+        numbers, flags, _, vectors = self.sources
+        used, words, found = np.unique(np.r_[numbers, flags, vectors]), dataset.words, []
         donors = min(max(_BUDGET // 10 // (len(used) + 1), 2), _DONORS, len(self.sample.filled))
         for row, code in zip(rows, codes, strict=True):
             own = _rows(dataset.blocks, np.array([row]))
@@ -81,17 +82,19 @@ class Explainer:
     def _swapped(self, blocks: Blocks, rows: Array, columns: Array, donors: Array, run: Run) -> Array:
         """The logits of each of the `rows`, with one column from a row of the sample."""
         results = []
-        for part in np.array_split(
-            np.arange(len(rows)), len(rows) * blocks.numbers.shape[1] // _BATCH_ITEMS + 1
-        ):
+        width = blocks.numbers.shape[1] + blocks.vectors.shape[1]
+        for part in np.array_split(np.arange(len(rows)), len(rows) * width // _BATCH_ITEMS + 1):
             own, other, column = _rows(blocks, rows[part]), _rows(self.sample, donors[part]), columns[part]
-            numbers = np.where(self.sources[0] == column[:, None], dense(other.numbers), dense(own.numbers))
+            numbers, vectors = (
+                np.where(self.sources[at] == column[:, None], dense(other[at]), dense(own[at]))
+                for at in (0, 3)
+            )
             flags, words = (
                 _keep(own[at], self.sources[at], column, False)
                 + _keep(other[at], self.sources[at], column, True)
                 for at in (1, 2)
             )
-            results.append(self._logits(Blocks(numbers, flags, words, own.filled), run))
+            results.append(self._logits(Blocks(numbers, flags, words, vectors, own.filled), run))
         return np.vstack(results)
 
     def _without_words(self, blocks: Blocks, rows: Array, words: Array, run: Run) -> Array:

@@ -28,7 +28,7 @@ from fewlabel.columns._frame import Frame, Source, closest, fold_name
 from fewlabel.columns._numbers import evident_mark, read_numbers, with_numbers
 from fewlabel.columns._schema import Blocks, Schema, read_column
 from fewlabel.columns._stream import STREAM, StreamEncoder, rows_as_frame
-from fewlabel.columns.kinds import KINDS, SET_ASIDE, Column, Number
+from fewlabel.columns.kinds import KINDS, SET_ASIDE, Column, Number, Picture, Sentence, picture_paths
 from fewlabel.columns.kinds._number import shown_mark
 
 __all__ = [
@@ -45,7 +45,9 @@ __all__ = [
     "ColumnEncoder",
     "Frame",
     "Number",
+    "Picture",
     "Schema",
+    "Sentence",
     "Source",
     "StreamEncoder",
     "among",
@@ -59,6 +61,7 @@ __all__ = [
     "joined",
     "matching",
     "mixed",
+    "picture_paths",
     "plain",
     "raw_bytes",
     "read_column",

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from fewlabel._utils import Array, spread_positions
 from fewlabel.columns._arrow import MIXED, TEXT, Arrow, among, is_number, mixed, readable, stripped, to_numpy
+from fewlabel.columns._lists import Lists
 
 T = TypeVar("T")
 
@@ -39,6 +40,9 @@ class Cells:
         self.unreadable = np.empty(0, np.intp)  # the rows that had something else for a quantity
         self.expected = ""  # what those should have held
         self.unseen = np.empty(0, np.intp)  # the rows whose category has no flag
+        self.faults: dict[str, str] = {}  # why a picture could not be read, by its cell
+        self.remark = ""  # why they were not read as the kind that they seem to be
+        self.embedded: dict[Any, Any] = {}  # what each encoder made of them
         self._memory: dict[Any, Any] = {}
 
     def __len__(self) -> int:
@@ -71,6 +75,14 @@ class Cells:
         return ("duration", to_numpy(column) / np.timedelta64(1, "s")) if pa.types.is_duration(kind) else None
 
     @cached_property
+    def lists(self) -> Lists | None:
+        """If the cells are lists of floats."""
+        if isinstance(self.stored, pd.Series) and self.stored.dtype == object:
+            if (found := Lists.of_objects(self.stored)) is not None:
+                return found
+        return None if self.typed else Lists.of_arrow(self.arrow)
+
+    @cached_property
     def text(self) -> Arrow:
         """Each cell without the spaces around it. A list of tags is its items with commas between."""
         is_tags = self.arrow.type == TAGS
@@ -79,7 +91,15 @@ class Cells:
     @cached_property
     def filled(self) -> Array:
         """Whether each cell holds anything."""
+        if self.lists is not None and (self.lists.lengths.all() or not self._is_written):
+            return self.lists.lengths > 0
         return ~np.isnan(self.typed[1]) if self.typed else ~among(self.text, MISSING)
+
+    @property
+    def _is_written(self) -> bool:
+        if isinstance(self.stored, pd.Series):
+            return bool(pd.api.types.infer_dtype(self.stored) == "string")
+        return bool(self.arrow.type == TEXT)
 
     @cached_property
     def written(self) -> Arrow:

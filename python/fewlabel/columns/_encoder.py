@@ -22,14 +22,22 @@ _MOST_DENSE_FLAGS = 500
 class ColumnEncoder(TransformerMixin, BaseEstimator):
     """Turns a raw data frame into one matrix in which no column outweighs the others by its units.
 
-    Numbers and dates are scaled, categories become flags of 0 or 1, and free text becomes tf-idf weights.
-    The matrix is float32. It is sparse if there is free text or there are over 500 flags, and else dense.
+    Numbers and dates are scaled, categories become flags of 0 or 1, free text becomes tf-idf weights, and
+    vectors are centred. The matrix is float32, sparse if there is free text or there are over 500 flags, and else dense.
+
+    Parameters
+    ----------
+    encoder : None, "auto", str, path or object
+        What turns free text and pictures into vectors, as for `AutoClassifier`. By default nothing does.
 
     Attributes
     ----------
     columns_ : dict
         For each column, a short phrase on how it is read or why it was set aside.
     """
+
+    def __init__(self, encoder: Any = None) -> None:
+        self.encoder = encoder
 
     def fit(self, X: Table, y: Any = None) -> Self:
         self._fit(X, y)
@@ -54,11 +62,12 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
     def _fit(self, X: Table, y: Any) -> Blocks:
         frame = Frame.of_any(X)
         require_row_order(X, y)
-        return self.fit_schema(Schema.fit(frame, None if y is None else may_be_labeled(y, frame.rows)), frame)
+        labeled = None if y is None else may_be_labeled(y, frame.rows)
+        return self.fit_schema(Schema.fit(frame, labeled, self.encoder), frame)
 
     def fit_schema(self, reader: Schema, frame: Frame) -> Blocks:
         """Settle the scales of columns whose reading is known."""
-        numbers, _, words = blocks = reader.blocks(frame)
+        numbers, _, words, vectors = blocks = reader.blocks(frame)
         scaling = None
         if numbers.shape[1]:
             # With each column's extremes, so that one that varies in few rows is not taken for a constant.
@@ -66,18 +75,23 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
             rows = np.union1d(spread(np.arange(frame.rows), _SAMPLE_ROWS), extremes)
             scaling = fit_scaling(numbers[rows].astype(np.float64))
         self.idf_ = TfidfTransformer().fit(words).idf_ if words.shape[1] else None
+        sample, length = spread(np.arange(frame.rows), _SAMPLE_ROWS), float(words.shape[1] > 0)
+        self.centering_ = reader.fit_centering(vectors[sample], length) if reader.embedded else None
         self.reader_, self.scaling_, self.n_features_in_ = reader, scaling, len(reader.columns)
         return blocks
 
     def _join(self, blocks: Blocks) -> Features:
-        numbers, flags, words = blocks
+        numbers, flags, words, vectors = blocks
         if self.scaling_ is not None:
             numbers = self.scaling_(numbers)
+        if self.centering_ is not None:
+            vectors = self.centering_(vectors)
         if self.idf_ is None and flags.shape[1] <= _MOST_DENSE_FLAGS:
-            matrix = np.empty((len(numbers), numbers.shape[1] + flags.shape[1]), dtype=np.float32)
-            return np.concatenate([numbers, flags.toarray()], axis=1, out=matrix)
+            parts = [numbers, flags.toarray(), vectors]
+            matrix = np.empty((len(numbers), sum(part.shape[1] for part in parts)), dtype=np.float32)
+            return np.concatenate(parts, axis=1, out=matrix)
         if self.idf_ is not None and len(numbers):
             weighting = TfidfTransformer(sublinear_tf=True)
             weighting.idf_ = self.idf_
             words = sp.csr_array(weighting.transform(words))
-        return sp.hstack([sp.csr_array(numbers), flags, words], format="csr", dtype=np.float32)
+        return sp.hstack([sp.csr_array(numbers), flags, words, sp.csr_array(vectors)], "csr", np.float32)

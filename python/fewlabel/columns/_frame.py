@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ import scipy.sparse as sp
 from fewlabel._utils import Array, Table, as_arrow
 from fewlabel.columns._arrow import PADDING, some
 from fewlabel.columns._cells import Cells, fold
+from fewlabel.encoders import Choice
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Source:
     piecemeal: bool = False  # whether this is a batch of a stream, which must not sway how a row is read
     largest: float = math.inf  # numbers from this size on count as infinite
     place: Callable[[int], str] = "position {}".format  # of a row, for a message
+    folders: tuple[Path, ...] = ()  # in which pictures must lie, if any; relative paths start from the first
 
 
 @dataclass
@@ -40,6 +43,9 @@ class Frame:
     native: pd.DataFrame | None = None
     labeled: Array | None = None  # whether each row has a label
     shown: dict[int, str] = field(default_factory=dict)  # the notation that a column showed in training
+    encoders: Choice | None = None  # for free text and pictures, in training
+    n_jobs: int | None = None  # of the encoders, as is the next
+    verbose: bool = False
     _cells: dict[int, Cells] = field(default_factory=dict)
 
     @classmethod
@@ -132,8 +138,19 @@ class Frame:
 
     def to_pandas(self) -> pd.DataFrame:
         """To show the cells."""
-        shown = {c.name: c.typed[1] if c.mark and c.typed else c.text for c in self.columns}
-        return pd.DataFrame({name: pd.Series(column) for name, column in shown.items()})
+        return pd.DataFrame({cells.name: pd.Series(_shown(cells)) for cells in self.columns})
+
+    @property
+    def broken(self) -> Array:
+        """Once it has been encoded: the rows with a picture that could not be read."""
+        rows = [row for cells in self.visited if cells.faults for row in cells.unreadable]
+        return np.isin(np.arange(self.rows), rows)
+
+
+def _shown(cells: Cells) -> Any:
+    if cells.lists is not None:
+        return [f"[{length:,} numbers]" if length else "" for length in cells.lists.lengths]
+    return cells.typed[1] if cells.mark and cells.typed else cells.text
 
 
 @lru_cache(maxsize=2**15)

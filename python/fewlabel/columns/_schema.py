@@ -2,16 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from fewlabel._operators import Centering
+from fewlabel._stats import fit_centering
 from fewlabel._utils import Array, Features, Sparse, Table
 from fewlabel.columns._arrow import some
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._frame import Frame
-from fewlabel.columns.kinds import KINDS, Column, Number, Unused
+from fewlabel.columns.kinds import KINDS, Column, Number, Sentence, Unused
+from fewlabel.encoders import Choice
+
+_SENTENCE_LENGTH = 2  # of the embedded text, in lengths of its words' weights; `bench/encoders.py constants`
+_MOST_COLUMNS = 50  # any other vector weighs as its numbers would, but as no more than these
 
 
 class Blocks(NamedTuple):
@@ -20,6 +26,7 @@ class Blocks(NamedTuple):
     numbers: Array  # unscaled, with missing values filled in; may be a read-only view of the frame
     flags: Sparse  # float32, 0 or 1: categories, booleans and missing values
     words: Sparse  # float32 counts, the free-text columns side by side
+    vectors: Array  # float32 embeddings, side by side; zeros for one that is missing
 
 
 @dataclass(frozen=True)
@@ -27,9 +34,9 @@ class Schema:
     columns: tuple[Column, ...]
 
     @classmethod
-    def fit(cls, X: Table, labeled: Array | None = None) -> "Schema":
+    def fit(cls, X: Table, labeled: Array | None = None, encoder: Any = None) -> "Schema":
         """`labeled` marks the rows that have a label, whose categories are kept however many there are."""
-        frame = replace(_as_frame(X), labeled=labeled, shown={})
+        frame = replace(_as_frame(X), labeled=labeled, shown={}, encoders=Choice.of(encoder))
         if not (frame.rows and frame.names):
             raise ValueError(f"The table has {frame.rows} rows and {len(frame.names)} columns to learn from.")
         frame.find(frame.names)  # refuses a name that repeats
@@ -53,6 +60,22 @@ class Schema:
         names = [column.feature_names() for column in self.used]
         return [name for block in Blocks._fields for own in names for name in own.get(block, [])]
 
+    @property
+    def embedded(self) -> list[Any]:
+        """The columns that make up the block of vectors. Each has a `width`."""
+        return [column for column in self.columns if hasattr(column, "width")]
+
+    def fit_centering(self, vectors: Array, words_length: float) -> Centering:
+        """From some rows of the block of vectors. `words_length` is that of a row's weighted words, or 0."""
+        texts = sum(isinstance(column, Sentence) for column in self.embedded)
+        lengths = [
+            _SENTENCE_LENGTH * words_length / np.sqrt(texts)
+            if isinstance(column, Sentence) and words_length
+            else np.sqrt(min(column.width, _MOST_COLUMNS))
+            for column in self.embedded
+        ]
+        return fit_centering(vectors, [column.width for column in self.embedded], lengths)
+
     def setting_aside(self, places: Sequence[int], reason: str) -> "Schema":
         return Schema(
             tuple(Unused.because(one, reason) if at in places else one for at, one in enumerate(self.columns))
@@ -72,9 +95,10 @@ class Schema:
         used, frame = self.used, _as_frame(X)
         places = frame.find([column.name for column in used], list(self.readings))
         nothing = sp.csr_array((frame.rows, 0), dtype=np.float32)
+        no_vectors = np.empty((frame.rows, 0), np.float32)
         plain = all(isinstance(column, Number) and column.is_plain for column in used)
         if plain and (floats := frame.floats(places)) is not None:
-            return Blocks(floats, nothing, nothing)
+            return Blocks(floats, nothing, nothing, no_vectors)
 
         pairs = dict(zip(places, used, strict=True))
         frame = replace(frame, shown={place: getattr(column, "shown", "") for place, column in pairs.items()})
@@ -82,15 +106,19 @@ class Schema:
         for place, column in pairs.items():
             for block, features in column.encode(frame[place], frame).items():
                 parts[block].append(features)
-        numbers, *sparse = parts.values()
+        numbers, *sparse, vectors = parts.values()
+        flags, words = (sp.hstack(each, format="csr") if each else nothing for each in sparse)
         return Blocks(
             np.concatenate([part.T for part in numbers]).T if numbers else np.empty((frame.rows, 0)),
-            *(sp.hstack(each, format="csr") if each else nothing for each in sparse),
+            flags,
+            words,
+            vectors[0] if len(vectors) == 1 else np.hstack([no_vectors, *vectors]),
         )
 
 
 def read_column(cells: Cells, frame: Frame) -> Column:
-    return next(filter(None, (kind.fit(cells, frame) for kind in KINDS.values())))
+    column = next(filter(None, (kind.fit(cells, frame) for kind in KINDS.values())))
+    return replace(column, reading=f"{column.reading}; {cells.remark}") if cells.remark else column
 
 
 def _as_frame(X: Table) -> Frame:

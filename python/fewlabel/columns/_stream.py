@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import compress
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from fewlabel.columns._frame import Frame, Source
 from fewlabel.columns._numbers import read_numbers, read_plain
 from fewlabel.columns._schema import Schema, read_column
 from fewlabel.columns.kinds import Category, Column, Number, Unused
+from fewlabel.encoders import Choice
 
 STREAM = Source(strict=False, piecemeal=True, largest=1e100)  # beyond that, sums of squares overflow
 _CODE_BITS = 16
@@ -31,9 +33,12 @@ class StreamEncoder(TransformerMixin, BaseEstimator):
     gets a pattern of signs of length 1, which is nearly at right angles to any other's.
     """
 
+    def __init__(self, encoder: Any = None) -> None:
+        self.encoder = encoder
+
     def fit(self, X: Table, y: Any = None, erased: Mapping[str, int] | None = None) -> Self:
         """`erased` says, by column, how many of the first rows have lost their cell."""
-        frame, erased = Frame.of_any(X, STREAM), erased or {}
+        frame, erased = replace(Frame.of_any(X, STREAM), encoders=Choice.of(self.encoder)), erased or {}
         columns = [_read(cells, frame, erased.get(str(cells.name))) for cells in frame.columns]
         schema = Schema(tuple(columns))
         self.encoder_ = ColumnEncoder() if schema.used else None

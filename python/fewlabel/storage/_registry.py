@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import fewlabel
-from fewlabel import columns, graph, labels, prototypes, wrappers
+from fewlabel import columns, encoders, graph, labels, prototypes, wrappers
 from fewlabel._operators import OPERATORS, Program, Step
 from fewlabel.storage import _stand_ins
 
@@ -32,6 +32,7 @@ CLASSES: dict[str, type] = {
     # Data frames
     **columns.KINDS,
     **_named(columns, "ColumnEncoder StreamEncoder"),
+    **_named(encoders, "ImageEncoder TextEncoder"),
     "Columns": columns.Schema,
     # Streams
     **_named(prototypes, "CodebookState LvqState"),

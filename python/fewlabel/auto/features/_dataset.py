@@ -16,15 +16,17 @@ from fewlabel.columns import Frame, Schema
 from fewlabel.graph import Space, check_graph
 
 _BATCH_ITEMS = 2**19
+_NO_NUMBERS = ("text", "sentence", "picture", "vector", "unused")  # kinds of column
 _LEAK = "it is filled only where the label is"
 
 
 class Blocks(NamedTuple):
-    """A program's first values: a schema's blocks, and whether a row has any cell besides its free text."""
+    """A program's first values: a schema's blocks, and whether a row has any number or category."""
 
     numbers: Features  # left sparse if X is, and made dense a few rows at a time
     flags: Sparse
     words: Sparse
+    vectors: Array
     filled: Array
 
 
@@ -42,23 +44,29 @@ class Dataset:
     index: pd.DataFrame | None  # a pandas frame's index, without columns
     adjacency: Sparse | None
     fingerprint: Array
+    broken: Array  # whether each row names a picture that could not be read
 
     @classmethod
-    def read(cls, X: Table, adjacency: Table = None) -> "Dataset":
-        frame, header = Frame.of(X), header_of(X)
+    def read(cls, X: Table, adjacency: Table = None, encoder: Any = None, **work: Any) -> "Dataset":
+        """`work` may give the encoders' `n_jobs` and `verbose`."""
+        frame, header = (frame := Frame.of(X)) and replace(frame, **work), header_of(X)
         index = pd.DataFrame(index=X.index) if isinstance(X, pd.DataFrame) else None
         if frame is None or (_is_wide_and_numeric(header) and _holds_counts(as_pandas(X).to_numpy())):
             matrix = _check_matrix(X)
             schema, as_words, gaps = None, _holds_counts(matrix), {}
-            blocks = read_blocks(matrix, None, as_words)
+            blocks, broken = read_blocks(matrix, None, as_words)
             names = list(getattr(header, "columns", range(matrix.shape[1])))
         else:
             # Any row may come to have a label, so each category that recurs gets a flag.
-            schema, as_words, names = Schema.fit(frame, np.ones(frame.rows, bool)), False, frame.names
-            blocks, gaps = read_blocks(frame, schema, as_words), schema.gaps(frame)
+            schema, as_words, names = (
+                Schema.fit(frame, np.ones(frame.rows, bool), encoder),
+                False,
+                frame.names,
+            )
+            (blocks, broken), gaps = read_blocks(frame, schema, as_words), schema.gaps(frame)
         links = None if adjacency is None else _check_adjacency(adjacency, len(blocks.filled))
         header = _header(names, frame is not None)
-        return cls(schema, as_words, blocks, gaps, header, index, links, _fingerprint(blocks))
+        return cls(schema, as_words, blocks, gaps, header, index, links, _fingerprint(blocks), broken)
 
     def __len__(self) -> int:
         return len(self.blocks.filled)
@@ -88,7 +96,8 @@ class Dataset:
         """The columns that were filled in along with the label, and so tell nothing of the other rows."""
         if self.schema is None:
             return ()
-        others = ~known & ((self.blocks.filled[:, 0] > 0) | (np.diff(self.blocks.words.indptr) > 0))
+        _, _, words, vectors, filled = self.blocks
+        others = ~known & ((filled[:, 0] > 0) | (np.diff(words.indptr) > 0) | vectors.any(axis=1))
         labels, rows = known.sum(), others.sum()
         counts = {at: (filled[known].sum(), filled[others].sum()) for at, filled in self.gaps.items()}
         found = tuple(
@@ -106,15 +115,15 @@ class Dataset:
             self.schema.setting_aside(leaks, _LEAK),
             {at: self.gaps[at] for at in self.gaps.keys() - leaks},
         )
-        numbers, flags, words = (
+        numbers, flags, words, vectors = (
             Select(np.flatnonzero(~np.isin(self.sources(name), leaks)))(block)
-            for name, block in zip(Blocks._fields[:3], self.blocks, strict=False)
+            for name, block in zip(Blocks._fields[:-1], self.blocks, strict=False)
         )
         return replace(
             self,
             schema=schema,
             gaps=gaps,
-            blocks=Blocks(numbers, flags, words, _filled(schema, gaps, len(self))),
+            blocks=Blocks(numbers, flags, words, vectors, _filled(schema, gaps, len(self))),
         )
 
     def check_unchanged(self) -> None:
@@ -122,26 +131,24 @@ class Dataset:
             raise ValueError("X has been changed since the model was fitted. Call fit(X, y).")
 
 
-def read_blocks(X: Table, schema: Schema | None, as_words: bool) -> Blocks:
+def read_blocks(X: Table, schema: Schema | None, as_words: bool, **work: Any) -> tuple[Blocks, Array]:
+    """With whether each row names a picture that could not be read."""
     if schema is not None:
-        frame = Frame.of(X) or Frame.of_pandas(_named(X, schema))
-        return Blocks(*schema.blocks(frame), _filled(schema, schema.gaps(frame), frame.rows))
+        frame = replace(Frame.of(X) or Frame.of_pandas(_named(X, schema)), **work)
+        return Blocks(*schema.blocks(frame), _filled(schema, schema.gaps(frame), frame.rows)), frame.broken
     matrix = check_features(X)
     nothing, filled = (
         sp.csr_array((matrix.shape[0], 0), dtype="f"),
         np.full((matrix.shape[0], 1), not as_words, "f"),
     )
-    return (
-        Blocks(nothing, nothing, sp.csr_array(matrix), filled)
-        if as_words
-        else Blocks(matrix, nothing, nothing, filled)
-    )
+    numbers, words = (nothing, sp.csr_array(matrix)) if as_words else (matrix, nothing)
+    return Blocks(numbers, nothing, words, nothing.toarray(), filled), np.zeros(len(filled), bool)
 
 
 def _filled(schema: Schema, gaps: Mapping[int, Array], rows: int) -> Array:
     filled = np.zeros(rows, bool)
     for at, column in enumerate(schema.columns):
-        if column.kind not in ("text", "unused") and (filled := filled | gaps.get(at, True)).all():
+        if column.kind not in _NO_NUMBERS and (filled := filled | gaps.get(at, True)).all():
             break
     return filled[:, None].astype(np.float32)
 
@@ -162,9 +169,8 @@ def evaluate_in_batches(
 ) -> list[Array]:  # fmt: skip
     """Dense `outputs` for many rows, in batches that stay in the cache. `known` has values for each of
     them."""
-    step = int(
-        np.clip(_BATCH_ITEMS // (blocks.numbers.shape[1] + min(blocks.flags.shape[1], 2000) + 1), 16, 1024)
-    )
+    width = blocks.numbers.shape[1] + min(blocks.flags.shape[1], 2000) + blocks.vectors.shape[1]
+    step = int(np.clip(_BATCH_ITEMS // (width + 1), 16, 1024))
 
     def evaluate(first: int) -> list[Array]:
         batch = slice(first, first + step)
@@ -179,7 +185,7 @@ def evaluate_in_batches(
 def distinct_rows(blocks: Blocks, run: Run) -> Array:
     """A number for each row, the same for equal rows. Values that are not finite are refused."""
     numbers = np.zeros(blocks.numbers.shape[0], np.int64)
-    for X in [check_features(block) for block in blocks[: 3 + (np.ptp(blocks.filled) > 0)] if block.shape[1]]:
+    for X in [check_features(block) for block in blocks[: 4 + (np.ptp(blocks.filled) > 0)] if block.shape[1]]:
         space = Space("euclidean", X.shape[1], sp.issparse(X), np.dtype(float) if sp.issparse(X) else X.dtype)
         points = space.points(X, run)
         numbers = pd.factorize(numbers * len(points) + points.of_row)[0]

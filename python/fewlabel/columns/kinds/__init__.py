@@ -5,9 +5,20 @@ from pkgutil import iter_modules
 
 from fewlabel.columns.kinds._base import KINDS, SET_ASIDE, Column, Unused
 from fewlabel.columns.kinds._category import Category
+from fewlabel.columns.kinds._embedded import Picture, Sentence, picture_paths
 from fewlabel.columns.kinds._number import Number
 
 for _module in iter_modules(__path__):
     import_module(f"{__name__}.{_module.name}")
 
-__all__ = ["KINDS", "SET_ASIDE", "Category", "Column", "Number", "Unused"]
+__all__ = [
+    "KINDS",
+    "SET_ASIDE",
+    "Category",
+    "Column",
+    "Number",
+    "Picture",
+    "Sentence",
+    "Unused",
+    "picture_paths",
+]

@@ -1,7 +1,7 @@
 """What every kind of column does."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -54,17 +54,10 @@ class Unused(Column, kind="unused", rank=0):
 
     @classmethod
     def fit(cls, cells: Cells, frame: Frame) -> Column | None:
-        if cells.typed:
+        if cells.typed or not isinstance(cells.stored, pa.Array | pa.ChunkedArray):
             return None
-        first: list[Any] = []
-        if not isinstance(cells.stored, pa.Array | pa.ChunkedArray):
-            first = cells.stored.iloc[:100].tolist()
-        elif is_opaque(cells.arrow) and cells.arrow.type != TAGS:
-            return cls.because(cells, "lists, records or bytes")
-        lists = [cell for cell in first if isinstance(cell, list | tuple | np.ndarray) and len(cell)]
-        if lists and all(isinstance(cell[0], float | np.floating) for cell in lists):
-            return cls.because(cells, "lists of numbers, which need a column for each position")
-        return None
+        opaque = is_opaque(cells.arrow) and cells.arrow.type != TAGS
+        return cls.because(cells, "lists, records or bytes") if opaque else None
 
 
 def one_hot(positions: Array, width: int) -> Sparse:
@@ -77,6 +70,10 @@ def one_hot(positions: Array, width: int) -> Sparse:
 
 def flag_names(name: str | int, levels: tuple[str, ...]) -> list[str]:
     return [f"{name} = {level}" if level else f"{name} is missing" for level in levels]
+
+
+def vector_names(name: str | int, width: int) -> dict[str, list[str]]:
+    return {"vectors": [f"{name}[{at}]" for at in range(width)]}
 
 
 def count_missing(count: int | np.integer) -> str:

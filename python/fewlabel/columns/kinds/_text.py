@@ -40,15 +40,9 @@ class Text(Column, kind="text", rank=90):
 
     @classmethod
     def fit(cls, cells: Cells, frame: Frame) -> Column | None:
-        texts, filled = cells.distinct[0], cells.distinct[0] != BLANK
-        texts, few = texts[filled], spread(texts[filled], 1000)
-        most_levels = max(1, min(FEW_LEVELS, cells.counts[filled].sum() / 2))
-        varied = len(texts) > 1000 or len(set(map(fold, few))) > most_levels
-        if cells.typed or not varied or named_as_identifier(cells.name) or follow_a_template(few):
+        if not len(texts := cells.once(free_texts)):
             return None
-        if np.mean([bool(_BREAK.search(text)) for text in few]) < (0.2 if is_unique(cells) else 0.5):
-            return None
-        most = int(_SAMPLE_CHARACTERS / (np.mean([len(text) for text in few]) + 1))
+        most = int(_SAMPLE_CHARACTERS / (np.mean([len(text) for text in spread(texts, 1000)]) + 1))
         vocabulary = _choose_vocabulary(spread(texts, max(most, _FEW_TEXTS)))
         return cls(cells.name, f"free text, {len(vocabulary):,} words", vocabulary) if vocabulary else None
 
@@ -68,6 +62,18 @@ class Text(Column, kind="text", rank=90):
 
     def feature_names(self) -> dict[str, list[str]]:
         return {"words": [f"{self.name} has {word}" for word in self.vocabulary]}
+
+
+def free_texts(cells: Cells) -> Array:
+    """The distinct texts, or none if they are not free text."""
+    texts, filled = cells.distinct[0], cells.distinct[0] != BLANK
+    texts, few = texts[filled], spread(texts[filled], 1000)
+    most_levels = max(1, min(FEW_LEVELS, cells.counts[filled].sum() / 2))
+    varied = len(texts) > 1000 or len(set(map(fold, few))) > most_levels
+    if cells.typed or not varied or named_as_identifier(cells.name) or follow_a_template(few):
+        return texts[:0]
+    spaced = np.mean([bool(_BREAK.search(text)) for text in few]) >= (0.2 if is_unique(cells) else 0.5)
+    return texts if spaced else texts[:0]
 
 
 def _choose_vocabulary(texts: Array) -> tuple[str, ...]:

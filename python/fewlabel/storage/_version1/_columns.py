@@ -35,11 +35,20 @@ def _stream_encoder(old: Any) -> Record:
         old.categories_ = [
             _category(name, "", each) for name, each in zip(levels["keys"], levels["values"], strict=True)
         ]
+    old.encoder = None
+    return old
+
+
+def _column_encoder(old: Any) -> Record:
+    old.encoder = None
+    if hasattr(old, "reader_"):
+        old.centering_ = None
     return old
 
 
 UPGRADES: dict[str, Upgrade] = {
     "Column": _column,
+    "ColumnEncoder": _column_encoder,
     "StreamEncoder": _stream_encoder,
     "Scaling": lambda old: Record("Scaling", **vars(old), bound=1e6),
 }
