@@ -33,7 +33,7 @@ class Scaling(Operator):
 
 @dataclass(frozen=True)
 class Centering(Operator):
-    """(x - centre) x factors, for vectors of these `widths` side by side. One of zeros is missing, and stays."""
+    """(x - centre) x factors, for vectors of these `widths` side by side. One of zeros stays so."""
 
     widths: Array
     centre: Array

@@ -1,8 +1,7 @@
 """Dense columns in any units, brought to comparable sizes."""
 
-from dataclasses import replace
-
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 

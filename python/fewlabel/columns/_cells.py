@@ -77,9 +77,9 @@ class Cells:
     @cached_property
     def lists(self) -> Lists | None:
         """If the cells are lists of floats."""
-        if isinstance(self.stored, pd.Series) and self.stored.dtype == object:
-            if (found := Lists.of_objects(self.stored)) is not None:
-                return found
+        has_objects = isinstance(self.stored, pd.Series) and self.stored.dtype == object
+        if has_objects and (found := Lists.of_objects(self.stored)) is not None:
+            return found
         return None if self.typed else Lists.of_arrow(self.arrow)
 
     @cached_property

@@ -23,7 +23,8 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
     """Turns a raw data frame into one matrix in which no column outweighs the others by its units.
 
     Numbers and dates are scaled, categories become flags of 0 or 1, free text becomes tf-idf weights, and
-    vectors are centred. The matrix is float32, sparse if there is free text or there are over 500 flags, and else dense.
+    vectors are centred. The matrix is float32, sparse if there is free text or there are over 500 flags,
+    and else dense.
 
     Parameters
     ----------

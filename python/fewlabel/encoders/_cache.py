@@ -31,7 +31,7 @@ class VectorCache:
 
 @contextmanager
 def open_cache(wanted: bool) -> Iterator[VectorCache]:
-    """One that keeps nothing, if it is not `wanted` or FEWLABEL_CACHE is "none". That may also name a folder."""
+    """One that keeps nothing, if it is not `wanted` or FEWLABEL_CACHE is "none" in place of a folder."""
     import diskcache
     import platformdirs
 

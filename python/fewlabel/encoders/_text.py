@@ -13,7 +13,9 @@ _MOST_CHARACTERS = 10_000  # far more than the tokens that are read
 
 
 class TextEncoder(PretrainedEncoder):
-    """Turns a column of texts into vectors of length 1, from each one's first 128 tokens. A blank gives zeros.
+    """Turns a column of texts into vectors of length 1, from each one's first 128 tokens.
+
+    A blank gives zeros.
 
     Parameters
     ----------
