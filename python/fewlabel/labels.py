@@ -31,6 +31,24 @@ class Labels:
         """Whether each row has a label."""
         return self.codes != UNLABELED
 
+    @property
+    def counts(self) -> Array:
+        """Of each class's labels."""
+        return np.bincount(self.codes[self.known], minlength=len(self.classes))
+
+    def including(self, classes: list[Any]) -> "Labels":
+        """With these classes too, though no row may have them."""
+        if odd := [value for value in classes if is_blank(value) or _is_marker(value, self.marker)]:
+            raise ValueError(f"classes lists {odd[0]!r}, which marks an unlabelled row.")
+        merged = _merge_classes(self.classes, read_more_labels(classes, self.classes, None, False).classes)
+        places = np.searchsorted(merged, self.classes) if len(self.classes) else []
+        return Labels(merged, np.r_[places, UNLABELED].astype(np.int32)[self.codes], self.marker)
+
+    def only(self, kept: Array) -> "Labels":
+        """Without the classes that are not `kept`, which no row has."""
+        places = np.r_[np.cumsum(kept) - 1, UNLABELED].astype(np.int32)
+        return Labels(self.classes[kept], places[self.codes], self.marker)
+
     def votes(self, nodes: Array, size: int) -> Array:
         """How many rows of each of `size` nodes carry each label. `nodes` gives each row's node."""
         votes = np.zeros((size, len(self.classes)))

@@ -20,7 +20,7 @@ def resolve_prior(class_prior: Any, labels: Labels) -> Array | None:
         return None
     if isinstance(class_prior, str):
         check_choice("class_prior, as text,", class_prior, ("estimate", "uniform"))
-        counts = np.bincount(labels.codes[labels.known]) if class_prior == "estimate" else 0
+        counts = labels.counts if class_prior == "estimate" else 0
         class_prior = np.ones(len(classes)) + counts  # Laplace's rule of succession
     elif hasattr(class_prior, "keys"):
         if set(class_prior.keys()) != set(classes):

@@ -4,13 +4,13 @@ earns.
 None of them is needed to predict: a fitted model holds its own copies.
 """
 
-from fewlabel.auto.members import Clusters, Diffusion, Kernel, Linear, Member, Process, Trees
+from fewlabel.auto.members import Clusters, Diffusion, Kernel, Linear, Member, Names, Process, Trees
 
 # ---- Members. `weights_` adds up those whose names agree before the colon. The last four need a given graph.
 MEMBERS: tuple[Member, ...] = (
-    Linear("linear", ("columns", "terms", "rare flags"), penalty=0.1),
+    Linear("linear", ("columns", "centred", "terms", "rare flags"), penalty=0.1),
     Kernel("kernel", ("fine",), penalty=0.3),
-    Trees("trees", ("columns", "topics", "rare flags"), rounds=40, share_tried=0.4, floor=0.1),
+    Trees("trees", ("columns", "centred", "topics", "rare flags"), rounds=40, share_tried=0.4, floor=0.1),
     Process("process", ("columns", "components")),
     Clusters("clusters", ("components",), label_weight=0.05),
     Clusters("coarse clusters", ("coarse",), label_weight=0.25),
@@ -18,6 +18,7 @@ MEMBERS: tuple[Member, ...] = (
     Diffusion("graph: shares", ("fine",), alpha=0.99, floor=0.1),
     Diffusion("coarse graph: vote", ("coarse",), alpha=0.99, floor=None),
     Diffusion("coarse graph: shares", ("coarse",), alpha=0.99, floor=0.1),
+    Names("names", (), strength=150),
     Diffusion("given graph: vote", ("linked",), alpha=0.99, floor=None),
     Diffusion("given graph: shares", ("linked",), alpha=0.99, floor=0.1),
     Linear("given graph: linear", ("linked",), penalty=1.0, supervised=False, uses_distances=True),
@@ -41,6 +42,15 @@ ONE_WAY = 0.05  # the weight of a link that is not returned
 REMOTE = 3  # a link is cut beyond this many radii
 LANDMARKS = 2000  # nodes among which the labels' coverage is judged
 LINK_ALPHA = 0.8  # how far the components are smoothed over a given graph
+
+# ---- Class names; `bench/encoders.py constants` varies these
+NAME_ALPHA, NAME_ROUNDS = 0.5, 5  # of smoothing; and of moving each class's centre to its rows
+NAME_SHARPNESS, NAME_DRIFT = 3, 0.7  # the factor on the scores in that softmax, and the centres' share
+# Without labels; `bench/encoders.py names` derives the first three.
+NAME_CONFIDENCE = 3.59, -2.85  # the log of the factor on the scores is this line in their clarity
+NAME_CONFIDENCE_SPREAD = 0.4  # its standard error
+NAME_INTERVAL = 1.4  # half the width of the accuracy's interval, in logits
+NAME_PRIOR_LABELS = 2  # for each class: as many labels weigh as much as the names, in a new class's share
 
 # ---- Near-copies: the quantile of the unlabelled rows' distances to a label, and the labels' share below it
 COPY_QUANTILE, LEAST_COPIES = 0.1, 0.5

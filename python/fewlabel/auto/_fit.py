@@ -27,6 +27,7 @@ class Fit:
     estimates: Estimates
     cautions: list[str]
     weights: dict[str, float]
+    searched: Array  # the nodes among which the predictor finds a row's "neighbors"
 
 
 def fit(task: Task) -> Fit:
@@ -42,7 +43,8 @@ def fit(task: Task) -> Fit:
         survey(of_nodes.argmax(axis=1), stack, readings, calibrated, task), not len(task.hidden)
     )
     cautions = find_cautions(unreached, stack, coverage, calibrated, task)
-    return Fit(predictor, distributions, embedding, unreached, estimates, cautions, stack.weights_by_name)
+    weights, searched = stack.weights_by_name, refined.search.index.points.rows
+    return Fit(predictor, distributions, embedding, unreached, estimates, cautions, weights, searched)
 
 
 def _label_rows(

@@ -3,6 +3,7 @@
 from fewlabel.auto.features._dataset import (
     Blocks,
     Dataset,
+    as_frame,
     dense,
     distinct_rows,
     evaluate_in_batches,
@@ -15,6 +16,7 @@ __all__ = [
     "Blocks",
     "Dataset",
     "Representation",
+    "as_frame",
     "column_sources",
     "dense",
     "distinct_rows",

@@ -54,7 +54,7 @@ class Dataset:
         if frame is None or (_is_wide_and_numeric(header) and _holds_counts(as_pandas(X).to_numpy())):
             matrix = _check_matrix(X)
             schema, as_words, gaps = None, _holds_counts(matrix), {}
-            blocks, broken = read_blocks(matrix, None, as_words)
+            blocks, broken = read_blocks(matrix, None, as_words), np.zeros(matrix.shape[0], bool)
             names = list(getattr(header, "columns", range(matrix.shape[1])))
         else:
             # Any row may come to have a label, so each category that recurs gets a flag.
@@ -63,7 +63,7 @@ class Dataset:
                 False,
                 frame.names,
             )
-            (blocks, broken), gaps = read_blocks(frame, schema, as_words), schema.gaps(frame)
+            blocks, gaps, broken = read_blocks(frame, schema, as_words), schema.gaps(frame), frame.broken
         links = None if adjacency is None else _check_adjacency(adjacency, len(blocks.filled))
         header = _header(names, frame is not None)
         return cls(schema, as_words, blocks, gaps, header, index, links, _fingerprint(blocks), broken)
@@ -131,18 +131,21 @@ class Dataset:
             raise ValueError("X has been changed since the model was fitted. Call fit(X, y).")
 
 
-def read_blocks(X: Table, schema: Schema | None, as_words: bool, **work: Any) -> tuple[Blocks, Array]:
-    """With whether each row names a picture that could not be read."""
+def as_frame(X: Table, schema: Schema) -> Frame:
+    return Frame.of(X) or Frame.of_pandas(_named(X, schema))
+
+
+def read_blocks(X: Table, schema: Schema | None, as_words: bool) -> Blocks:
     if schema is not None:
-        frame = replace(Frame.of(X) or Frame.of_pandas(_named(X, schema)), **work)
-        return Blocks(*schema.blocks(frame), _filled(schema, schema.gaps(frame), frame.rows)), frame.broken
+        frame = as_frame(X, schema)
+        return Blocks(*schema.blocks(frame), _filled(schema, schema.gaps(frame), frame.rows))
     matrix = check_features(X)
     nothing, filled = (
         sp.csr_array((matrix.shape[0], 0), dtype="f"),
         np.full((matrix.shape[0], 1), not as_words, "f"),
     )
     numbers, words = (nothing, sp.csr_array(matrix)) if as_words else (matrix, nothing)
-    return Blocks(numbers, nothing, words, nothing.toarray(), filled), np.zeros(len(filled), bool)
+    return Blocks(numbers, nothing, words, nothing.toarray(), filled)
 
 
 def _filled(schema: Schema, gaps: Mapping[int, Array], rows: int) -> Array:

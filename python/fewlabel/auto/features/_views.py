@@ -1,10 +1,11 @@
 """The views in which the members see a row, as a program from its numbers, flags, words and vectors.
 
-columns     scaled numbers, each with a variance of about 1, the common flags, and the centred vectors
+columns     scaled numbers, each with a variance of about 1, and the common flags
+centred     the vectors, each about its mean
 rare flags  the other flags; sparse
 terms       the words' tf-idf weights; sparse
 topics      their leading singular directions
-components  the leading principal components of the columns and topics together
+components  the leading principal components of the columns, vectors and topics together
 fine        those, halfway to equal variances
 coarse      a few components; of the numbers' ranks, if the table is narrow
 informative 0 for a row that is blank, or has nothing but unknown words
@@ -52,16 +53,16 @@ def fit_views(dataset: Dataset, rows: Array, widths: tuple[int, int], rng: np.ra
         _add_scaling(add, values["numbers"])
     add("common flags", Select(np.flatnonzero(common)), "flags")
     add("rare flags", Select(np.flatnonzero(~common)), "flags")
-    tf_idf = _fit_tf_idf(words) if (words := blocks.words[rows[:_TEXT_SAMPLE]]).nnz else None
-    if embedded := ["centred"] * bool(blocks.vectors.shape[1]):
-        assert dataset.schema is not None
-        add(
-            "centred",
-            dataset.schema.fit_centering(values["vectors"], tf_idf.length if tf_idf else 0),
-            "vectors",
-        )
-    add("columns", Concatenate(), "dtype", "scaled" if width else "numbers", "common flags", *embedded)
+    add("columns", Concatenate(), "dtype", "scaled" if width else "numbers", "common flags")
 
+    tf_idf = _fit_tf_idf(words) if (words := blocks.words[rows[:_TEXT_SAMPLE]]).nnz else None
+    embedded, parts = blocks.vectors.shape[1] > 0, ["columns"] * bool(width + common.sum())
+    if dataset.schema is not None and embedded:
+        centering = dataset.schema.fit_centering(values["vectors"], tf_idf.length if tf_idf else 0)
+        add("centred", centering, "vectors")
+        parts.append("centred")
+    else:
+        add("centred", Select(np.empty(0, int)), "vectors")
     if tf_idf:
         add("terms", tf_idf, "words")
         axes = _principal_axes(tf_idf(words), c.TOPICS + 1, rng)[0]
@@ -69,14 +70,13 @@ def fit_views(dataset: Dataset, rows: Array, widths: tuple[int, int], rng: np.ra
         add("topics", _some_axes(axes, slice(int(np.size(axes.bias) > c.FEW_TOPICS), None)), "terms")
         add("topics", Concatenate(), "dtype", "topics")
         add("topics", Normalize(tf_idf.length), "topics")
-        others = ["columns"] * bool(width or common.any() or embedded)
-        joined = add("joined", Concatenate(), "dtype", *others, "topics")
+        parts.append("topics")
     else:
         add("terms", Select(np.empty(0, int)), "words")
         add("topics", Select(np.empty(0, int)), "columns")
-        joined = add("joined", Concatenate(), "dtype", "columns")
 
-    add("informative", NonZero(), "filled", "terms", *["vectors"] * bool(embedded))
+    joined = add("joined", Concatenate(), "dtype", *parts or ["columns"])
+    add("informative", NonZero(), "filled", "terms", "vectors")
     axes, spreads = _principal_axes(joined, c.FINE_COMPONENTS[2] if embedded else widths[0], rng)
     add("components", axes, "joined")
     add("fine", Affine((spreads**-c.WHITENING,)), "components")
@@ -110,8 +110,7 @@ def _common_flags(dataset: Dataset) -> Array:
 
 def column_sources(dataset: Dataset) -> Array:
     """For each feature of the view "columns", the position of the table's column that it comes from."""
-    numbers, flags, vectors = map(dataset.sources, ("numbers", "flags", "vectors"))
-    return np.r_[numbers, flags[_common_flags(dataset)], vectors]
+    return np.r_[dataset.sources("numbers"), dataset.sources("flags")[_common_flags(dataset)]]
 
 
 def _add_scaling(add: Callable[..., Features], numbers: Array) -> None:

@@ -5,7 +5,19 @@ from fewlabel.auto.members._clusters import Clusters
 from fewlabel.auto.members._diffusion import Diffusion
 from fewlabel.auto.members._kernel import Kernel
 from fewlabel.auto.members._linear import Linear
+from fewlabel.auto.members._names import Names
 from fewlabel.auto.members._process import Process
 from fewlabel.auto.members._trees import Trees
 
-__all__ = ["Clusters", "Diffusion", "Kernel", "Linear", "Member", "Output", "Problem", "Process", "Trees"]
+__all__ = [
+    "Clusters",
+    "Diffusion",
+    "Kernel",
+    "Linear",
+    "Member",
+    "Names",
+    "Output",
+    "Problem",
+    "Process",
+    "Trees",
+]

@@ -28,6 +28,7 @@ class Problem:
     classes: int
     seed: int
     run: Run
+    name_scores: Array | None = None  # nodes by classes: how well each fits each name
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def labels(self, view: Sequence[str], most: int) -> tuple[list[Features], Array]:
@@ -50,6 +51,7 @@ class Output(NamedTuple):
 
     scores: Program | Array  # from the member's views to any row's scores; or else just those of the nodes
     held_out: Array  # of as many of the first labels as it learned from, each without its own label
+    prior: float = 1.0  # a further factor on the member's, for this problem
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Fits every member, and gathers their scores on one scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ def score_members(task: Task) -> Scores:
         zip(light, each(lambda one: one.fit(task), light, "Fitting the members", task.run), strict=True)
     )
     outputs: list[Output] = [fitted.get(member) or member.fit(task) for member in members]
+    members = [replace(one, prior=one.prior * out.prior) for one, out in zip(members, outputs, strict=True)]
 
     programs = {
         at: output.scores.named(f"member {at}")

@@ -1,0 +1,132 @@
+"""A fit in which some classes, or all, may have a name and no label."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from fewlabel._operators import Affine, Below, Log, Mix, Program, Softmax
+from fewlabel._utils import Array, Run
+from fewlabel.auto import _constants as c
+from fewlabel.auto._estimates import Estimates
+from fewlabel.auto._fit import Fit, fit
+from fewlabel.auto._predictor import predict
+from fewlabel.auto._refinement import discriminate
+from fewlabel.auto._task import Task
+from fewlabel.auto.features import Representation, neighbor_graph
+from fewlabel.auto.names._probabilities import name_logits
+from fewlabel.auto.names._scores import score_names
+from fewlabel.columns import some
+from fewlabel.graph import NeighborMean, Proximity
+from fewlabel.labels import Labels
+
+_SAMPLE, _NEVER = 20_000, -100.0
+
+
+def fit_with_names(
+    features: Representation, labels: Labels, phrases: Sequence[str] | None, shares: Array | None, run: Run
+) -> Fit:
+    """The classes that have labels are fitted as usual. The names give the chance of the others."""
+    features, taught = features.including(labels.known, run), labels.counts > 0
+    scores = score_names(features, phrases, run)
+    if taught.all():
+        return fit(replace(Task.of(features, labels, shares, run), name_scores=scores))
+    names, logits = some([*map(repr, labels.classes[~taught].tolist())]), np.where(taught, 0, _NEVER)
+    caution = f"No row is labelled {names}, and a name alone says nothing here, so none is predicted to be."
+    if scores is not None:
+        nodes, known = features.node_of_row[features.order], labels.known[features.order]
+        rows = nodes[~known & (nodes >= 0)]
+        logits = name_logits(scores, nodes[known], labels.codes[features.order][known], rows, shares)
+        caution = f"No row is labelled {names}, so only the names speak there, and the accuracy is a guess."
+    logits = np.broadcast_to(logits.astype(np.float32), (len(features.rows), len(taught)))
+    if taught.sum() < 2:
+        result = _from_names(features, labels, logits, run)
+    else:
+        task = Task.of(features, labels.only(taught), None if shares is None else _of(shares, taught), run)
+        usual = fit(replace(task, name_scores=None if scores is None else scores[:, taught]))
+        result = _extended(usual, features, labels, logits, run)
+    return replace(result, cautions=[f"{caution} Label a few rows of each class.", *result.cautions])
+
+
+def _of(shares: Array, taught: Array) -> Array:
+    return shares[taught] / shares[taught].sum()
+
+
+def _from_names(features: Representation, labels: Labels, logits: Array, run: Run) -> Fit:
+    components, classes = features.views["components"], len(labels.classes)
+    metric = discriminate(components[:_SAMPLE], softmax(logits[:_SAMPLE], axis=1))[0]
+    _, search, radii = neighbor_graph(components @ metric, features.plan[0], run)
+    trusts, nodes = ("proximity", "informative"), search.index.points.rows
+    predictor = (
+        features.program.then("embedding", Affine((metric,)), "components")
+        .then("neighbors", search, "embedding", "run")
+        .then("logits", NeighborMean(logits[nodes]), "neighbors")
+        .then("proximity", Proximity(radii, c.TRUSTED_SPAN), "neighbors")
+        .then("unreached", Below(c.UNREACHED), *trusts)
+        .then("probabilities", Softmax(), "logits")
+        .then("probabilities", Mix(1 / classes, least_trust=c.LEAST_TRUST), "probabilities", *trusts)
+        .needed_for(["probabilities", "unreached"])
+    )
+    outputs = ("probabilities", "embedding", "unreached")
+    distributions, embedding, unreached = _for_every_row(predictor, outputs, features, run)
+    distributions /= distributions.sum(axis=1, keepdims=True)
+    accuracy = _expected_accuracy(distributions, labels)
+    labels.impose(distributions)
+    estimates, unreached = Estimates(accuracy, _guess(accuracy), 0.0), unreached & ~labels.known
+    return Fit(predictor, distributions, embedding, unreached, estimates, [], {"names": 1.0}, nodes)
+
+
+def _extended(usual: Fit, features: Representation, labels: Labels, logits: Array, run: Run) -> Fit:
+    """P(k) is the names' for a class without labels. The others share what is left as the usual fit says."""
+    taught = labels.counts > 0
+    predictor = usual.predictor.then("named", NeighborMean(logits[usual.searched]), "neighbors")
+    spread, others = np.eye(len(taught))[taught], 1.0 * ~taught
+    predictor = (
+        predictor.then("named", Softmax())
+        .then("left", Affine((1 - others[:, None],)), "named")
+        .then("probabilities", Mix(0.0), "probabilities", "left")
+        .then("probabilities", Affine((spread, others)), "probabilities", "named")
+        .then("logits", Log(c.LEAST_TRUST))
+        .then("unreached", Affine((-1.0,)), "unreached")
+        .then("unreached", Below(-0.5), "unreached", "left")  # unless the names speak for it
+    )
+    named = _for_every_row(predictor, ["named"], features, run)[0] * others * ~labels.known[:, None]
+    left = np.maximum(1 - named.sum(axis=1), 0)
+    distributions = left[:, None] * usual.distributions @ spread + named
+
+    # Both the rows that the names claim and those that they miss are in doubt.
+    claimed = float(named.sum() / max(np.sum(~labels.known), 1))
+    before, (low, high), gain = usual.estimates
+    accuracy = (
+        before + _expected_accuracy(distributions, labels) - _expected_accuracy(usual.distributions, labels)
+    )
+    accuracy, doubt = float(np.clip(accuracy, 0, 1)), min(2 * claimed, 1)
+    interval = (1 - doubt) * (np.array([low, high]) + accuracy - before) + doubt * np.array(_guess(accuracy))
+    weights = {name: (1 - claimed) * weight for name, weight in usual.weights.items()}
+    return replace(
+        usual,
+        predictor=predictor,
+        distributions=distributions,
+        unreached=usual.unreached & (left > 0.5),
+        estimates=Estimates(accuracy, tuple(interval.clip(0, 1).tolist()), gain),
+        weights=weights | ({"names": weights["names"] + claimed} if "names" in weights else {}),
+    )
+
+
+def _for_every_row(
+    program: Program, outputs: Sequence[str], features: Representation, run: Run
+) -> list[Array]:
+    _, firsts, places = np.unique(features.distinct, return_index=True, return_inverse=True)
+    found = predict(program, outputs, features.dataset.blocks, firsts, np.float64, run)
+    return [each[places] for each in found]
+
+
+def _expected_accuracy(distributions: Array, labels: Labels) -> float:
+    return float(distributions[~labels.known | labels.known.all()].max(axis=1).mean())
+
+
+def _guess(accuracy: float) -> tuple[float, float]:
+    """The interval of an accuracy that no label has tested."""
+    low, high = expit(logit(np.clip(accuracy, 0.01, 0.95)) + np.array([-1, 1]) * c.NAME_INTERVAL)
+    return min(float(low), accuracy), max(float(high), accuracy)
