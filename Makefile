@@ -9,10 +9,11 @@ CPP_FILES = $(shell find cpp bench/micro -name '*.cpp' -o -name '*.hpp')
 STRICT ?= OFF
 MICRO = OFF
 BUILD = build/package
+EXTRAS = [pretrained]
 settings = -Cbuild-dir=$(BUILD) $(CONFIGURE) \
 	-Ccmake.define.FEWLABEL_LEVELS=$(1) -Ccmake.define.FEWLABEL_STRICT=$(STRICT) \
 	-Ccmake.define.FEWLABEL_MICROBENCHMARKS=$(MICRO) -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
-install = $(BIN)/pip install --quiet --no-build-isolation --editable . $(call settings,$(1))
+install = $(BIN)/pip install --quiet --no-build-isolation --editable '.$(EXTRAS)' $(call settings,$(1))
 
 .PHONY: demo dev test lint format build-micro bench-micro check-install
 .PHONY: sanitize sanitize-threads fuzz test-oldest
@@ -56,13 +57,13 @@ test-oldest: $(VENV)/.build
 	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps --wheel-dir build/oldest . $(call settings,best)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-oldest
 	$(BIN)/uv pip install --python $(VENV)-oldest --resolution lowest-direct --only-binary :all: \
-		--requirements pyproject.toml --group test
+		--requirements pyproject.toml --extra pretrained --group test
 	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --no-deps build/oldest/*.whl
 	OMP_NUM_THREADS=1 $(VENV)-oldest/bin/pytest --numprocesses auto --dist worksteal $(TESTS)
 
 # A sanitized core loads only after its runtime, so it lives in an environment of its own. These need GCC on Linux.
 # $(call sanitized,NAME,SANITIZERS) installs it, and $(call under,NAME) is the Python that can run it.
-sanitized = $(MAKE) dev $(VENV)-$(1)/.test VENV=$(VENV)-$(1) BUILD=build/$(1) \
+sanitized = $(MAKE) dev $(VENV)-$(1)/.test VENV=$(VENV)-$(1) BUILD=build/$(1) EXTRAS= \
 	CONFIGURE='-Ccmake.build-type=None -Ccmake.define.FEWLABEL_SANITIZE=$(2)'
 library = $$($(CXX) -print-file-name=lib$(1).so)
 under = LD_PRELOAD="$(FIRST_LIBRARY) $(call library,$(1)) $(call library,stdc++)" \

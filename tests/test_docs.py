@@ -38,16 +38,25 @@ LEVELS = {
 }
 
 
+def marked(paths):
+    """Those that show the real encoders may download them."""
+    real = [pytest.mark.pretrained]
+    return [
+        pytest.param(path, id=path.name, marks=real * (path.stem in ("encoders", "tickets")))
+        for path in paths
+    ]
+
+
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", marked(filter(examples, PAGES)))
 def test_examples_run(page):
     exec("\n".join(examples(page)), {})
 
 
-@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda script: script.name)
+@pytest.mark.parametrize("script", marked(sorted((ROOT / "examples").glob("*.py"))))
 def test_example_scripts_draw_the_plots_that_their_page_shows(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")

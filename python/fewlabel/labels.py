@@ -41,7 +41,7 @@ class Labels:
         if odd := [value for value in classes if is_blank(value) or _is_marker(value, self.marker)]:
             raise ValueError(f"classes lists {odd[0]!r}, which marks an unlabelled row.")
         merged = _merge_classes(self.classes, read_more_labels(classes, self.classes, None, False).classes)
-        places = np.searchsorted(merged, self.classes) if len(self.classes) else []
+        places = np.searchsorted(merged, self.classes.astype(merged.dtype))
         return Labels(merged, np.r_[places, UNLABELED].astype(np.int32)[self.codes], self.marker)
 
     def only(self, kept: Array) -> "Labels":

@@ -45,11 +45,11 @@ LINK_ALPHA = 0.8  # how far the components are smoothed over a given graph
 
 # ---- Class names; `bench/encoders.py constants` varies these
 NAME_ALPHA, NAME_ROUNDS = 0.5, 5  # of smoothing; and of moving each class's centre to its rows
-NAME_SHARPNESS, NAME_DRIFT = 3, 0.7  # the factor on the scores in that softmax, and the centres' share
+NAME_SHARPNESS, NAME_DRIFT = 2, 0.7  # the factor on the scores in that softmax, and the centres' share
 # Without labels; `bench/encoders.py names` derives the first three.
-NAME_CONFIDENCE = 3.59, -2.85  # the log of the factor on the scores is this line in their clarity
-NAME_CONFIDENCE_SPREAD = 0.4  # its standard error
-NAME_INTERVAL = 1.4  # half the width of the accuracy's interval, in logits
+NAME_CONFIDENCE = 4.68, -1.04, -3.34  # from the scores' figures to the log of the factor on them
+NAME_CONFIDENCE_SPREAD = 0.56  # its standard error
+NAME_INTERVAL = 1.64  # half the width of the accuracy's interval, in logits
 NAME_PRIOR_LABELS = 2  # for each class: as many labels weigh as much as the names, in a new class's share
 
 # ---- Near-copies: the quantile of the unlabelled rows' distances to a label, and the labels' share below it

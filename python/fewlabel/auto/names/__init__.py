@@ -2,7 +2,7 @@
 
 from fewlabel.auto.names._fit import fit_with_names
 from fewlabel.auto.names._phrases import phrases, read_classes
-from fewlabel.auto.names._probabilities import clarity
+from fewlabel.auto.names._probabilities import confidence_figures
 from fewlabel.auto.names._scores import score_names
 
-__all__ = ["clarity", "fit_with_names", "phrases", "read_classes", "score_names"]
+__all__ = ["confidence_figures", "fit_with_names", "phrases", "read_classes", "score_names"]

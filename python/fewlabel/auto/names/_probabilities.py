@@ -11,15 +11,15 @@ _SAMPLE, _OFFSET_STEPS = 5000, 10
 _FACTORS = np.linspace(-3, 1, 41)  # logarithms
 
 
-def clarity(scores: Array) -> float:
-    """How well the rows fall into one group for each name."""
-    return float(softmax(2 * scores, axis=1).max(axis=1).mean())
+def confidence_figures(scores: Array) -> Array:
+    """How well the rows fall into one group for each name; how well they would by chance; and 1."""
+    return np.array([softmax(2 * scores[:_SAMPLE], axis=1).max(axis=1).mean(), 1 / scores.shape[1], 1])
 
 
 def name_logits(scores: Array, labeled: Array, codes: Array, rows: Array, shares: Array | None) -> Array:
     """For each node. `labeled` and `rows` are the nodes of the labels and the other rows, in random order."""
     rows, labeled, codes = rows[:_SAMPLE], labeled[:_SAMPLE], codes[:_SAMPLE]
-    logits = scores * np.exp(np.polyval(c.NAME_CONFIDENCE, clarity(scores[:_SAMPLE])))
+    logits = scores * np.exp(confidence_figures(scores) @ c.NAME_CONFIDENCE)
     taught, places = np.unique(codes, return_inverse=True)
     if len(taught) > 1:  # the likeliest temperature, among the classes that have labels
         among, own = logits[labeled][:, taught], (np.arange(len(codes)), places)

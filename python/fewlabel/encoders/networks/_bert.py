@@ -59,7 +59,7 @@ def _pooled_tokens(checkpoint: Checkpoint) -> slice:
         raise ValueError(f"it has a further module, {min(others)}")
     pooling = checkpoint.read("1_Pooling/config.json")
     flagged = [
-        mode[1] for key in pooling if (mode := re.match("pooling_mode_([a-z]+)", key)) and pooling[key]
+        found[1] for key in pooling if (found := re.match("pooling_mode_([a-z]+)", key)) and pooling[key]
     ]
     mode = pooling.get("pooling_mode") or " and ".join(flagged) or "mean"
     if mode not in ("mean", "cls"):
