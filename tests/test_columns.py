@@ -60,11 +60,11 @@ def test_plain_floats_are_passed_on_without_a_copy(dtype):
     array = RANDOM.normal(size=(ROWS, 4)).astype(dtype)
     frame = pd.DataFrame(array, copy=False)
     columns = Schema.fit(frame)
-    numbers, flags, words = columns.blocks(frame)
+    numbers, flags, words, vectors = columns.blocks(frame)
     assert columns.readings == dict.fromkeys(range(4), "number")
     assert_array_equal(numbers, array, strict=True)
     assert np.shares_memory(numbers, array)
-    assert flags.shape == words.shape == (ROWS, 0)
+    assert flags.shape == words.shape == vectors.shape == (ROWS, 0)
 
 
 def test_a_mixed_table_says_how_each_column_was_read():
@@ -426,7 +426,7 @@ def test_bad_new_rows_name_the_cause(change, message):
         (pd.DataFrame({"x": [1j, 2j]}), "'x' holds complex"),
         (pd.DataFrame({"x": []}), "0 rows"),
         (pd.DataFrame({"x": [1, 1]}), "no column to learn from. 'x' was set aside: constant"),
-        (pd.DataFrame({"x": [[0.5, 1.5], [2.5, 1.5]]}), "lists of numbers"),
+        (pd.DataFrame({"x": [[0.5, 1.5], [2.5]]}), "no vectors of one length"),
         (pd.DataFrame([[1, 2]], columns=["x", "x"]), "share a name: 'x'"),
     ],
 )

@@ -25,6 +25,7 @@ from fewlabel.cli import main
 from fewlabel.columns import STREAM, TEXT, Schema, rows_as_frame
 from fewlabel.tables import Reading, Records, RowReader, read_table
 from fewlabel.workflows._features import FeatureColumns
+from fewlabel.workflows._options import Options
 
 ROWS = 48
 EUROPEAN = str.maketrans(",.", ".,")
@@ -125,7 +126,7 @@ COLUMNS = {
 
 
 def from_file(path):
-    return FeatureColumns.to_learn(Records.of(read_table(path, ["x"], Reading())), [], None).frame
+    return FeatureColumns.to_learn(Records.of(read_table(path, ["x"], Reading())), [], Options()).frame
 
 
 def delimited(columns, **dialect):

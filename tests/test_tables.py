@@ -21,6 +21,7 @@ from fewlabel.columns._numbers import read_amount
 from fewlabel.tables import Reading, Records, _csv, _table, read_table, unique_names
 from fewlabel.tables._splitter import Splitter
 from fewlabel.workflows._features import FeatureColumns
+from fewlabel.workflows._options import Options
 from fewlabel.workflows._target import read_classes, read_target
 from trees import ELM, NAMES, Y, as_text, edited, european, rows
 
@@ -35,7 +36,7 @@ def read(tmp_path):
         records = Records.of(read_table(tmp_path / name, [target], Reading(**reading)))
         column = records.table.find(target)
         labels = read_target(records, column, unlabeled)
-        features = FeatureColumns.to_learn(records, [column], reading.get("decimal_mark"))
+        features = FeatureColumns.to_learn(records, [column], Options(reading=Reading(**reading)))
         frame, values = features.frame, {}
         for cells in frame.columns:
             found = read_column(cells, frame)

@@ -20,7 +20,7 @@ from fewlabel.columns import Schema
 from fewlabel.columns import as_text as cells_as_text
 from fewlabel.tables import Reading, Records, read_table
 from fewlabel.workflows._features import FeatureColumns
-from fewlabel.workflows._options import TableOptions
+from fewlabel.workflows._options import Options, TableOptions
 from fewlabel.workflows._output import Output
 from trees import as_text, european, rows
 
@@ -31,7 +31,7 @@ def copy(source, name, result=0.5, **reading):
     """Writes the file again with one more column, and gives the new path and the features."""
     records = Records.of(read_table(source, ["kind"], Reading(**reading)))
     features, target = (
-        FeatureColumns.to_learn(records, ["kind"], reading.get("decimal_mark")),
+        FeatureColumns.to_learn(records, ["kind"], Options(reading=Reading(**reading))),
         source.with_name(name),
     )
     with suppress(ValueError):  # there may be nothing to learn from

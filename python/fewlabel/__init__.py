@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from fewlabel import datasets, graph, model_selection
+    from fewlabel import datasets, encoders, graph, model_selection
     from fewlabel._utils import CPU_LEVEL
     from fewlabel.auto import AutoClassifier
     from fewlabel.lapsvm import LapSVM, MarkovLapSVM
@@ -40,6 +40,7 @@ __all__ = [
     "SelfTraining",
     "SparseSimplexALM",
     "datasets",
+    "encoders",
     "evaluate_stream",
     "graph",
     "load",

@@ -36,8 +36,10 @@ class Labels:
         """Of each class's labels."""
         return np.bincount(self.codes[self.known], minlength=len(self.classes))
 
-    def including(self, classes: list[Any]) -> "Labels":
+    def including(self, classes: Iterable[Any]) -> "Labels":
         """With these classes too, though no row may have them."""
+        if not (classes := list(classes)):
+            return self
         if odd := [value for value in classes if is_blank(value) or _is_marker(value, self.marker)]:
             raise ValueError(f"classes lists {odd[0]!r}, which marks an unlabelled row.")
         merged = _merge_classes(self.classes, read_more_labels(classes, self.classes, None, False).classes)

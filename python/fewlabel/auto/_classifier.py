@@ -31,11 +31,10 @@ from fewlabel._utils import (
     single_threaded_blas,
 )
 from fewlabel.auto._explanation import Explainer, telling_words
-from fewlabel.auto._fit import fit
 from fewlabel.auto._predictor import predict
 from fewlabel.auto._stopping import expected_gain
-from fewlabel.auto._task import Task
-from fewlabel.auto.features import Dataset, Representation, distinct_rows, read_blocks
+from fewlabel.auto.features import Dataset, Representation, as_frame, distinct_rows, read_blocks
+from fewlabel.auto.names import fit_with_names, phrases, read_classes, require_labels_or_names
 from fewlabel.labels import Labels, read_labels, require_entry_per_row
 from fewlabel.verification import Check, draw_check, expected_totals, moments
 
@@ -45,10 +44,19 @@ class AutoClassifier(FewLabelClassifier):
 
     Linear, kernel, tree, Gaussian-process, cluster and graph learners are weighted by how well each predicts
     labels that it has not seen, allowing for labels that are wrong or are no random sample. `X` is an array,
-    a sparse matrix, or a raw data frame with numbers, categories, dates, text and missing values.
+    a sparse matrix, or a raw data frame with numbers, categories, dates, text, pictures' paths, vectors and
+    missing values.
 
     Parameters
     ----------
+    classes : None, list, or dict of descriptions
+        Classes that `y` may lack. With free text and an encoder their names are enough, so `y` may be all
+        blank. A dict gives each a line that says what it means.
+    encoder : "auto", None, str, path or object
+        What turns free text and pictures into vectors. "auto" chooses pretrained models, and downloads them
+        once; if the extra `pretrained` or the download is lacking, it warns and counts words, as None does.
+        Or a model's name or folder, an encoder of `fewlabel.encoders`, or any object with `encode` or
+        `transform`.
     class_prior : None, "estimate", "uniform", array or mapping
         The classes' shares among the unlabelled rows, if you know them. An array follows `classes_`.
         "estimate" takes them from the labels alone. By default they are inferred from the rows.
@@ -88,7 +96,7 @@ class AutoClassifier(FewLabelClassifier):
         Each member's share of the vote.
     unreached_ : array of shape (rows,)
         True where no label speaks for the row: it may be of a class without labels, blank, junk or far from
-        all others. Its probabilities fall back towards the classes' shares.
+        all others. Its probabilities fall back towards the classes' shares. Also where its picture is broken.
     embedding_ : array of shape (rows, at most 100)
         The rows in a space where those of one class lie close together.
     columns_ : dict or None
@@ -100,25 +108,29 @@ class AutoClassifier(FewLabelClassifier):
     def __init__(
         self,
         *,
+        classes: Any = None,
+        encoder: Any = "auto",
         class_prior: Any = None,
         unlabeled: Any = "auto",
         random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
+        self.classes = classes
+        self.encoder = encoder
         self.class_prior = class_prior
         self.unlabeled = unlabeled
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Table, y: Any, *, adjacency: Table = None) -> Self:
+    def fit(self, X: Table, y: Any = None, *, adjacency: Table = None) -> Self:
         """Label every row of `X` from the rows that `y` labels.
 
         `adjacency` is an optional square matrix of non-negative weights that link rows, as citations do.
         """
         with single_threaded_blas():
-            return self._fit(Dataset.read(X, adjacency), y, draw_seed(self.random_state), None)
+            return self._fit(self._read(X, adjacency), y, draw_seed(self.random_state), None)
 
     @all_or_nothing
     def update(self, y: Any) -> Self:
@@ -142,11 +154,11 @@ class AutoClassifier(FewLabelClassifier):
         return self._features
 
     def _fit(self, dataset: Dataset, y: Any, seed: int, features: Representation | None) -> Self:
-        labels = self._read_labels(dataset, y)
-        try:
-            labels.require_two_classes()
-        except ValueError as error:
-            raise ValueError(f"{error} AutoClassifier().suggest(n, X) names rows to start with.") from None
+        descriptions = read_classes(self.classes)
+        given = self._read_labels(dataset, [None] * len(dataset) if y is None and descriptions else y)
+        labels = given.including(descriptions)
+        names = phrases(labels.classes.tolist(), descriptions)
+        require_labels_or_names(given, labels, names, dataset)
         require_room_for_scores(len(dataset), len(labels.classes))
         class_prior, plan = (
             resolve_prior(self.class_prior, labels),
@@ -156,7 +168,7 @@ class AutoClassifier(FewLabelClassifier):
         with running(self.n_jobs, self.verbose) as run:
             if features is None or (features.plan, features.dataset.schema) != (plan, used.schema):
                 features = Representation.of(used, plan, run).linked(run)
-            result = fit(Task.of(features, labels, class_prior, run))
+            result = fit_with_names(features, labels, names, class_prior, run)
 
         self._record_input(dataset.header, labels)
         self._dataset, self._features = dataset, features
@@ -169,8 +181,10 @@ class AutoClassifier(FewLabelClassifier):
         kept = np.take_along_axis(result.distributions, labels.codes[:, None], axis=1)[:, 0]
         self.label_noise_ = np.where(labels.known, np.maximum(1 - kept, 0), np.nan)
         self.estimated_accuracy_, self.accuracy_interval_, self.gain_ = result.estimates
-        self.noise_rate_, self.weights_ = float(np.nanmean(self.label_noise_)), result.weights
-        self.unreached_, self.embedding_, self.cautions_ = result.unreached, result.embedding, result.cautions
+        self.noise_rate_ = float(np.nanmean(self.label_noise_)) if labels.known.any() else 0.0
+        self.weights_ = result.weights
+        self.unreached_ = result.unreached | dataset.broken
+        self.embedding_, self.cautions_ = result.embedding, result.cautions
         words = telling_words(used, features.order, result.distributions)
         self.class_words_ = {
             name: own for name, own in zip(labels.classes.tolist(), words, strict=False) if own
@@ -184,7 +198,10 @@ class AutoClassifier(FewLabelClassifier):
         With `return_unreached`, also whether no label speaks for each row, as `unreached_` says in training.
         """
         check_is_fitted(self)
-        X = self._match_columns(X) if self._schema is None else X
+        if self._schema is None:
+            X = self._match_columns(X)
+        else:
+            X = replace(as_frame(X, self._schema), n_jobs=self.n_jobs, verbose=self.verbose)
         blocks = read_blocks(X, self._schema, self._as_words)
         if self._schema is None:
             validate_data(self, X, reset=False, skip_check_array=True)
@@ -196,6 +213,7 @@ class AutoClassifier(FewLabelClassifier):
                     self._predictor, ["probabilities", "unreached"], blocks, firsts, np.float64, run
                 )
             found = [each[distinct] for each in found]
+            found[1] |= self._schema is not None and X.broken
         return tuple(found) if return_unreached else found[0]
 
     def label_issues(self) -> pd.DataFrame:
@@ -259,7 +277,7 @@ class AutoClassifier(FewLabelClassifier):
                     raise ValueError(
                         "find needs a fitted model: call fit(X, y), then suggest(n, find=...) without X."
                     )
-                return self._suggest_first(n, Dataset.read(X), y, among)
+                return self._suggest_first(n, self._read(X), y, among)
             check_is_fitted(
                 self, msg="Fit this %(name)s first, or before there are labels use suggest(n, X)."
             )
@@ -329,6 +347,9 @@ class AutoClassifier(FewLabelClassifier):
         if self.columns_:
             lines += ["Columns:", *(f"  {name}: {reading}" for name, reading in self.columns_.items())]
         return "\n".join(lines)
+
+    def _read(self, X: Table, adjacency: Table = None) -> Dataset:
+        return Dataset.read(X, adjacency, self.encoder, n_jobs=self.n_jobs, verbose=self.verbose)
 
     def _read_labels(self, dataset: Dataset, y: Any) -> Labels:
         labels = read_labels(in_row_order(dataset.index, y), self.unlabeled)

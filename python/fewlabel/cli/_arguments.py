@@ -70,7 +70,7 @@ def _add(parser: argparse._ActionsContainer, usage: str, help: str, **more: Any)
     name, _, value = usage.partition(" ")
     if name.isupper():
         name, value = name.lower(), name
-    kind = _path if value in ("FILE", "TABLE", "MODEL") else str
+    kind = _path if value in ("FILE", "FOLDER", "TABLE", "MODEL") else str
     parser.add_argument(name, help=help, **({"metavar": value, "type": kind} if value else _FLAG) | more)
 
 
@@ -82,7 +82,8 @@ def _add_label(add_parser: _AddParser) -> None:
         description="Copies TABLE to FILE with five more columns: COLUMN_predicted, COLUMN_confidence, "
         "COLUMN_suspect (the given label looks wrong), COLUMN_next (1 for the row best labelled next) and "
         "COLUMN_unreached (no label speaks for the row). Fill in the next rows' labels in FILE, "
-        "and run the command on it for a better result.",
+        "and run the command on it for a better result. TABLE may be a folder of pictures, in which "
+        "sub-folders name the classes and loose files are unlabelled.",
         epilog="example: fewlabel label wines.xlsx --target kind --output labelled.xlsx --report report.html",
     )
     _add(parser, *_TARGET, required=True)
@@ -92,6 +93,9 @@ def _add_label(add_parser: _AddParser) -> None:
     _add(parser, "--next N", "rows to name for labelling (default: 20)", type=_integer(1), default=20)
     _add(parser, "--check N", "mark a random sample of N rows, for fewlabel verify", type=_integer(1))
     _add(parser, "--scheduler ADDRESS", "a Dask scheduler, whose workers label a folder of Parquet files")
+    classes = "as a,b,c, or one as 'a: what it means' (repeatable); with text, no label is then needed"
+    _add(parser, "--classes NAMES", classes, action="append", default=[])
+    _add_encoder_options(parser, "auto; none for another --method")
     _add_learning_options(parser, "label")
 
 
@@ -128,6 +132,7 @@ def _add_predict(add_parser: _AddParser) -> None:
     )
     _add(parser, "MODEL", "a file written by --model")
     _add_table_options(parser)
+    _add_encoder_options(parser)
 
 
 def _add_stream(add_parser: _AddParser) -> None:
@@ -148,6 +153,7 @@ def _add_stream(add_parser: _AddParser) -> None:
     _add(parser, "--half-life ROWS", "forget, for a stream that drifts (default: never)", type=_integer(1))
     _add(parser, "--json", "print each result, and the summary, as JSON")
     _add_text_options(parser.add_argument_group("reading"))
+    _add_encoder_options(parser, "that of FILE, or else none")
     _add_learning_options(parser, "stream", "that of FILE, or else codebook")
     parser.set_defaults(method=None)
 
@@ -189,6 +195,16 @@ def _add_text_options(group: argparse._ActionsContainer) -> None:
     _add(group, "--no-header", "the first row is data; name columns by number, from 1")
     _add(group, "--decimal MARK", "'.' or ',', where the numbers do not show it", choices=[".", ","])
     _add(group, "--encoding NAME", "of text files (default: detected; else utf-8)", type=_encoding)
+
+
+def _add_encoder_options(parser: argparse.ArgumentParser, usual: str = "") -> None:
+    group = parser.add_argument_group("text and pictures")
+    if usual:
+        _add(
+            group, "--encoder NAME", f"auto, none, or a pretrained model's name or folder (default: {usual})"
+        )
+    others = "where pictures may lie, besides the table's folder (repeatable)"
+    _add(group, "--pictures FOLDER", others, action="append", default=[])
 
 
 def _add_learning_options(parser: argparse.ArgumentParser, command: str, usual: str = "auto") -> None:

@@ -78,9 +78,9 @@ class Cells:
     def lists(self) -> Lists | None:
         """If the cells are lists of floats."""
         has_objects = isinstance(self.stored, pd.Series) and self.stored.dtype == object
-        if has_objects and (found := Lists.of_objects(self.stored)) is not None:
+        if has_objects and (found := Lists.of_objects(self.stored, MISSING)) is not None:
             return found
-        return None if self.typed else Lists.of_arrow(self.arrow)
+        return None if self.typed else Lists.of_arrow(self.arrow, MISSING)
 
     @cached_property
     def text(self) -> Arrow:
@@ -91,15 +91,9 @@ class Cells:
     @cached_property
     def filled(self) -> Array:
         """Whether each cell holds anything."""
-        if self.lists is not None and (self.lists.lengths.all() or not self._is_written):
-            return self.lists.lengths > 0
+        if self.lists is not None:
+            return self.lists.filled
         return ~np.isnan(self.typed[1]) if self.typed else ~among(self.text, MISSING)
-
-    @property
-    def _is_written(self) -> bool:
-        if isinstance(self.stored, pd.Series):
-            return bool(pd.api.types.infer_dtype(self.stored) == "string")
-        return bool(self.arrow.type == TEXT)
 
     @cached_property
     def written(self) -> Arrow:

@@ -31,7 +31,8 @@ class Source:
     piecemeal: bool = False  # whether this is a batch of a stream, which must not sway how a row is read
     largest: float = math.inf  # numbers from this size on count as infinite
     place: Callable[[int], str] = "position {}".format  # of a row, for a message
-    folders: tuple[Path, ...] = ()  # in which pictures must lie, if any; relative paths start from the first
+    base: Path = Path()  # from which a picture's relative path starts; or else from one of the `folders`
+    folders: tuple[Path, ...] = ()  # in which pictures must lie, if any are named
 
 
 @dataclass

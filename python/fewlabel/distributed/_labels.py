@@ -1,5 +1,6 @@
 """A label column in partitions. What "unlabelled" means is settled once, from its values' counts."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -18,10 +19,13 @@ from fewlabel.labels import (
 )
 
 
-def read_labeled(y: Any, unlabeled: Any, rows: int) -> tuple[Array, Labels]:
-    """The labelled rows' positions, and their labels. `y` may be partitioned in any way, or be in memory."""
+def read_labeled(y: Any, unlabeled: Any, rows: int, named: Iterable[Any] = ()) -> tuple[Array, Labels]:
+    """The labelled rows' positions, and their labels. `y` may be partitioned in any way, or be in memory.
+
+    The `named` classes need no label.
+    """
     if not is_lazy(y):
-        labels = read_labels(y, unlabeled)
+        labels = read_labels(y, unlabeled).including(named)
         require_entry_per_row(labels.codes, rows)
         labels.require_two_classes()
         return np.flatnonzero(labels.known), replace(labels, codes=labels.codes[labels.known])
@@ -31,7 +35,7 @@ def read_labeled(y: Any, unlabeled: Any, rows: int) -> tuple[Array, Labels]:
     sizes = [int(own.sum()) for own in counts]
     require_entry_per_row(np.broadcast_to(0, sum(sizes)), rows)
     values = stack_rows([values for values in distinct if len(values)])
-    labels = read_labels(values, unlabeled, counts=np.concatenate(counts))
+    labels = read_labels(values, unlabeled, counts=np.concatenate(counts)).including(named)
     labels.require_two_classes()
     firsts = (np.cumsum(sizes) - sizes).tolist()
     found = gather(each(_find_labels, blocks, firsts, classes=labels.classes, marker=labels.marker))

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._utils import Array, Table, as_pandas, check_writable, in_row_order, is_auto, replacing
+from fewlabel.columns import Source
 from fewlabel.labels import read_more_labels
 from fewlabel.report import _charts, _map, _text
 from fewlabel.report._excerpt import Excerpt
@@ -29,10 +30,11 @@ def write_report(
     title: str,
     row_names: Sequence[Any] | None = None,
     next_rows: Array | None = None,
+    source: Source | None = None,
 ) -> None:
     """Write one HTML page on a fit. It needs no network and holds no script.
 
-    The page quotes cells of the rows that it lists, so share it only with those who may see the table.
+    The page shows cells and pictures of the rows that it lists, so share it as you would the table.
 
     Parameters
     ----------
@@ -49,6 +51,8 @@ def write_report(
         What to call each row, such as "line 12". By default "row" and its entry in the frame's index.
     next_rows : array or None
         The positions of the rows to label next, best first. By default the model suggests them.
+    source : fewlabel.columns.Source or None
+        For the command line: the folders in which pictures may be opened.
     """
     path = Path(path)
     check_writable(path)
@@ -61,6 +65,7 @@ def write_report(
         bare = sp.issparse(frame)
         frame = pd.DataFrame(index=range(frame.shape[0])) if bare else pd.DataFrame(frame, copy=False)
     labels = read_more_labels(y, model.classes_, model.unlabeled_, is_auto(model.unlabeled))
+    labels = labels.including(model.classes_.tolist()) if model.classes is not None else labels
     names = frame.index if row_names is None else pd.Index(row_names, dtype=object, tupleize_cols=False)
     rows = len(model.transduction_)
     for what, length in [("frame", len(frame)), ("y", len(labels.codes)), ("row_names", len(names))]:
@@ -84,7 +89,7 @@ def write_report(
         "page.html",
         found=found,
         model=model,
-        excerpt=Excerpt.choose(frame, readings, importances),
+        excerpt=Excerpt.choose(frame, readings, importances, source),
         row_name=lambda row: ("row " if row_names is None else "") + _text.name(names[row], 32),
         target=target,
         title=title,

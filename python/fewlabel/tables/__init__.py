@@ -24,6 +24,7 @@ from fewlabel.tables._parquet import (
     with_columns,
     write_batches,
 )
+from fewlabel.tables._pictures import read_picture_folder
 from fewlabel.tables._records import Records
 from fewlabel.tables._results import (
     CHECK,
@@ -68,6 +69,7 @@ __all__ = [
     "own_columns",
     "read_batches",
     "read_exactly",
+    "read_picture_folder",
     "read_table",
     "result_columns",
     "split_lists",

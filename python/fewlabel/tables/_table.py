@@ -66,6 +66,7 @@ class Table:
     short: Sequence[int] | Array = ()  # the lines with too few fields
     hidden: Sequence[int] | Array = ()  # those that a sheet hides
     layout: Sequence[int] | Array = ()  # those that are known to be no data
+    base: Path | None = None  # from which the paths of pictures start, if not from its own folder
 
     @cached_property
     def names(self) -> list[str]:

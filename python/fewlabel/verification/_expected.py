@@ -21,7 +21,7 @@ def expected_totals(sums: Array, variances: Array, rows: int, labels: int, class
     `sums` and `variances` are their `moments`. The 90% range is that of a calibrated model whose class shares
     rest on so many random `labels`, plus the luck of the rows.
     """
-    margin = score_margin(variances * (1 + rows / labels), 0, 0.9)
+    margin = score_margin(variances * (1 + rows / max(labels, 1)), 0, 0.9)
     low, high = np.floor(np.maximum(sums - margin, 0)), np.ceil(np.minimum(sums + margin, rows))
     return pd.DataFrame(
         {"expected": sums, "expected_low": low, "expected_high": high}, pd.Index(classes, name="class")

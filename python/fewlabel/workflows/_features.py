@@ -1,13 +1,15 @@
 """A file's records as the frame that a model reads, and what there is to tell about the reading."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
 
 from fewlabel.columns import MISSING, SET_ASIDE, Frame, Source, among, read_numbers, shown_mark
+from fewlabel.encoders import describe_faults
 from fewlabel.tables import Records, is_nameless, result_columns
+from fewlabel.workflows._options import Options
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class FeatureColumns:
     set_aside: dict[str, str]  # a phrase for each column that is not in the frame
 
     @classmethod
-    def to_learn(cls, records: Records, skipped: Collection[str], mark: str | None) -> "FeatureColumns":
+    def to_learn(cls, records: Records, skipped: Collection[str], options: Options) -> "FeatureColumns":
         """Every column but the `skipped`, earlier results, and those that have no name."""
         table, names, set_aside = records.table, [], {}
         results = result_columns(table.names)
@@ -32,13 +34,17 @@ class FeatureColumns:
                 set_aside[name] = f"{SET_ASIDE}: no name"
         if not names:
             raise ValueError(f"{table.path} has no column left to learn from.")
-        return cls(records, frame_of(records, mark, names), set_aside)
+        return cls(records, frame_of(records, options, names), set_aside)
 
     def notes(self) -> list[str]:
         """Once a model has read the frame: the cells that it could not."""
         notes = []
         for cells in self.frame.visited:
-            if len(bad := cells.unreadable[~self.records.short[cells.unreadable]]):
+            if cells.faults:
+                notes.append(f"In column {cells.name!r}, {describe_faults(cells.faults)}")
+                if 1 < len(cells.unreadable) == np.count_nonzero(cells.filled):
+                    raise ValueError(notes[-1])
+            elif len(bad := cells.unreadable[~self.records.short[cells.unreadable]]):
                 example = f"{cells.text[bad[0]].as_py()[:40]!r} in {self.records.place(bad[0])}"
                 if len(bad) > 1 and len(bad) == np.count_nonzero(~among(cells.text, MISSING)):
                     raise ValueError(f"Column {cells.name!r} takes {cells.expected}, but has {example}.")
@@ -54,7 +60,7 @@ class FeatureColumns:
         return self.frame.source.mark or (shown.pop() if agreed else ".")
 
 
-def frame_of(records: Records, mark: str | None, names: list[str] | dict[str, str] | None = None) -> Frame:
+def frame_of(records: Records, options: Options, names: list[str] | dict[str, str] | None = None) -> Frame:
     """Of these columns, or of all. A dict maps each name in the frame to that in the file."""
     table = records.table
     names = names if isinstance(names, dict) else {name: name for name in names or table.names}
@@ -70,5 +76,16 @@ def frame_of(records: Records, mark: str | None, names: list[str] | dict[str, st
         columns |= {name: pc.if_else(shifted, None, columns[name]) for name in numeric}
     # Points between thousands come from the same places as semicolons between fields.
     doubtful = ".," if table.dialect and table.dialect.delimiter == ";" else ","
-    source = Source(False, mark, ".", doubtful, place=lambda row: f"{table.path}, {records.place(row)}")
-    return Frame.of_columns(columns, len(records), source)
+    folder = table.path if table.path.is_dir() else table.path.parent
+    source = Source(
+        False,
+        options.reading.decimal_mark,
+        ".",
+        doubtful,
+        place=lambda row: f"{table.path}, {records.place(row)}",
+        base=table.base or folder,
+        folders=(folder, *options.pictures),
+    )
+    return replace(
+        Frame.of_columns(columns, len(records), source), n_jobs=options.jobs, verbose=options.verbose
+    )

@@ -14,13 +14,14 @@ from sklearn.pipeline import make_pipeline
 
 from fewlabel._stats import choose_rows, list_label_issues, margin_doubt
 from fewlabel._utils import Array, replacing, single_threaded_blas
-from fewlabel.auto import AutoClassifier
+from fewlabel.auto import AutoClassifier, TooFewLabels
 from fewlabel.columns import TEXT, Arrow, ColumnEncoder, Frame, as_text
+from fewlabel.encoders import Choice, ImageEncoder
 from fewlabel.lapsvm import MarkovLapSVM
 from fewlabel.particles import ParticleCompetition
 from fewlabel.prototypes import BatchCodebook
 from fewlabel.report import write_report
-from fewlabel.tables import CHECK, RESULTS, Records, read_table, split_lists
+from fewlabel.tables import CHECK, RESULTS, Records, Table, read_picture_folder, read_table, split_lists
 from fewlabel.workflows import _check
 from fewlabel.workflows._features import FeatureColumns
 from fewlabel.workflows._guard import check_paths
@@ -28,16 +29,24 @@ from fewlabel.workflows._options import LabelOptions
 from fewlabel.workflows._outcome import Outcome
 from fewlabel.workflows._output import Output, class_cells, column_readings
 from fewlabel.workflows._predictions import Advice, Predictions
-from fewlabel.workflows._target import Target, read_target, with_target
+from fewlabel.workflows._target import Target, class_parameter, read_target, with_target
 
 _CHECK_LABELS = (AutoClassifier, ParticleCompetition, MarkovLapSVM, BatchCodebook)
 _COMPONENTS = 50  # of sparse features, in which the rows to label next are spread out
 
 
 def label(options: LabelOptions) -> Outcome:
-    """Label every row of a file, or of a folder of Parquet files."""
+    """Label every row of a file, of a folder of pictures, or of a folder of Parquet files."""
+    if options.classes and options.estimator not in (None, AutoClassifier):
+        raise ValueError("--classes needs --method auto. Leave out one of the two.")
     if options.scheduler is None and not options.table.is_dir():
         return _label_file(options)
+    if options.scheduler is None and (
+        table := read_picture_folder(options.table, options.target.strip(), options.output.parent)
+    ):
+        if (choice := Choice.of(options.encoder or "auto")) is None:
+            raise ValueError(f"{options.table} holds pictures, which cannot be read without an encoder.")
+        return _label_file(replace(options, encoder=choice.fit(ImageEncoder, [])), table)
     if options.estimator not in (None, AutoClassifier, BatchCodebook) or options.report or options.check:
         raise ValueError(
             "--report, --check and a --method other than auto or codebook are for a single file."
@@ -50,17 +59,18 @@ def label(options: LabelOptions) -> Outcome:
     return label_folder(options)
 
 
-def _label_file(options: LabelOptions) -> Outcome:
+def _label_file(options: LabelOptions, table: Table | None = None) -> Outcome:
     written = {"output": options.output, "report": options.report, "model": options.model}
     check_paths({"table": options.table}, written, options.overwrite)
     learner = options.make_learner(AutoClassifier)
     if options.report and not isinstance(learner, AutoClassifier):
         raise ValueError("--report needs the estimates of --method auto. Leave out one of the two.")
-    table, name = with_target(read_table(options.table, [options.target], options.reading), options.target)
+    table = table or read_table(options.table, [options.target], options.reading)
+    table, name = with_target(table, options.target)
     records = Records.of(table)
-    target = read_target(records, name, options.unlabeled)
+    target = read_target(records, name, options.unlabeled, options.classes)
     ignored = map(table.find, split_lists(options.ignore, table.names))
-    features = FeatureColumns.to_learn(records, {name, *ignored}, options.reading.decimal_mark)
+    features = FeatureColumns.to_learn(records, {name, *ignored}, options)
     if options.check and target.labeled == len(records):
         raise ValueError(f"Every row of column {name!r} has a label, so --check has no prediction to check.")
     output = Output.plan(records, options, name, RESULTS + CHECK * bool(options.check and target.classes[1:]))
@@ -70,10 +80,18 @@ def _label_file(options: LabelOptions) -> Outcome:
     if len(target.classes) < 2:
         return _ask_for_labels(options, output, features, target, notes)
 
-    model, advice = _fit(learner, features.frame, target, options, ~records.hidden)
+    try:
+        model, advice = _fit(learner, features.frame, target, options, ~records.hidden)
+    except TooFewLabels:
+        notes.append(
+            "To start from --classes alone takes free text, an encoder, and names that mean something."
+        )
+        return _ask_for_labels(
+            options, replace(output, names=output.names[: len(RESULTS)]), features, target, notes
+        )
     codes = pd.Index(learner.classes_).get_indexer(learner.transduction_)
     predictions = Predictions.of(target.codes, learner.label_distributions_, codes)
-    unreached = getattr(learner, "unreached_", np.zeros(len(records), bool))
+    unreached = getattr(learner, "unreached_", features.frame.broken)
     results = *predictions.columns(_typed_classes(output, target)), *advice.columns(rows), pa.array(unreached)
     check = _check.draw(predictions, target.classes, options)
     results += _check.columns(check, rows) if check else ()
@@ -83,7 +101,7 @@ def _label_file(options: LabelOptions) -> Outcome:
         names, frame = [f"row {place.row}" for place in output.places(rows)], features.frame.to_pandas()
         with replacing(options.report, output.sources) as scratch:
             report = partial(write_report, scratch, learner, frame, target.y, title=options.table.name)
-            report(target=name, row_names=names, next_rows=advice.upcoming)
+            report(target=name, row_names=names, next_rows=advice.upcoming, source=features.frame.source)
     if target.labeled == len(records):
         notes.append("No row was unlabelled. If one of the classes means 'unknown', pass it as --unlabeled.")
     return output.outcome(
@@ -107,14 +125,15 @@ def _ask_for_labels(
 ) -> Outcome:
     """With fewer than two classes, there are only the rows to label next."""
     size, name, y = len(output.records), output.subject, target.y if target.labeled else None
+    only = target.classes[target.codes.max()] if target.labeled else None
     if target.labeled == size:
-        raise ValueError(f"Every row of column {name!r} is {target.classes[0]!r}. Blank the unknown ones.")
+        raise ValueError(f"Every row of column {name!r} is {only!r}. Blank the unknown ones.")
     learner = replace(options, estimator=None).make_learner(AutoClassifier)
     upcoming = learner.suggest(options.next, features.frame, y, among=~output.records.hidden)
     blanks = (pa.nulls(size, kind) for kind in (TEXT, pa.float64(), pa.bool_()))
     _, ranks = Advice(upcoming[:0], upcoming).columns(np.arange(size))
     notes += output.write(features, *blanks, ranks, pa.nulls(size, pa.bool_()), classes=target.classes)
-    found = f"only one class, {target.classes[0]!r}" if target.labeled else "no label yet"
+    found = f"only one class, {only!r}" if target.labeled else "no label yet"
     notes.append(f"Column {name!r} has {found}, so nothing was predicted: that takes two classes.")
     if options.report or options.model:
         notes.append("For the same reason, no report or model was written.")
@@ -129,10 +148,11 @@ def _fit(
 ) -> tuple[Any, Advice]:
     """Fit the learner. The model that is returned takes the raw frame."""
     if isinstance(learner, AutoClassifier):
+        learner.set_params(classes=class_parameter(target.classes, options.classes))
         suspects = learner.fit(frame, target.y).label_issues()["row"].to_numpy()
         return learner, Advice(suspects, learner.suggest(options.next, among=visible))
 
-    encoder = ColumnEncoder()
+    encoder = ColumnEncoder(options.encoder)
     points = encoder.fit_transform(frame, target.codes)
     try:
         learner.fit(points, target.y)

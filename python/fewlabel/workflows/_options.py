@@ -14,6 +14,8 @@ class Options:
     ignore: Sequence[str] = ()
     unlabeled: list[str] | None = None  # the markers besides blanks, or None to work them out
     estimator: type | None = None  # None for the workflow's default
+    encoder: Any = None  # None for the estimator's default
+    pictures: Sequence[Path] = ()
     seed: int = 0
     jobs: int | None = None
     verbose: bool = False
@@ -23,7 +25,8 @@ class Options:
         if self.jobs == 0:
             raise ValueError("--jobs must not be 0.")
         learner = (self.estimator or default)(unlabeled=None)
-        shared = {"random_state": self.seed, "n_jobs": self.jobs, "verbose": self.verbose}
+        shared: dict[str, Any] = {"random_state": self.seed, "n_jobs": self.jobs, "verbose": self.verbose}
+        shared |= {"encoder": self.encoder} if self.encoder else {}
         return learner.set_params(**{name: shared[name] for name in shared.keys() & learner.get_params()})
 
 
@@ -38,6 +41,7 @@ class TableOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class LabelOptions(TableOptions):
     target: str
+    classes: Sequence[str] = ()
     report: Path | None = None
     next: int = 20
     check: int | None = None
@@ -71,6 +75,7 @@ class ProportionOptions(TableOptions):
 class StreamOptions(Options):
     target: str
     model: Path
+    table: Path | None = None  # None for standard input
     checkpoint: int = 5
     half_life: int | None = None
     json: bool = False

@@ -29,7 +29,7 @@ def predict(options: PredictOptions) -> Outcome:
     marks = isinstance(model, AutoClassifier)
     output = Output.plan(records, options, about.get("target", "class"), RESULTS[:2] + RESULTS[-1:] * marks)
     names = _moved_columns(about, records.table.names)
-    features = FeatureColumns(records, frame_of(records, options.reading.decimal_mark, names), {})
+    features = FeatureColumns(records, frame_of(records, options, names), {})
 
     rows = features.frame if column_readings(model) else _as_numbers(model, features.frame, needed, records)
     probabilities, *unreached = (

@@ -32,7 +32,7 @@ def label_by_proportions(options: ProportionOptions) -> Outcome:
     listed = split_lists(options.ignore, names := table.names)
     stated = read_proportions(options.proportions, key, options.sample_size, listed, plainly)
     ignored = [table.find(each) for each in listed if each not in stated.ignored or columns_like(each, names)]
-    features = FeatureColumns.to_learn(records, {bag, name or bag, *ignored}, reading.decimal_mark)
+    features = FeatureColumns.to_learn(records, {bag, name or bag, *ignored}, options)
     bags, classes = stated.find_bags(records, bag), stated.values.columns.tolist()
     given = read_target_among(records, name, classes, options.unlabeled) if name else np.full(len(bags), -1)
     known = read_bags(bags, stated.values, len(bags), stated.sample_sizes)

@@ -78,18 +78,45 @@ def label_cells(records: Records, name: str) -> Arrow:
     return pc.if_else(records.short, pa.scalar("", TEXT), records.cells(name))
 
 
-def read_target(records: Records, name: str, unlabeled: list[str] | None) -> Target:
+def read_named(given: Sequence[str]) -> dict[str, str]:
+    """The classes of --classes, with their descriptions. Each use of it is "a,b,c" or "a: what it means"."""
+    named: dict[str, str] = {}
+    for text in given:
+        name, described, description = text.partition(": ")
+        if described and "," in name:
+            raise ValueError(f"Give a class with a description its own --classes, not in {text!r:.80}.")
+        named |= (
+            {name.strip(): description} if described else dict.fromkeys(map(str.strip, text.split(",")), "")
+        )
+    return {name: description for name, description in named.items() if name}
+
+
+def class_parameter(classes: list[str], given: Sequence[str]) -> dict[Any, str] | None:
+    """`AutoClassifier`'s `classes`, from those of a `Target` and from --classes."""
+    if not (named := read_named(given)):
+        return None
+    labels, codes = model_labels(classes), read_answers(named, classes, [], False)[0]
+    return {labels[code]: text for code, text in zip(codes, named.values(), strict=True)}
+
+
+def read_target(
+    records: Records, name: str, unlabeled: list[str] | None, named: Sequence[str] = ()
+) -> Target:
     """`unlabeled` lists the markers besides blanks, or is None to work them out."""
     cells = label_cells(records, name)
-    return read_classes(name, count_cells(cells), unlabeled, int(records.short.sum())).of(cells)
+    return read_classes(name, count_cells(cells), unlabeled, int(records.short.sum()), named).of(cells)
 
 
 def count_cells(cells: Arrow) -> Counter[str]:
     return Counter(dict(zip(*(part.to_pylist() for part in cells.value_counts().flatten()), strict=True)))
 
 
-def read_classes(name: str, counts: Counter[str], unlabeled: list[str] | None, short: int = 0) -> Classes:
-    """From how often each stripped cell occurs. `short` of the blanks stand for rows with too few fields."""
+def read_classes(
+    name: str, counts: Counter[str], unlabeled: list[str] | None, short: int = 0, named: Sequence[str] = ()
+) -> Classes:
+    """From how often each stripped cell occurs. `short` of the blanks stand for rows with too few fields.
+
+    `named` is what --classes was given."""
     notes: list[str] = []
     if unlabeled is None:
         unlabeled, notes = _infer_markers(name, counts, short)
@@ -113,6 +140,9 @@ def read_classes(name: str, counts: Counter[str], unlabeled: list[str] | None, s
     if len(classes) > max(_FEW_CLASSES, rows / 2):
         notes.append(f"The values of {name!r} hardly repeat. Is it a measurement or an identifier?")
     notes += _ask_about_slips(sizes)
+    if marked := [label for label in read_named(named) if plain(label) in markers]:
+        raise ValueError(f"--classes names {marked[0]!r}, which marks an unlabelled row.")
+    classes = read_answers(read_named(named), classes, [], False)[1]
     classes = [label for _, label in sorted(zip(model_labels(classes), classes, strict=True))]
     codes = {label: code for code, label in enumerate(classes)}
     return Classes({value: codes[label] for value, label in spellings.items()}, classes, notes)

@@ -12,7 +12,7 @@ from scipy.stats import hypergeom
 from fewlabel._operators import Program, Select
 from fewlabel._utils import Array, Features, Run, Sparse, Table, as_pandas, check_features, each, header_of
 from fewlabel.auto import _constants as c
-from fewlabel.columns import Frame, Schema
+from fewlabel.columns import Frame, Schema, Sentence
 from fewlabel.graph import Space, check_graph
 
 _BATCH_ITEMS = 2**19
@@ -84,6 +84,12 @@ class Dataset:
         if self.schema is None:
             return self.names if self.as_words else []
         return [word for column in self.schema.used for word in getattr(column, "vocabulary", ())]
+
+    @property
+    def sentences(self) -> dict[int, Sentence]:
+        """The columns of text that an encoder reads, by position."""
+        columns = self.schema.columns if self.schema else ()
+        return {at: column for at, column in enumerate(columns) if isinstance(column, Sentence)}
 
     def sources(self, block: str) -> Array:
         """For each feature of a block, the position of the table's column that it comes from."""

@@ -14,7 +14,7 @@ from fewlabel.auto._fit import Fit, fit
 from fewlabel.auto._predictor import predict
 from fewlabel.auto._refinement import discriminate
 from fewlabel.auto._task import Task
-from fewlabel.auto.features import Representation, neighbor_graph
+from fewlabel.auto.features import Dataset, Representation, neighbor_graph
 from fewlabel.auto.names._probabilities import name_logits
 from fewlabel.auto.names._scores import score_names
 from fewlabel.columns import some
@@ -22,6 +22,29 @@ from fewlabel.graph import NeighborMean, Proximity
 from fewlabel.labels import Labels
 
 _SAMPLE, _NEVER = 20_000, -100.0
+
+
+class TooFewLabels(ValueError):
+    """Fewer than two classes have a label, and their names cannot stand in."""
+
+
+def require_labels_or_names(
+    given: Labels, labels: Labels, phrases: Sequence[str] | None, dataset: Dataset
+) -> None:
+    """`labels` are the `given` ones, with any classes that were only named."""
+    named = len(labels.classes) > max(len(given.classes), 1)
+    if named and phrases and dataset.sentences:
+        return
+    try:
+        given.require_two_classes()
+    except ValueError as error:
+        lack = (
+            "names that mean something, or descriptions" if dataset.sentences else "free text and an encoder"
+        )
+        advice = f"To start from the classes alone takes {lack}. " * named
+        raise TooFewLabels(
+            f"{error} {advice}AutoClassifier().suggest(n, X) names rows to start with."
+        ) from None
 
 
 def fit_with_names(

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from fewlabel._operators import unit_rows
+from fewlabel._operators import Select, unit_rows
 from fewlabel._utils import Array, Run
 from fewlabel.auto import _constants as c
 from fewlabel.auto.features import Representation
-from fewlabel.columns import Sentence
 
 
 def score_names(features: Representation, texts: Sequence[str] | None, run: Run) -> Array | None:
@@ -18,13 +17,11 @@ def score_names(features: Representation, texts: Sequence[str] | None, run: Run)
     The first score is the cosine of row and name, each about its own kind's mean. As in k-means, it is then
     mixed in turn with the cosine to each class's mean row; and each time it is smoothed over the graph.
     """
-    columns = features.dataset.schema.embedded if features.dataset.schema else []
-    is_text = [isinstance(column, Sentence) for column in columns]
-    if texts is None or not any(is_text):
+    if texts is None or not (columns := features.dataset.sentences):
         return None
-    names = np.hstack([one.encoder.embed(texts, run).vectors for one in columns if isinstance(one, Sentence)])
+    names = np.hstack([column.encoder.embed(texts, run).vectors for column in columns.values()])
     (rows,) = features.view(["centred"], np.arange(len(features.rows)))
-    rows = rows if all(is_text) else rows[:, np.repeat(is_text, [column.width for column in columns])]
+    rows = Select(np.flatnonzero(np.isin(features.dataset.sources("vectors"), list(columns))))(rows)
     fine, graph = features.views["fine"], features.graphs["fine"]
 
     def likeness(rows: Array, centres: Array) -> Array:

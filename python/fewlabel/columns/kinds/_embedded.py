@@ -12,7 +12,8 @@ from fewlabel._utils import Array, Features, running, warn
 from fewlabel.columns._arrow import matching
 from fewlabel.columns._cells import BLANK, MISSING, Cells
 from fewlabel.columns._frame import Frame
-from fewlabel.columns.kinds._base import Column, vector_names
+from fewlabel.columns._identifiers import is_unique
+from fewlabel.columns.kinds._base import Column, Unused, vector_names
 from fewlabel.columns.kinds._text import Text, free_texts
 from fewlabel.encoders import (
     PICTURE_SUFFIXES,
@@ -33,12 +34,13 @@ class Sentence(Text, kind="sentence", rank=80):
 
     @classmethod
     def fit(cls, cells: Cells, frame: Frame) -> Column | None:
-        if frame.encoders is None or not len(texts := cells.once(free_texts)):
+        if frame.encoders is None or not _is_free_text(cells):
             return None
         try:
-            encoder = frame.encoders.fit(TextEncoder, texts.tolist())
+            encoder = frame.encoders.fit(TextEncoder, cells.once(free_texts).tolist())
         except EncoderError as error:
-            return _go_without(error, TextEncoder, cells, frame, "is read by its words alone")
+            _go_without(error, TextEncoder, cells, frame, "is read by its words alone")
+            return None
         vocabulary = getattr(Text.fit(cells, frame), "vocabulary", ())
         reading = f"free text, {len(vocabulary):,} words and {encoder.name_}"
         return cls(
@@ -62,16 +64,17 @@ class Picture(Column, kind="picture", rank=70):
     def fit(cls, cells: Cells, frame: Frame) -> Column | None:
         if (choice := frame.encoders) is None or not _names_pictures(cells):
             return None
-        paths, faults = cells.once(_locate, frame.source.folders)
+        paths, faults = cells.once(_locate, frame.source.base, frame.source.folders)
         if not any(paths):
             cells.remark = f"no picture was found. {describe_faults(faults, 1)}"[:-1]
-            return None
+            return _as_names(cells)
         if choice.is_object and not any(map(_is_free_text, frame.columns)):
             choice = choice.without_text()
         try:
             encoder = choice.fit(ImageEncoder, [])
         except EncoderError as error:
-            return _go_without(error, ImageEncoder, cells, frame, "names pictures that are not looked at")
+            _go_without(error, ImageEncoder, cells, frame, "names pictures that are not looked at")
+            return _as_names(cells)
         width = _pictures(cells, frame, encoder).shape[1]
         unread = f", {len(cells.unreadable):,} unreadable" * bool(len(cells.unreadable))
         return cls(cells.name, f"pictures, by {encoder.name_}{unread}", width, encoder)
@@ -88,7 +91,7 @@ class Picture(Column, kind="picture", rank=70):
 
 def picture_paths(cells: Cells, frame: Frame) -> Array:
     """Each row's file; empty if there is none that may be opened."""
-    return cells.once(_locate, frame.source.folders)[0][cells.distinct[1]]
+    return cells.once(_locate, frame.source.base, frame.source.folders)[0][cells.distinct[1]]
 
 
 def _names_pictures(cells: Cells) -> bool:
@@ -98,18 +101,24 @@ def _names_pictures(cells: Cells) -> bool:
     return bool(counts @ matching(texts, _PICTURE_PATH) > counts.sum() / 2)
 
 
+def _as_names(cells: Cells) -> Column | None:
+    """Paths may spell out their class. Only those that recur are left to be read as categories."""
+    return Unused.because(cells, "identifier (paths of pictures)") if is_unique(cells) else None
+
+
 def _is_free_text(cells: Cells) -> bool:
     other = cells.typed or cells.lists is not None or _names_pictures(cells)
     return not other and len(cells.once(free_texts)) > 0
 
 
-def _locate(cells: Cells, folders: tuple[Path, ...]) -> tuple[Array, dict[str, str]]:
+def _locate(cells: Cells, base: Path, folders: tuple[Path, ...]) -> tuple[Array, dict[str, str]]:
     """The file of each distinct cell, and why the others have none. Links are followed before the check."""
     paths, faults, allowed = [], {}, [os.path.realpath(folder) for folder in folders]
     for text in cells.distinct[0]:
-        path = os.path.realpath(Path(*allowed[:1], text.replace("\0", "?")))
-        if allowed and not any(map(Path(path).is_relative_to, allowed)):
-            faults[text] = "outside the table's folder"
+        tried = [os.path.realpath(start / text.replace("\0", "?")) for start in (base, *folders)]
+        path = next(filter(os.path.isfile, tried), tried[0])
+        if text not in MISSING and allowed and not any(map(Path(path).is_relative_to, allowed)):
+            faults[text] = "outside the table's folder; --pictures allows another"
         elif text not in MISSING and not os.path.isfile(path):
             faults[text] = "no such file"
         paths.append(BLANK if text in faults or text in MISSING else path)
@@ -130,7 +139,10 @@ def _texts(cells: Cells, frame: Frame, encoder: PretrainedEncoder) -> Array:
 
 
 def _pictures(cells: Cells, frame: Frame, encoder: PretrainedEncoder) -> Array:
-    (texts, codes), (paths, faults) = cells.distinct, cells.once(_locate, frame.source.folders)
+    (texts, codes), (paths, faults) = (
+        cells.distinct,
+        cells.once(_locate, frame.source.base, frame.source.folders),
+    )
     vectors, broken = _embed(cells, frame, encoder, paths[codes].tolist())
     reasons = [faults.get(text) or broken.get(path, "") for text, path in zip(texts, paths, strict=True)]
     cells.faults = {text: reason for text, reason in zip(texts, reasons, strict=True) if reason}
@@ -144,7 +156,7 @@ def _of_width(vectors: Array, column: Sentence | Picture) -> Array:
     return vectors if vectors.shape[1] else np.zeros((len(vectors), column.width), np.float32)
 
 
-def _go_without(error: EncoderError, kind: Any, cells: Cells, frame: Frame, outcome: str) -> Any:
+def _go_without(error: EncoderError, kind: Any, cells: Cells, frame: Frame, outcome: str) -> None:
     if frame.encoders and isinstance(frame.encoders.named, kind):
         raise error
     cells.remark = f"no encoder. {error}"

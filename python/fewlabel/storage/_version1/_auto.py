@@ -92,6 +92,7 @@ def _predictor(old: Any) -> Record:
 
 
 def _classifier(old: Any) -> Record:
+    old.classes = old.encoder = None
     if reader := vars(old).pop("_reader", None):
         old._schema, old._as_words, old.cautions_ = reader.columns, reader.as_words, []
         old._importances = old.class_words_ = {"type": "dict", "keys": [], "values": []}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -30,6 +30,7 @@ from fewlabel.distributed import (
 from fewlabel.prototypes import BatchCodebook
 from fewlabel.tables import Records, from_arrow
 from fewlabel.workflows._features import FeatureColumns, frame_of
+from fewlabel.workflows._options import Options
 from fewlabel.workflows._predictions import Advice, Predictions
 from fewlabel.workflows.folder._files import Folder, Piece, plain_table
 
@@ -45,16 +46,16 @@ class FolderRows:
     root: Path
     rows: Partitions
     skipped: set[str]
-    decimal_mark: str | None
+    options: Options
 
     @classmethod
-    def of(cls, folder: Folder, label: str, skipped: set[str], decimal_mark: str | None) -> "FolderRows":
+    def of(cls, folder: Folder, label: str, skipped: set[str], options: Options) -> "FolderRows":
         """`label` is the heading of the labels, which are read apart and may have any type in any file."""
         sizes = [piece.rows for piece in folder.pieces]
         extents = list(map(Extent, (np.cumsum(sizes) - sizes).tolist(), sizes))
         columns = {name: len(folder.kinds(name)) > 1 for name in folder.header if name != label}
         rows = Partitions(each(_read, folder.pieces, columns=columns), extents)
-        return cls(folder.root, rows, skipped, decimal_mark)
+        return cls(folder.root, rows, skipped, options)
 
     def room(self, most: int) -> int:
         """How many rows of the mean size a sample may hold."""
@@ -66,11 +67,11 @@ class FolderRows:
         except pa.ArrowTypeError as error:
             raise ValueError(f"The files in {self.root} differ in a column's type. {error}") from error
         records = Records.of(from_arrow(self.root, sample))
-        return FeatureColumns.to_learn(records, self.skipped, self.decimal_mark)
+        return FeatureColumns.to_learn(records, self.skipped, self.options)
 
     @property
     def reader(self) -> Callable[[pa.Table], Frame]:
-        return partial(_frame, path=self.root, mark=self.decimal_mark)
+        return partial(_frame, path=self.root, options=replace(self.options, jobs=1, verbose=False))
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ Fitted: TypeAlias = tuple[Any, FeatureColumns, Labelling]  # the model, and how 
 def fit_sample(learner: AutoClassifier, source: FolderRows, y: Any, count: int) -> Fitted:
     """The labelling names `count` rows to label next."""
     size, rng = len(source.rows), np.random.default_rng(learner.random_state)
-    labeled, labels = read_labeled(y, learner.unlabeled, size)
+    labeled, labels = read_labeled(y, learner.unlabeled, size, learner.classes or ())
     settled = choose_sample(labeled, labels.codes, size, source.room(MOST_NODES), rng)
     features, inside = source.features(settled), np.isin(labeled, settled)
     targets = np.full(len(settled), None)
@@ -140,7 +141,7 @@ def fit_every_row(learner: BatchCodebook, source: FolderRows, y: Any, count: int
     rng = np.random.default_rng(learner.random_state)
     room = max(source.room(_ENCODER_ROWS), 1)
     features = source.features(np.sort(rng.choice(len(source.rows), room, replace=False)))
-    encoder = ColumnEncoder()
+    encoder = ColumnEncoder(source.options.encoder)
     first_row = encoder.fit_transform(features.frame)[:1]
     encoded = source.rows.through(source.reader, encoder.transform, finite_features)
     learner.set_params(scaling="none")  # the encoder scales
@@ -189,5 +190,5 @@ def _bytes(table: pa.Table) -> int:
     return sum(max(_decoded(column).nbytes, 8 * len(table)) for column in table.columns)
 
 
-def _frame(table: pa.Table, path: Path, mark: str | None) -> Frame:
-    return frame_of(Records.of(from_arrow(path, table)), mark)
+def _frame(table: pa.Table, path: Path, options: Options) -> Frame:
+    return frame_of(Records.of(from_arrow(path, table)), options)

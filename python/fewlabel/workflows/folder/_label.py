@@ -22,7 +22,7 @@ from fewlabel.workflows._guard import check_paths
 from fewlabel.workflows._options import LabelOptions
 from fewlabel.workflows._outcome import Outcome
 from fewlabel.workflows._output import class_cells, column_readings, save_model, spellings_of
-from fewlabel.workflows._target import MAX_CLASSES, Classes, count_cells, read_classes
+from fewlabel.workflows._target import MAX_CLASSES, Classes, class_parameter, count_cells, read_classes
 from fewlabel.workflows.folder._copier import Copier
 from fewlabel.workflows.folder._files import Folder, Piece, check_new_folder, publish, scratch_beside
 from fewlabel.workflows.folder._fit import FolderRows, fit_every_row, fit_sample
@@ -43,9 +43,11 @@ def label_folder(options: LabelOptions) -> Outcome:
     with scratch_beside(options.output) as scratch:
         with _workers(options.scheduler, options.jobs):
             gather(each(Piece.check, folder.pieces))
-            y, (_, classes, notes) = _read_target(folder, heading, options.unlabeled)
+            y, (_, classes, notes) = _read_target(folder, heading, options)
+            if sampled:
+                learner.set_params(classes=class_parameter(classes, options.classes))
             fit = fit_sample if sampled else fit_every_row
-            source = FolderRows.of(folder, heading, skipped, options.reading.decimal_mark)
+            source = FolderRows.of(folder, heading, skipped, options)
             model, features, labelling = fit(learner, source, y, options.next)
             copier = Copier(labelling, classes, _typed(classes, folder, heading), results, scratch)
             copies, totals, marked = zip(
@@ -104,9 +106,10 @@ def _workers(scheduler: str | None, jobs: int | None) -> Iterator[None]:
             ) from error
 
 
-def _read_target(folder: Folder, heading: str, unlabeled: list[str] | None) -> tuple[Any, Classes]:
+def _read_target(folder: Folder, heading: str, options: LabelOptions) -> tuple[Any, Classes]:
     """The labels as a Dask array, and the classes, which are settled from the counts in all files."""
-    classes = read_classes(heading, total(each(_count_labels, folder.pieces, heading=heading)), unlabeled)
+    counts = total(each(_count_labels, folder.pieces, heading=heading))
+    classes = read_classes(heading, counts, options.unlabeled, named=options.classes)
     if len(classes.names) < 2:
         raise ValueError(f"Column {heading!r} needs a label of at least two classes.")
     parts = each(_labels, folder.pieces, heading=heading, classes=classes)

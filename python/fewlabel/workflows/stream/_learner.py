@@ -4,6 +4,7 @@ import copy
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from fewlabel._utils import Features
 from fewlabel.columns import SET_ASIDE, STREAM, TEXT, Arrow, Source, StreamEncoder, rows_as_frame, shown_mark
+from fewlabel.workflows._options import StreamOptions
 
 # At these counts of rows, the columns are read afresh from all rows so far, which are then learned again.
 READINGS = (1, 2, 4, 8, 16, 32, 128, 512, 2048)
@@ -39,6 +41,7 @@ class StreamLearner:
     names: list[str]
     given_mark: str | None  # of decimals, by the user
     usual_mark: str  # where the cells do not show one
+    options: StreamOptions
     encoder: Any = None
     mark: str = "."
     gaps: list[str] = field(default_factory=list)  # words that stand for a missing number
@@ -88,14 +91,16 @@ class StreamLearner:
 
     @property
     def _source(self) -> Source:
-        return replace(STREAM, mark=self.given_mark, usual_mark=self.mark)
+        base = self.options.table.parent if self.options.table else Path()
+        folders = base, *self.options.pictures
+        return replace(STREAM, mark=self.given_mark, usual_mark=self.mark, base=base, folders=folders)
 
     def _read_afresh(self, sample: list[Example]) -> None:
         flat = _flatten(sample)
         shown = rows_as_frame(flat, self.names, STREAM).agreed(shown_mark)
         self.mark = self.given_mark or shown or self.usual_mark
-        frame = rows_as_frame(flat, self.names, self._source)
-        self.encoder = StreamEncoder().fit(frame, erased=self.erased)
+        frame = replace(rows_as_frame(flat, self.names, self._source), n_jobs=self.options.jobs)
+        self.encoder = StreamEncoder(self.options.encoder).fit(frame, erased=self.erased)
         numeric = [cells for cells in frame.columns if cells.mark]
         strays = Counter(word for cells in numeric for word in cells.text.take(cells.unreadable).to_pylist())
         self.gaps = sorted(word for word, count in strays.items() if count > 1)
@@ -119,11 +124,17 @@ class StreamLearner:
         if not examples:
             return [], None
         frame = self.encoder.frame_of(_flatten(examples), self.names, self._source)
-        features, sound = self.encoder.transform(frame), np.ones(len(examples), bool)
+        features = self.encoder.transform(replace(frame, n_jobs=self.options.jobs))
+        sound = np.ones(len(examples), bool)
         for cells in frame.visited:
             for place in cells.unreadable.tolist():
                 example, word = examples[place], cells.text[place].as_py()
-                if not cells.mark:
+                if cells.faults:
+                    example.fault, sound[place] = (
+                        f"{word!r:.200} gives no picture ({cells.faults[word]})",
+                        False,
+                    )
+                elif not cells.mark:
                     fault = f"line {example.line}: {word[:40]!r} is unlike the rest of column {cells.name!r}"
                     self.notes.setdefault(f"column {cells.name}", f"{fault}. Such cells are read as missing.")
                 elif sound[place] and word not in self.gaps:

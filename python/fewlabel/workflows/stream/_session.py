@@ -6,7 +6,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, TextIO
 
@@ -57,6 +57,8 @@ class Session:
             raise ValueError(f"{options.model} predicts {about['target']!r}. {afresh}")
         if options.estimator not in (None, type(learner)):
             raise ValueError(f"{options.model} was begun with another --method. {afresh}")
+        if (options.encoder or encoder.encoder or "none") != (encoder.encoder or "none"):
+            raise ValueError(f"{options.model} was begun with another --encoder. {afresh}")
         learner.set_params(n_jobs=options.jobs, half_life=options.half_life or learner.half_life)
         self._spellings, self._earlier_rows = about["spellings"], kept["rows_read"]
         self._unlabeled = kept["unlabeled"] if options.unlabeled is None else options.unlabeled
@@ -65,7 +67,10 @@ class Session:
         state = {key: kept[key] for key in _KEPT} | {"erased": kept.get("erased", {})}
         state["first"] = [Example(0, cells, label, "reported") for cells, label in kept["first_rows"]]
         given_mark = options.reading.decimal_mark or kept["given_mark"]
-        return StreamLearner(learner, list(kept["kinds"]), given_mark, kept["mark"], encoder, **state)
+        options = replace(options, encoder=encoder.encoder)
+        return StreamLearner(
+            learner, list(kept["kinds"]), given_mark, kept["mark"], options, encoder, **state
+        )
 
     def _begin(self) -> StreamLearner:
         """Match the header to the options and the model, and write it out."""
@@ -82,7 +87,7 @@ class Session:
             model = options.make_learner(OnlineCodebook)
             model.set_params(verbose=False, half_life=options.half_life)
             usual_mark = "," if self._reader.delimiter == ";" else "."
-            learner = StreamLearner(model, used, options.reading.decimal_mark, usual_mark)
+            learner = StreamLearner(model, used, options.reading.decimal_mark, usual_mark, options)
         elif both := ignored & set(learner.names):
             raise ValueError(f"{options.model} learns from {both.pop()!r}, so that cannot be ignored now.")
         elif self._earlier_width not in (None, tables.headless_width(names)):
