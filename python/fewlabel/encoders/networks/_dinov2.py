@@ -1,6 +1,7 @@
 """DINOv2 (Oquab et al. 2023): a vision transformer, whose class token describes a picture."""
 
 import math
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -23,21 +24,23 @@ class Dinov2:
         net, self._patch = Builder(load_file(checkpoint.weights), config), config["patch_size"]
         kernel, bias = net.layer("embeddings.patch_embeddings.projection")
         positions = net.take("embeddings.position_embeddings")[0]
-        first = net.take("embeddings.cls_token")[0] + positions[:1]
-        offsets = np.vstack([first, _resized(positions[1:], self.side // self._patch) + bias])
-        x = net.add("MatMul", "x", kernel.transpose(2, 3, 1, 0).reshape(-1, len(kernel)))
-        x, layers = net.add("Add", x, offsets), config["num_hidden_layers"]
-        for at, layer in ((at, f"encoder.layer.{at}") for at in range(layers)):
+        patches = net.add("MatMul", "x", kernel.transpose(2, 3, 1, 0).reshape(-1, len(kernel)))
+        patches = net.add("Add", patches, _resized(positions[1:], self.side // self._patch) + bias)
+        first: Any = net.take("embeddings.cls_token") + positions[0]
+        for at in range(layers := config["num_hidden_layers"]):
+            layer, x = f"encoder.layer.{at}", net.add("Concat", first, patches, axis=1)
             gains = [net.take(f"{layer}.layer_scale{part}.lambda1") for part in (1, 2)]
             y = net.attention(net.norm(x, f"{layer}.norm1"), f"{layer}.attention.attention")
-            if at == layers - 1:  # the other tokens have done their part
-                x, y = (net.add("Gather", each, [0], axis=1) for each in (x, y))
             x = net.add("Add", x, *net.linear(y, f"{layer}.attention.output.dense", gain=gains[0]))
-            # Rounding in the first of these would cause more error than all the rest.
-            mlp = net.feed_forward if at else net.exact_feed_forward
-            y = mlp(net.norm(x, f"{layer}.norm2"), f"{layer}.mlp.fc1", f"{layer}.mlp.fc2", gains[1])
-            x = net.add("Add", x, y)
-        self._forward = net.compile(net.norm(x, "layernorm"))
+            # Most of the error would come from rounding the class token, and the first layer's patches.
+            norm, mlp = f"{layer}.norm2", (f"{layer}.mlp.fc1", f"{layer}.mlp.fc2", gains[1])
+            first = net.add("Slice", x, [0], [1], [1])
+            first = net.add("Add", first, net.exact_feed_forward(net.norm(first, norm), *mlp))
+            if at < layers - 1:
+                feed_forward = net.feed_forward if at else net.exact_feed_forward
+                patches = net.add("Slice", x, [1], [self.side**2], [1])
+                patches = net.add("Add", patches, feed_forward(net.norm(patches, norm), *mlp))
+        self._forward = net.compile(net.norm(first, "layernorm"))
 
     def __call__(self, pixels: Array) -> Array:
         """Of one picture: `side` by `side` by red, green and blue, from 0 to 255."""
@@ -46,7 +49,7 @@ class Dinov2:
             pixels[: grid * patch, : grid * patch] / np.float32(255) - _IMAGENET_MEAN
         ) / _IMAGENET_SPREAD
         patches = scaled.reshape(grid, patch, grid, -1).swapaxes(1, 2).reshape(grid * grid, -1)
-        return self._forward(np.pad(patches, ((1, 0), (0, 0)))[None])[0, 0]  # with room for the class token
+        return self._forward(patches[None])[0, 0]
 
 
 def _resized(positions: Array, grid: int) -> Array:
