@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -247,35 +246,30 @@ def names(folder: Path | None) -> None:
 
 
 def constants(folder: Path | None) -> None:
-    """mean accuracy on text, with one draw, as each constant is moved."""
-    member = next(one for one in c.MEMBERS if one.name == "names")
-    stronger = [
-        tuple(replace(one, strength=each) if one is member else one for one in c.MEMBERS)
-        for each in (50, 450)
-    ]
-    changes = [
-        (SimpleNamespace(none=None), "none", [None]),
-        (_schema, "_SENTENCE_LENGTH", [1.5, 3]),
-        (c, "NAME_ALPHA", [0.3, 0.7]),
-        (c, "NAME_ROUNDS", [0, 10]),
-        (c, "NAME_SHARPNESS", [1, 4]),
-        (c, "NAME_DRIFT", [0.5, 0.9]),
-        (c, "MEMBERS", stronger),
-    ]
-    for module, name, value in (
-        (module, name, value) for module, name, values in changes for value in values
-    ):
+    """the means over the texts, with one draw, as each constant or prior is moved."""
+    changes: list[tuple[str, Any, str, Any]] = [("as it is", c, "MEMBERS", c.MEMBERS)]
+    for factor in (0.5, 2):
+        for name in ("NAME_ROUNDS", "NAME_SHARPNESS", "NAME_POOL", "VECTORS_ERROR", "_SENTENCE_LENGTH"):
+            module = _schema if hasattr(_schema, name) else c
+            value = getattr(module, name)
+            changes.append((f"{name} x {factor}", module, name, type(value)(factor * value)))
+        for name in ("NAME_ALPHA", "NAME_DRIFT"):
+            changes.append(
+                (f"1 - {name} x {factor / 2 + 0.5}", c, name, 1 - (factor / 2 + 0.5) * (1 - getattr(c, name)))
+            )
+        for name, field in ("names", "prior"), ("names", "boost"), ("names: ridge", "prior"):
+            members = [
+                replace(one, **{field: factor * getattr(one, field)}) if one.name == name else one
+                for one in c.MEMBERS
+            ]
+            changes.append((f"{name}, {field} x {factor}", c, "MEMBERS", members))
+    for title, module, name, value in changes:
         with patch.object(module, name, value):
             results = [
                 one for _, X, truth, classes in media(folder) for one in fits(X, truth, classes, "auto", 1)
             ]
-        shown = value[c.MEMBERS.index(member)] if name == "MEMBERS" else value
-        print(
-            name,
-            shown,
-            pd.DataFrame(results).groupby("way")["accuracy"].mean().round(1).to_dict(),
-            flush=True,
-        )
+        print(title)
+        show(pd.DataFrame(results).drop(columns="labels").groupby("way").mean(), 1)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ writes the current version's files that are missing, and with --replace all of t
 import argparse
 import copy
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -42,6 +43,7 @@ from sklearn.utils.validation import has_fit_parameter
 import fewlabel
 import samples
 from fewlabel.columns import ColumnEncoder, StreamEncoder
+from fewlabel.encoders import ImageEncoder, TextEncoder
 from fewlabel.storage._migrations import current_version
 
 FOLDER = Path(__file__).parent / "models"
@@ -92,6 +94,14 @@ def raw_frame():
     ), truth
 
 
+def pictures():
+    """And vectors. The new rows have no picture, so that a kept file needs none."""
+    X, truth = numbers()
+    paths = np.array(sorted(map(str, FOLDER.parent.parent.glob("docs/images/*.png"))), object)[truth]
+    paths[-NEW_ROWS:] = None
+    return pd.DataFrame({"picture": paths, "vector": X.tolist()}), truth
+
+
 def links():
     X, truth = numbers()
     return sp.csr_array(fewlabel.graph.knn_graph(X, 5)[:, :-NEW_ROWS]), truth
@@ -134,6 +144,12 @@ def pair(first, second):
 MODELS = {
     "AutoClassifier": (fewlabel.AutoClassifier(), numbers),
     "AutoClassifier-frame": (fewlabel.AutoClassifier(), raw_frame),
+    "AutoClassifier-names": (
+        fewlabel.AutoClassifier(
+            classes={"yew": "w1 w2"}, encoder=TextEncoder(text.HashingVectorizer(n_features=8))
+        ),
+        frame,
+    ),
     "AutoClassifier-sparse": (fewlabel.AutoClassifier(), counts),
     "BatchCodebook": (fewlabel.BatchCodebook(12), numbers),
     "CoEM": (fewlabel.CoEM(max_iter=2), counts),
@@ -205,6 +221,12 @@ MODELS = {
     "inner-trees": (pair(tree.DecisionTreeClassifier(), tree.ExtraTreeClassifier()), counts),
     "pipeline": (make_pipeline(decomposition.TruncatedSVD(3, random_state=0), fewlabel.GaussianEM()), counts),
     "pipeline-stream": (make_pipeline(StreamEncoder(), fewlabel.OnlineLVQ(2)), frame),
+    "pipeline-pictures": (
+        make_pipeline(
+            ColumnEncoder(ImageEncoder(text.HashingVectorizer(n_features=8))), fewlabel.GaussianEM()
+        ),
+        pictures,
+    ),
     "pipeline-frame": (make_pipeline(ColumnEncoder(), fewlabel.LLGC()), raw_frame),
 }
 
@@ -278,6 +300,7 @@ if __name__ == "__main__":
         checkpoint.unlink(missing_ok=True)
     folder.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("error")
+    os.environ["FEWLABEL_ENCODER"] = "none"  # as in the tests
     for name in MODELS:
         if not (path := folder / f"{name}.fewlabel").exists():
             write(name, path)

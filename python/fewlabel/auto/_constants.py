@@ -4,7 +4,17 @@ earns.
 None of them is needed to predict: a fitted model holds its own copies.
 """
 
-from fewlabel.auto.members import Clusters, Diffusion, Kernel, Linear, Member, Names, Process, Trees
+from fewlabel.auto.members import (
+    Clusters,
+    Diffusion,
+    Kernel,
+    Linear,
+    Member,
+    NamedRidge,
+    Names,
+    Process,
+    Trees,
+)
 
 # ---- Members. `weights_` adds up those whose names agree before the colon. The last four need a given graph.
 MEMBERS: tuple[Member, ...] = (
@@ -18,7 +28,8 @@ MEMBERS: tuple[Member, ...] = (
     Diffusion("graph: shares", ("fine",), alpha=0.99, floor=0.1),
     Diffusion("coarse graph: vote", ("coarse",), alpha=0.99, floor=None),
     Diffusion("coarse graph: shares", ("coarse",), alpha=0.99, floor=0.1),
-    Names("names", (), strength=150),
+    Names("names", (), prior=10, boost=60),
+    NamedRidge("names: ridge", ("fine",), prior=10, penalty=0.3),
     Diffusion("given graph: vote", ("linked",), alpha=0.99, floor=None),
     Diffusion("given graph: shares", ("linked",), alpha=0.99, floor=0.1),
     Linear("given graph: linear", ("linked",), penalty=1.0, supervised=False, uses_distances=True),
@@ -43,9 +54,11 @@ REMOTE = 3  # a link is cut beyond this many radii
 LANDMARKS = 2000  # nodes among which the labels' coverage is judged
 LINK_ALPHA = 0.8  # how far the components are smoothed over a given graph
 
-# ---- Class names; `bench/encoders.py constants` varies these
+# ---- Class names and vectors; `bench/encoders.py constants` varies these
 NAME_ALPHA, NAME_ROUNDS = 0.5, 5  # of smoothing; and of moving each class's centre to its rows
 NAME_SHARPNESS, NAME_DRIFT = 2, 0.7  # the factor on the scores in that softmax, and the centres' share
+NAME_POOL, LEAST_NAME_POOL = 0.5, 0.05  # the names' own probabilities' share, if no label can be tested
+VECTORS_ERROR = 0.35  # widens the interval, in logits, as the networks were not trained on embeddings
 # Without labels; `bench/encoders.py names` derives the first three.
 NAME_CONFIDENCE = 4.68, -1.04, -3.34  # from the scores' figures to the log of the factor on them
 NAME_CONFIDENCE_SPREAD = 0.56  # its standard error

@@ -21,6 +21,12 @@ class Estimates(NamedTuple):
     interval: tuple[float, float]
     gain: float
 
+    def widened(self, error: float) -> "Estimates":
+        """By an independent `error` on either side, in logits."""
+        centre, ends = logit(np.clip(self.accuracy, 0.01, 0.998)), logit(self.interval)
+        low, high = expit(centre + np.array([-1, 1]) * np.hypot(ends - centre, error)).tolist()
+        return self._replace(interval=(min(low, self.interval[0]), max(high, self.interval[1])))
+
 
 class Outlook(NamedTuple):
     """What the fit expects of its unlabelled rows, or without any, of its held-out labels."""

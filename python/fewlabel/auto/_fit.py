@@ -42,6 +42,8 @@ def fit(task: Task) -> Fit:
     estimates = estimate(
         survey(of_nodes.argmax(axis=1), stack, readings, calibrated, task), not len(task.hidden)
     )
+    if task.features.dataset.blocks.vectors.shape[1]:
+        estimates = estimates.widened(c.VECTORS_ERROR)
     cautions = find_cautions(unreached, stack, coverage, calibrated, task)
     weights, searched = stack.weights_by_name, refined.search.index.points.rows
     return Fit(predictor, distributions, embedding, unreached, estimates, cautions, weights, searched)

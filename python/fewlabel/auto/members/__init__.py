@@ -5,7 +5,7 @@ from fewlabel.auto.members._clusters import Clusters
 from fewlabel.auto.members._diffusion import Diffusion
 from fewlabel.auto.members._kernel import Kernel
 from fewlabel.auto.members._linear import Linear
-from fewlabel.auto.members._names import Names
+from fewlabel.auto.members._names import NamedRidge, Names
 from fewlabel.auto.members._process import Process
 from fewlabel.auto.members._trees import Trees
 
@@ -15,6 +15,7 @@ __all__ = [
     "Kernel",
     "Linear",
     "Member",
+    "NamedRidge",
     "Names",
     "Output",
     "Problem",

@@ -39,7 +39,7 @@ def fit_basis(columns: Array, sources: Array, components: Array, kept: Array) ->
 
     knots = [rank_knots(column) for column in columns[:, numbers].T]
     values = _standardising(columns[:, numbers], _FURTHEST)
-    ramps = Scaling(np.repeat(_RAMPS, count).astype("f"), _RAMP_WIDTH, 0.5)
+    ramps = Scaling(cuts := np.repeat(_RAMPS, count).astype("f"), np.full_like(cuts, _RAMP_WIDTH), 0.5)
     program = (
         Program()
         .then("basis numbers", Select(numbers), "columns")

@@ -53,27 +53,30 @@ def fit_with_names(
     """The classes that have labels are fitted as usual. The names give the chance of the others."""
     features, taught = features.including(labels.known, run), labels.counts > 0
     scores = score_names(features, phrases, run)
-    if taught.all():
-        return fit(replace(Task.of(features, labels, shares, run), name_scores=scores))
-    names, logits = some([*map(repr, labels.classes[~taught].tolist())]), np.where(taught, 0, _NEVER)
-    caution = f"No row is labelled {names}, and a name alone says nothing here, so none is predicted to be."
+    logits = np.where(taught, 0, _NEVER)
     if scores is not None:
         nodes, known = features.node_of_row[features.order], labels.known[features.order]
         rows = nodes[~known & (nodes >= 0)]
         logits = name_logits(scores, nodes[known], labels.codes[features.order][known], rows, shares)
-        caution = f"No row is labelled {names}, so only the names speak there, and the accuracy is a guess."
     logits = np.broadcast_to(logits.astype(np.float32), (len(features.rows), len(taught)))
     if taught.sum() < 2:
         result = _from_names(features, labels, logits, run)
     else:
-        task = Task.of(features, labels.only(taught), None if shares is None else _of(shares, taught), run)
-        usual = fit(replace(task, name_scores=None if scores is None else scores[:, taught]))
-        result = _extended(usual, features, labels, logits, run)
-    return replace(result, cautions=[f"{caution} Label a few rows of each class.", *result.cautions])
-
-
-def _of(shares: Array, taught: Array) -> Array:
-    return shares[taught] / shares[taught].sum()
+        if shares is not None and not taught.all():
+            shares = shares[taught] / shares[taught].sum()
+        task = Task.of(features, labels.only(taught), shares, run)
+        result = fit(replace(task, name_scores=None if scores is None else scores[:, taught]))
+        # Where no label has another to test it, the fit knows its own worth no better than the names do.
+        pooled = c.NAME_POOL * float(np.mean(~task.testable)) * result.weights.get("names", 0)
+        if pooled > c.LEAST_NAME_POOL or not taught.all():
+            result = _extended(result, features, labels, logits, pooled, run)
+    if taught.all():
+        return result
+    outcome = "only the names speak there, and the accuracy is a guess"
+    outcome = "none is predicted to be: a name alone says nothing here" if scores is None else outcome
+    names = some([*map(repr, labels.classes[~taught].tolist())])
+    caution = f"No row is labelled {names}, so {outcome}. Label a few rows of each class."
+    return replace(result, cautions=[caution, *result.cautions])
 
 
 def _from_names(features: Representation, labels: Labels, logits: Array, run: Run) -> Fit:
@@ -100,31 +103,39 @@ def _from_names(features: Representation, labels: Labels, logits: Array, run: Ru
     return Fit(predictor, distributions, embedding, unreached, estimates, [], {"names": 1.0}, nodes)
 
 
-def _extended(usual: Fit, features: Representation, labels: Labels, logits: Array, run: Run) -> Fit:
-    """P(k) is the names' for a class without labels. The others share what is left as the usual fit says."""
+def _extended(
+    usual: Fit, features: Representation, labels: Labels, logits: Array, pooled: float, run: Run
+) -> Fit:
+    """P(k) is the names' for a class without labels. The others share what is left as the usual fit says.
+
+    That is then averaged with the names' own probabilities, whose weight is `pooled`.
+    """
     taught = labels.counts > 0
-    predictor = usual.predictor.then("named", NeighborMean(logits[usual.searched]), "neighbors")
     spread, others = np.eye(len(taught))[taught], 1.0 * ~taught
+    merge = Affine(((1 - pooled) * spread, (1 - pooled) * others + pooled))
     predictor = (
-        predictor.then("named", Softmax())
+        usual.predictor.then("named", NeighborMean(logits[usual.searched]), "neighbors")
+        .then("named", Softmax())
         .then("left", Affine((1 - others[:, None],)), "named")
         .then("probabilities", Mix(0.0), "probabilities", "left")
-        .then("probabilities", Affine((spread, others)), "probabilities", "named")
+        .then("probabilities", merge, "probabilities", "named")
         .then("logits", Log(c.LEAST_TRUST))
         .then("unreached", Affine((-1.0,)), "unreached")
         .then("unreached", Below(-0.5), "unreached", "left")  # unless the names speak for it
     )
-    named = _for_every_row(predictor, ["named"], features, run)[0] * others * ~labels.known[:, None]
-    left = np.maximum(1 - named.sum(axis=1), 0)
-    distributions = left[:, None] * usual.distributions @ spread + named
+    (named,) = _for_every_row(predictor, ["named"], features, run)
+    named[labels.known] = usual.distributions[labels.known] @ spread
+    left = named @ (1 - others)
+    distributions = merge(left[:, None] * usual.distributions, named)
+    distributions /= distributions.sum(axis=1, keepdims=True)
 
     # Both the rows that the names claim and those that they miss are in doubt.
-    claimed = float(named.sum() / max(np.sum(~labels.known), 1))
+    claimed = float(np.sum(named @ others) / max(np.sum(~labels.known), 1))
     before, (low, high), gain = usual.estimates
     accuracy = (
         before + _expected_accuracy(distributions, labels) - _expected_accuracy(usual.distributions, labels)
     )
-    accuracy, doubt = float(np.clip(accuracy, 0, 1)), min(2 * claimed, 1)
+    accuracy, doubt = float(np.clip(accuracy, 0, 1)), min(2 * claimed + pooled, 1)
     interval = (1 - doubt) * (np.array([low, high]) + accuracy - before) + doubt * np.array(_guess(accuracy))
     weights = {name: (1 - claimed) * weight for name, weight in usual.weights.items()}
     return replace(
