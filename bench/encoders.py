@@ -257,7 +257,7 @@ def constants(folder: Path | None) -> None:
             changes.append(
                 (f"1 - {name} x {factor / 2 + 0.5}", c, name, 1 - (factor / 2 + 0.5) * (1 - getattr(c, name)))
             )
-        for name, field in ("names", "prior"), ("names", "boost"), ("names: ridge", "prior"):
+        for name, field in ("names", "prior"), ("names", "boost"), ("named ridge", "prior"):
             members = [
                 replace(one, **{field: factor * getattr(one, field)}) if one.name == name else one
                 for one in c.MEMBERS

@@ -29,7 +29,7 @@ MEMBERS: tuple[Member, ...] = (
     Diffusion("coarse graph: vote", ("coarse",), alpha=0.99, floor=None),
     Diffusion("coarse graph: shares", ("coarse",), alpha=0.99, floor=0.1),
     Names("names", (), prior=10, boost=60),
-    NamedRidge("names: ridge", ("fine",), prior=10, penalty=0.3),
+    NamedRidge("named ridge", ("fine",), prior=10, penalty=0.3),
     Diffusion("given graph: vote", ("linked",), alpha=0.99, floor=None),
     Diffusion("given graph: shares", ("linked",), alpha=0.99, floor=0.1),
     Linear("given graph: linear", ("linked",), penalty=1.0, supervised=False, uses_distances=True),
