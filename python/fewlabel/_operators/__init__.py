@@ -29,7 +29,6 @@ from fewlabel._operators._probabilities import (
     Mix,
     Softmax,
     Tilt,
-    margin_doubt,
     softmax_in_place,
 )
 from fewlabel._operators._program import OPERATORS, Operator, Program, Step
@@ -58,7 +57,6 @@ __all__ = [
     "Step",
     "TfIdf",
     "Tilt",
-    "margin_doubt",
     "pick_columns",
     "softmax_in_place",
     "squared_distances",
