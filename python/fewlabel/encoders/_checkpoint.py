@@ -96,7 +96,7 @@ def _download(name: str, revision: str | None) -> Path:
         print(notice, file=sys.stderr)
         return Path(snapshot_download(name, **options))
     except Exception as error:  # the hub's transports share no class of error
-        reason = str(error).strip().partition("\n")[0]
+        reason = str(error.__cause__ or error).strip().partition("\n")[0]
         raise EncoderError(
             f"The encoder {name} is no folder, and could not be downloaded: {reason}"
         ) from error
