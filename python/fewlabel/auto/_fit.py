@@ -27,6 +27,7 @@ class Fit:
     estimates: Estimates
     cautions: list[str]
     weights: dict[str, float]
+    searched: Array  # the nodes among which the predictor finds a row's "neighbors"
 
 
 def fit(task: Task) -> Fit:
@@ -42,8 +43,11 @@ def fit(task: Task) -> Fit:
         survey(of_nodes.argmax(axis=1), stack, readings, calibrated, task),
         bool(task.labels_by_row.known.all()),
     )
+    if task.features.dataset.blocks.vectors.shape[1]:
+        estimates = estimates.widened(c.VECTORS_ERROR)
     cautions = find_cautions(unreached, stack, refined, coverage, calibrated, task)
-    return Fit(predictor, distributions, embedding, unreached, estimates, cautions, stack.weights_by_name)
+    weights, searched = stack.weights_by_name, refined.search.index.points.rows
+    return Fit(predictor, distributions, embedding, unreached, estimates, cautions, weights, searched)
 
 
 def _label_rows(

@@ -28,7 +28,16 @@ from fewlabel.columns._frame import Frame, Source, closest, fold_name
 from fewlabel.columns._numbers import evident_mark, read_numbers, with_numbers
 from fewlabel.columns._schema import Blocks, Schema, read_column
 from fewlabel.columns._stream import STREAM, StreamEncoder, rows_as_frame
-from fewlabel.columns.kinds import KINDS, SET_ASIDE, Column, Number, shown_mark
+from fewlabel.columns.kinds import (
+    KINDS,
+    SET_ASIDE,
+    Column,
+    Number,
+    Picture,
+    Sentence,
+    picture_paths,
+    shown_mark,
+)
 
 __all__ = [
     "KINDS",
@@ -44,7 +53,9 @@ __all__ = [
     "ColumnEncoder",
     "Frame",
     "Number",
+    "Picture",
     "Schema",
+    "Sentence",
     "Source",
     "StreamEncoder",
     "among",
@@ -58,6 +69,7 @@ __all__ = [
     "joined",
     "matching",
     "mixed",
+    "picture_paths",
     "plain",
     "raw_bytes",
     "read_column",

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from fewlabel._utils import Array, spread_positions
 from fewlabel.columns._arrow import MIXED, TEXT, Arrow, among, is_number, mixed, readable, stripped, to_numpy
+from fewlabel.columns._lists import Lists
 
 T = TypeVar("T")
 
@@ -39,6 +40,9 @@ class Cells:
         self.unreadable = np.empty(0, np.intp)  # the rows that had something else for a quantity
         self.expected = ""  # what those should have held
         self.unseen = np.empty(0, np.intp)  # the rows whose category has no flag
+        self.faults: dict[str, str] = {}  # why a picture could not be read, by its cell
+        self.remark = ""  # why they were not read as the kind that they seem to be
+        self.embedded: dict[Any, Any] = {}  # what each encoder made of them
         self._memory: dict[Any, Any] = {}
 
     def __len__(self) -> int:
@@ -71,6 +75,14 @@ class Cells:
         return ("duration", to_numpy(column) / np.timedelta64(1, "s")) if pa.types.is_duration(kind) else None
 
     @cached_property
+    def lists(self) -> Lists | None:
+        """If the cells are lists of floats."""
+        has_objects = isinstance(self.stored, pd.Series) and self.stored.dtype == object
+        if has_objects and (found := Lists.of_objects(self.stored, MISSING)) is not None:
+            return found
+        return None if self.typed else Lists.of_arrow(self.arrow, MISSING)
+
+    @cached_property
     def text(self) -> Arrow:
         """Each cell without the spaces around it. A list of tags is its items with commas between."""
         is_tags = self.arrow.type == TAGS
@@ -79,6 +91,8 @@ class Cells:
     @cached_property
     def filled(self) -> Array:
         """Whether each cell holds anything."""
+        if self.lists is not None:
+            return self.lists.filled
         return ~np.isnan(self.typed[1]) if self.typed else ~among(self.text, MISSING)
 
     @cached_property
