@@ -71,11 +71,7 @@ CORRECTIONS = {
 def measure(one: Example, task: Task, scores: Scores) -> dict[str, float]:
     with patch.object(_fit, "score_members", lambda _: scores):
         result = _fit.fit(task)
-    known, order = task.labels_by_row.known, task.features.order
-    shares, named = (
-        result.distributions[order[~(known | task.blank[task.features.node_of_row])[order]]],
-        one.truth >= 0,
-    )
+    known, shares, named = task.labels_by_row.known, result.distributions[task.hidden_rows], one.truth >= 0
     accuracy = np.mean(shares.argmax(axis=1) == one.truth)
     mended = result.distributions[known][np.arange(known.sum()), one.true_codes[one.task.stand_ins]]
     return {

@@ -67,7 +67,7 @@ def harder_sets(data: Path | None) -> None:
 
 
 def unseen_sets(data: Path | None) -> None:
-    """the same on 15 small tables that had no part in choosing the defaults"""
+    """the same on 22 tables that had no part in choosing the defaults"""
     compare(data, UNSEEN)
 
 

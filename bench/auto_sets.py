@@ -42,10 +42,11 @@ HARDER = [
     *("optdigits", "ring", "vowel", "marketing", "pima", "australian", "ionosphere", "sonar"),
     *("movement_libras", "tic-tac-toe", "mushroom", "contraceptive", "yeast3", "weather", "sslbook_bci"),
 ]
-# No default was chosen with these in view.
+# No default was chosen with these in view: KEEL's other tables, but for those that the tests or other sets use.
 UNSEEN = [
     *("bands", "breast", "bupa", "haberman", "hayes-roth", "heart", "housevotes", "led7digit"),
-    *("mammographic", "monk-2", "saheart", "tae", "titanic", "wine", "wisconsin"),
+    *("mammographic", "monk-2", "saheart", "tae", "titanic", "wisconsin"),
+    *("banana", "chess", "letter", "magic", "phoneme", "texture", "twonorm", "vehicle"),
 ]
 
 

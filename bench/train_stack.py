@@ -148,7 +148,7 @@ def train_calibration(examples: Iterable[Example], path: Path) -> None:
         confidence, best = torch.softmax(logits, -2).max(-2)
         excess = (confidence * logsigmoid(-novelty).exp() - truth.gather(-2, best[:, None])[:, 0]) * real
         of_rows = (strange + 0.5 * (excess**2).sum(-1)) / (real.sum(-1) + 2)
-        audit = _log_loss(torch.log(judge_labels(net, readings) + 1e-6), true_codes, 0.1) / 3
+        audit = _log_loss(torch.log(judge_labels(net, readings) + 1e-6), true_codes, 0.04) / 3.5
         return (_log_loss(logits, truth) + of_rows + audit).sum() / TASKS_IN_A_BATCH**0.5 / len(truth) ** 0.5
 
     train(loss, CALIBRATION_STEPS, 0.005, 0.03, path)

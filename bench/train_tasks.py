@@ -60,7 +60,6 @@ def make_examples(table: Table, draws: int, rng: Generator, odds: np.ndarray = O
             features = Representation.of(dataset, plan, run).linked(run)
         features = made.setdefault(plan, features) if own.X is table.X else features
         task = Task.of(features, labels, None, run)
-        hidden = features.order[~(known | task.blank[features.node_of_row])[features.order]]
         true_codes = np.zeros(len(task.codes), int)
         true_codes[task.stand_ins] = truth[known]
         yield Example(
@@ -68,7 +67,7 @@ def make_examples(table: Table, draws: int, rng: Generator, odds: np.ndarray = O
             habit.__name__,
             task,
             replace(score_members(task), programs={}),
-            truth[hidden],
+            truth[task.hidden_rows],
             true_codes,
         )
 
@@ -77,9 +76,11 @@ def _with_mistakes(truth: np.ndarray, known: np.ndarray, rng: Generator) -> np.n
     """A wrong label names any other class, or at times always the same one. Each class keeps a right
     label."""
     classes, rows = truth.max() + 1, np.flatnonzero(known)
-    if rng.random() < (0.55 if len(rows) > 35 else 0.85):
-        return truth
-    wrong = rng.random(len(truth)) < rng.uniform(0.1, 0.56) ** 2
+    odds = [0.37, 0.18, 0.45] if len(rows) > 35 else [0.85, 0, 0.15]
+    rate = rng.choice(
+        [0, 1.5 / len(rows), rng.uniform(0.1, 0.56) ** 2], p=odds
+    )  # none, a slip or two, or many
+    wrong = rng.random(len(truth)) < rate
     wrong[rows[np.unique(truth[rows], return_index=True)[1]]] = False
     steps = (
         rng.integers(1, classes, len(truth))

@@ -104,7 +104,7 @@ def test_the_graph_holds_out_as_its_inverse_does(floor):
     )
     inverse = np.linalg.inv(np.diag(weights.sum(axis=1)) / 0.99 - weights)[:, task.labeled]
     among, counts, level = inverse[task.labeled] * (1 - np.eye(18)), onehot.sum(axis=0), 99 / weights.sum()
-    everywhere, held_out = member.fit(task)
+    everywhere, held_out, _ = member.fit(task)
     assert_allclose(everywhere, member.score(inverse @ onehot, counts, level), atol=0.02)
     assert_allclose(held_out, member.score(among @ onehot, counts - onehot, level), atol=0.02)
 

@@ -173,7 +173,7 @@ class AutoClassifier(FewLabelClassifier):
         self._record_input(dataset.header, labels)
         self._dataset, self._features = dataset, features
         self._explainer = Explainer.of(result.predictor, used, features.order)
-        vars(self).pop("_importances", None)
+        self._importances: dict[Any, float] | None = None
         self._schema, self._as_words = used.schema, used.as_words
         self._predictor, self._codes, self._seed = result.predictor, labels.codes, seed
         self.label_distributions_ = result.distributions
@@ -229,9 +229,7 @@ class AutoClassifier(FewLabelClassifier):
     @property
     def column_importances_(self) -> dict[Any, float]:
         check_is_fitted(self)
-        if not hasattr(
-            self, "_importances"
-        ):  # it can take as long as the fit, so it waits until it is wanted
+        if self._importances is None:  # it can take as long as the fit, so it waits until it is wanted
             with running(self.n_jobs) as run, single_threaded_blas():
                 self._importances = self._explainer.importances(run)
         return self._importances

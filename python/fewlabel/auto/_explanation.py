@@ -63,7 +63,8 @@ class Explainer:
         donors = min(max(_BUDGET // 10 // (len(used) + 1), 2), _DONORS, len(self.sample.filled))
         for row, code in zip(rows, codes, strict=True):
             own = _rows(dataset.blocks, np.array([row]))
-            whole, effects = _log_odds(self._logits(own, run), code), {}
+            whole = _log_odds(self._logits(own, run), code)
+            effects: dict[Any, float] = {}
             if len(columns := np.repeat(used, donors)):
                 swapped = self._swapped(own, 0 * columns, columns, np.arange(len(columns)) % donors, run)
                 losses = whole - _log_odds(swapped, code).reshape(-1, donors).mean(axis=1)

@@ -1,6 +1,7 @@
 """The labels, laid on the nodes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ class Task(Problem):
     labels_by_row: Labels
     stand_ins: Array  # for each labelled row, the position of the label that stands for it
     near_copies: int  # labels that were left out, but for exact copies
-    hidden: Array  # the nodes of the unlabelled rows, in random order and with repeats; but not the blank
+    hidden_rows: Array  # the unlabelled rows that have nodes and are not blank, in random order
     class_prior: Array | None
     blank_rows: int = 0  # of the unlabelled ones
 
@@ -36,11 +37,14 @@ class Task(Problem):
     def of(cls, features: Representation, labels: Labels, class_prior: Array | None, run: Run) -> "Task":
         features, order, seed = features.including(labels.known, run), features.order, features.plan[0]
         nodes, stand_in = features.node_of_row, np.arange(len(order))
-        hidden = nodes[order[~labels.known[order]]]
-        blank = _blank_nodes(features, labels)[hidden := hidden[hidden >= 0]]
+        distinct = without_repeats(labels, features.distinct).known
+        hidden = order[~labels.known[order] & (nodes[order] >= 0)]
+        # If every label comes k times, so does every row, and k copies are no more evidence than one.
+        if (copies := labels.known.sum() // max(distinct.sum(), 1)) > 1:
+            hidden = hidden[pd.Series(hidden).groupby(nodes[hidden]).cumcount() % copies == 0]
+        blank = _blank_nodes(features, labels)[nodes[hidden]]
         hidden = hidden[~blank]
 
-        distinct = without_repeats(labels, features.distinct).known
         rows, label_at = order[distinct[order]], np.empty(len(features.rows), np.intp)
         label_at[nodes[rows]] = rows
         stand_in[labels.known & ~distinct] = label_at[nodes[labels.known & ~distinct]]
@@ -48,8 +52,8 @@ class Task(Problem):
         # Labels that are merely far from the unlabelled rows must not set the thinning off.
         tight = c.COPY_SPREAD * np.sqrt(2 * view[nodes[rows]].var(axis=0).sum())
         for bound in (tight, *[np.inf] * (_THINNINGS - 1)):
-            labeled = view[nodes[rows]]
-            originals = _originals(labeled, labels.codes[rows], view[hidden[:_SAMPLE]], bound, seed, run)
+            labeled, unlabeled = view[nodes[rows]], view[nodes[hidden[:_SAMPLE]]]
+            originals = _originals(labeled, labels.codes[rows], unlabeled, bound, seed, run)
             if (kept := originals == np.arange(len(rows))).all():
                 break
             stand_in[rows], rows = rows[originals], rows[kept]
@@ -73,10 +77,15 @@ class Task(Problem):
             labels_by_row=labels,
             stand_ins=pd.Index(rows).get_indexer(stand_in[labels.known]),
             near_copies=int(distinct.sum()) - len(rows),
-            hidden=hidden,
+            hidden_rows=hidden,
             class_prior=class_prior,
             blank_rows=int(blank.sum()),
         )
+
+    @cached_property
+    def hidden(self) -> Array:
+        """The nodes of `hidden_rows`, with repeats."""
+        return self.features.node_of_row[self.hidden_rows]
 
     @property
     def counts(self) -> Array:
