@@ -4,6 +4,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
+BIOME = $(VENV)/biome/bin/biome
 CPP_FILES = $(shell find cpp bench/micro -name '*.cpp' -o -name '*.hpp')
 # An editable install of the CPU levels $(1). Targets share one build folder, so builds are incremental.
 STRICT ?= OFF
@@ -28,16 +29,18 @@ test: $(VENV)/.build $(VENV)/.test
 	$(call install,all)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
 
-lint: dev $(VENV)/.lint
+lint: dev $(VENV)/.lint $(BIOME)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIOME) ci --error-on-warnings
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	find cpp -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p $(BUILD)
 
-format: $(VENV)/.lint
+format: $(VENV)/.lint $(BIOME)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(BIOME) check --write
 	$(BIN)/clang-format -i $(CPP_FILES)
 
 build-micro: MICRO = ON
@@ -95,6 +98,10 @@ fuzz:
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet 'pip>=25.1'
+
+# The linter of the page's scripts and styles is not on PyPI.
+$(BIOME): | $(BIN)/pip
+	micromamba create --yes --quiet --prefix $(abspath $(VENV))/biome --channel conda-forge biome=2.4.10
 
 # One stamp for each dependency group in pyproject.toml.
 $(VENV)/.build $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/pip

@@ -42,7 +42,7 @@ HARDER = [
     *("optdigits", "ring", "vowel", "marketing", "pima", "australian", "ionosphere", "sonar"),
     *("movement_libras", "tic-tac-toe", "mushroom", "contraceptive", "yeast3", "weather", "sslbook_bci"),
 ]
-# No default was chosen with these in view: KEEL's other tables, but for those that the tests or other sets use.
+# No default was chosen with these in view. KEEL's remaining tables also serve in tests or in other sets.
 UNSEEN = [
     *("bands", "breast", "bupa", "haberman", "hayes-roth", "heart", "housevotes", "led7digit"),
     *("mammographic", "monk-2", "saheart", "tae", "titanic", "wisconsin"),

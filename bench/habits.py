@@ -92,6 +92,16 @@ def doubtful_rows(table: Table, count: int, rng: Generator) -> Labelled:
     return table, at_random(table, int(count * rng.uniform(0.2, 0.6)), rng)[1] | _lowest(keys, count // 2)
 
 
+def accepted_in_bulk(table: Table, count: int, rng: Generator) -> Labelled:
+    """After a usual start, the surest rows of one class, or of several, are accepted all at once."""
+    sizes, start = np.bincount(table.truth), doubtful_rows if rng.random() < 0.6 else at_random
+    known = start(table, max(int(count * rng.uniform(0.3, 0.8)), 2 * len(sizes)), rng)[1]
+    chosen = rng.permutation(len(sizes))[: rng.choice([1, len(sizes), rng.integers(1, len(sizes) + 1)])]
+    places = pd.Series(-_margins(table, rng)).groupby(table.truth).rank().to_numpy()
+    most = np.minimum(count * rng.uniform(0.3, 1.2) / np.sqrt(len(chosen)), 0.6 * sizes)
+    return table, known | (np.isin(table.truth, chosen) & (places <= most[table.truth]))
+
+
 def whole_customers(table: Table, count: int, rng: Generator) -> Labelled:
     """Each customer has several like rows, and is labelled wholly or not at all."""
     size = rng.integers(3, 16)
@@ -110,7 +120,7 @@ def whole_customers(table: Table, count: int, rng: Generator) -> Labelled:
 
 HABITS: list[Callable[[Table, int, Generator], Labelled]] = [
     at_random, by_quota, known_cases, sorted_by_class, last_blanks, one_region, overlooked_class, easy_rows,
-    doubtful_rows, whole_customers,
+    doubtful_rows, accepted_in_bulk, whole_customers,
 ]  # fmt: skip
 
 

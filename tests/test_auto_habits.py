@@ -189,6 +189,13 @@ def test_two_wrong_labels_among_a_dozen_equal_rows_are_listed():
     assert sorted(model.label_issues()["row"]) == [309, 310]
 
 
+def test_a_single_slip_among_clean_labels_is_listed():
+    for seed in range(4):
+        X, y = blobs(gap=6, seed=seed)
+        y[0] = (y[0] + 1) % 3
+        assert AutoClassifier().fit(X, y).label_issues()["row"].tolist() == [0]
+
+
 def test_a_rare_classes_right_labels_are_left_alone():
     listed = []
     for seed in range(4):

@@ -32,9 +32,10 @@ LEVELS = {
     "report": 4,
     "storage": 4,
     "workflows": 5,
-    "cli": 6,
-    "__init__": 7,
-    "__main__": 7,
+    "app": 6,
+    "cli": 7,
+    "__init__": 8,
+    "__main__": 8,
 }
 
 

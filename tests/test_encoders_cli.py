@@ -78,7 +78,9 @@ def test_classes_start_the_loop_without_a_label_column(run):
     assert np.mean(output.kind_predicted.replace("sky", "weather") == TRUTH) > 0.9
     assert (facts["labeled"], list(facts["classes"])) == (0, ["fruit", "sky", "tools"])
     assert np.ptp(facts["accuracy_interval"]) > 0.25
+    assert list(facts["expected_totals"]) == list(facts["classes"])
     assert "accuracy is a guess" in Path("r.html").read_text()
+    assert "may be wrong" not in Path("r.html").read_text()
     run("predict m in.csv --output new.csv")
     assert (pd.read_csv("new.csv").kind_predicted == output.kind_predicted).all()
 
@@ -89,6 +91,28 @@ def test_classes_add_to_the_labels_in_their_spelling(run):
     printed = run(f"{LABEL} --classes FRUIT,tools --encoder ../bert --report r.html")
     assert "No row is labelled 'tools'" in printed
     assert np.mean(pd.read_csv("out.csv").kind_predicted == TRUTH) > 0.9
+
+
+def test_named_classes_settle_the_spelling_of_labels(run):
+    table(0).assign(kind=["Fruit", "tools", "wether", "fruit", *[None] * 146]).to_csv("in.csv", index=False)
+    facts = json.loads(run(f"{LABEL} --classes fruit,tools,weather --encoder none --json"))
+    assert list(facts["classes"]) == ["fruit", "tools", "weather", "wether"]
+    assert any("meant as 'weather'" in note for note in facts["notes"])
+
+
+@pytest.mark.usefixtures("meanings")
+def test_labels_of_one_class_are_not_called_clean(run):
+    table(9).replace({"tools": "fruit", "weather": "fruit"}).to_csv("in.csv", index=False)
+    printed = run(f"{LABEL} --classes fruit,tools,weather --encoder ../bert")
+    assert "cannot be checked" in printed
+    assert "No given label looks wrong" not in printed
+
+
+@pytest.mark.parametrize("odd", ["It broke; please refund it", "a | b", "Hello, where is it", '"Hi, you"'])
+def test_a_file_of_texts_alone_keeps_its_one_column(run, odd):
+    Path("in.csv").write_text("\n".join(["note", *X.note[:9], odd, *X.note[9:], ""]))
+    assert "names only one class" in run(f"{LABEL} --classes 'a; b' --encoder none")
+    assert pd.read_csv("out.csv", sep=None, engine="python").note[9] == odd.strip('"')
 
 
 def test_classes_without_an_encoder_only_ask_for_labels(run):
@@ -128,6 +152,30 @@ def test_a_folder_of_pictures_is_labelled_and_so_is_its_output(run):
     for command in ("label out.csv --target kind --output again.csv", "predict m out.csv --output again.csv"):
         run(f"{command} --overwrite")
         assert colors_are_right(pd.read_csv("again.csv"))
+
+
+@pytest.mark.usefixtures("photos")
+def test_a_model_labels_another_folder_and_an_output_elsewhere_says_where_its_pictures_are(run):
+    run(f"{PHOTOS} --model m")
+    run("predict m photos --output new.csv")
+    assert colors_are_right(pd.read_csv("new.csv"))
+    Path("away").mkdir()
+    assert "pass that as --pictures" in run("label out.csv --target kind --output away/out.csv")
+    run("label away/out.csv --target kind --output away/again.csv --pictures .")
+    assert colors_are_right(pd.read_csv("away/again.csv"))
+
+
+def test_pictures_with_numbers_for_names_are_looked_at(run):
+    names = [paint(Path(f"{at}.jpg"), ["red", "blue"][at % 2], at).name for at in range(20)]
+    pd.DataFrame({"file": names, "kind": ["red", "blue"] * 2 + [None] * 16}).to_csv("in.csv", index=False)
+    assert "pictures, by" in run(LABEL)
+    assert pd.read_csv("out.csv").kind_predicted.tolist() == ["red", "blue"] * 10
+
+
+def test_a_folder_without_a_readable_picture_is_named(run):
+    Path("photos").mkdir()
+    Path("photos/a.HEIC").touch()
+    assert "no picture: .avif" in run(PHOTOS, fails=True)
 
 
 @pytest.mark.usefixtures("photos")

@@ -42,10 +42,12 @@ def right(model, truth=TRUTH):
         lambda rows: pd.DataFrame({"v": [row and np.array(row) for row in rows]}),
         lambda rows: pd.DataFrame({"v": [row and json.dumps(row) for row in rows]}),
         lambda rows: pd.DataFrame({"v": [row and str(np.array(row)) for row in rows]}),
+        lambda rows: pd.DataFrame({"v": [row and np.array([row]) for row in rows]}),
+        lambda rows: pd.DataFrame({"v": [str(list(np.array(row))) if row else "[]" for row in rows]}),
         lambda rows: pa.table({"v": pa.array(rows, pa.list_(pa.float32(), 12))}),
         lambda rows: pl.DataFrame({"v": rows}),
     ],
-    ids=["lists", "arrays", "JSON", "printed", "Arrow", "polars"],
+    ids=["lists", "arrays", "JSON", "printed", "one-row matrices", "printed scalars", "Arrow", "polars"],
 )
 def test_vectors_are_read_however_they_are_stored(store):
     frame = store([None, *VECTORS[1:].tolist()])
@@ -64,6 +66,28 @@ def test_vectors_are_centred_and_scaled_as_one_and_a_missing_one_is_the_mean():
     for wrong in ([0.5, 1.5], [np.nan] * 12, "word"):
         with pytest.raises(ValueError, match="12 finite numbers, which position 1"):
             encoder.transform(pd.DataFrame({"v": [VECTORS[0], wrong]}))
+
+
+@pytest.mark.parametrize("store", [list, pa.array, lambda rows: [str(row.tolist()) for row in rows]])
+def test_long_lists_of_whole_numbers_are_vectors_and_short_ones_are_not(store):
+    rows = np.tile(VECTORS * 9, 2).astype(np.int8)
+    frames = (pd.DataFrame({"v": store(list(each)), "n": range(80)}) for each in (rows, rows[:, :3]))
+    long, short = (Schema.fit(frame).readings["v"] for frame in frames)
+    assert long == "vectors of 24 numbers"
+    assert "vectors" not in short
+
+
+def test_vectors_among_many_missing_ones_are_read():
+    frame = pd.DataFrame({"v": [*map(json.dumps, VECTORS[:30].tolist()), *["null"] * 50]})
+    assert Schema.fit(frame).blocks(frame[29:31]).vectors[0] == pytest.approx(VECTORS[29])
+
+
+@pytest.mark.parametrize("size", [1e4, 1e8, 1e30])
+def test_one_wild_vector_spoils_no_other_row(size):
+    y = samples.keep_labels(KINDS, 5)
+    model = AutoClassifier().fit(pd.DataFrame({"v": [*VECTORS, np.full(12, size)]}), np.r_[y, -1])
+    assert np.mean(model.transduction_[:-1] == KINDS) > 0.97
+    assert model.unreached_[-1]
 
 
 def test_a_column_of_vectors_is_learned_from_and_explained():
@@ -171,8 +195,30 @@ def test_update_goes_from_names_to_labels_and_embeds_no_row_again():
 
 def test_a_blank_text_is_unreached():
     frame = X.assign(note=X.note.mask(X.index == 5))
-    for y in (None, first(4)):
-        assert AutoClassifier(classes=list(TOPICS), encoder=Thesaurus()).fit(frame, y).unreached_[5]
+    for y in (None, first(2), first(4)):
+        model = AutoClassifier(classes=list(TOPICS), encoder=Thesaurus()).fit(frame, y)
+        assert model.unreached_[5]
+        assert model.label_distributions_[5] == pytest.approx(1 / 3, abs=0.15)
+
+
+def test_rows_that_a_name_claims_raise_no_caution_and_count_as_right():
+    y = np.where(TRUTH == "tools", None, first(150))
+    model = AutoClassifier(classes=np.array(list(TOPICS)), encoder=Thesaurus()).fit(X, y)
+    assert model.cautions_[0].startswith("No row is labelled 'tools',")
+    assert any("No label speaks" in text for text in model.cautions_) == (model.unreached_.sum() >= 10)
+    assert model.estimated_accuracy_ > 0.8
+
+
+def test_classes_from_a_column_are_saved(tmp_path):
+    model = AutoClassifier(classes=pd.Series([0, 1, 2])).fit(VECTORS, samples.keep_labels(KINDS, 5))
+    fewlabel.save(model, tmp_path / "m")
+    assert list(fewlabel.load(tmp_path / "m").classes) == [0, 1, 2]
+
+
+def test_update_refuses_another_encoder():
+    model = AutoClassifier(encoder=Thesaurus()).fit(X, first(9))
+    with pytest.raises(ValueError, match="encoder has been changed"):
+        model.set_params(encoder=None).update(first(9))
 
 
 @pytest.mark.parametrize(
@@ -181,7 +227,8 @@ def test_a_blank_text_is_unreached():
         ({"classes": "fruit,tools"}, None, "a list of names"),
         ({"classes": {"fruit": 1}}, None, "must be text"),
         ({"classes": ["fruit", ""]}, None, "marks an unlabelled row"),
-        ({"classes": [1, 2]}, first(6), "mixes text"),
+        ({"classes": [1, 2]}, first(6), "where y has 'fruit'"),
+        ({"classes": ["Tools"]}, first(6), "'Tools' where y has 'tools'"),
         ({"classes": ["a", "b"]}, None, "takes names that mean something"),
         ({"classes": list(TOPICS), "encoder": None}, None, "takes free text and an encoder"),
         ({"classes": ["fruit"]}, first(1), "only one class"),

@@ -42,7 +42,14 @@ class Labels:
             return self
         if odd := [value for value in classes if is_blank(value) or _is_marker(value, self.marker)]:
             raise ValueError(f"classes lists {odd[0]!r}, which marks an unlabelled row.")
-        merged = _merge_classes(self.classes, read_more_labels(classes, self.classes, None, False).classes)
+        named, own = read_more_labels(classes, self.classes, None, False).classes, self.classes.tolist()
+        unnamed = {str(value).strip().casefold(): value for value in set(own) - set(named.tolist())}
+        for value in set(named.tolist()) - set(own):
+            like = unnamed.get(str(value).strip().casefold())
+            if like is not None or (own and isinstance(value, str) != isinstance(own[0], str)):
+                other = own[0] if like is None else like
+                raise ValueError(f"classes has {value!r} where y has {other!r}. Write the two alike.")
+        merged = _merge_classes(self.classes, named)
         places = np.searchsorted(merged, self.classes.astype(merged.dtype))
         return Labels(merged, np.r_[places, UNLABELED].astype(np.int32)[self.codes], self.marker)
 

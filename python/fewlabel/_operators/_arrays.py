@@ -32,18 +32,26 @@ class Scaling(Operator):
 
 @dataclass(frozen=True)
 class Centering(Operator):
-    """(x - centre) x factors, for vectors of these `widths` side by side. One of zeros stays so."""
+    """(x - centre) x factors, for vectors of these `widths` side by side, but no longer than `limits`.
+    One of zeros stays so."""
 
     widths: Array
     centre: Array
     factors: Array
+    limits: Array
 
     def __call__(self, rows: Array) -> Array:
-        present = np.logical_or.reduceat(rows != 0, np.cumsum(self.widths) - self.widths, axis=1)
-        return (rows - self.centre) * self.factors * np.repeat(present, self.widths, axis=1)
+        starts, scaled = (
+            np.cumsum(self.widths) - self.widths,
+            (rows - self.centre) * self.factors.astype(float),
+        )
+        lengths = np.sqrt(np.add.reduceat(scaled**2, starts, axis=1))
+        kept = np.logical_or.reduceat(rows != 0, starts, axis=1) / np.maximum(lengths / self.limits, 1)
+        return (scaled * np.repeat(kept, self.widths, axis=1)).astype(np.result_type(rows, self.centre))
 
     def is_consistent(self) -> bool:
-        return bool(self.widths.min(initial=1) > 0 and self.widths.sum() == len(self.centre))
+        positive = self.widths.min(initial=1) > 0 and self.limits.min(initial=1) > 0
+        return bool(positive and self.widths.sum() == len(self.centre))
 
 
 @dataclass(frozen=True)

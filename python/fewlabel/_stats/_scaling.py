@@ -11,6 +11,7 @@ from fewlabel._utils import Array
 
 _FURTHEST = 1e6  # no coordinate is larger, so that its square is safe in single precision
 _KNOTS = 128
+_WILD_VECTOR = 8  # times as far from the middle as most
 _MOST_RANGES = 2  # a column counts as no wider than this many times its middle 98%
 
 
@@ -79,13 +80,23 @@ def _shared_units(offsets: Array) -> Array | None:
 
 
 def fit_centering(sample: Array, widths: Sequence[int], lengths: Sequence[float]) -> Centering:
-    """Each of several vectors about its mean, with one factor for a root mean square length of its choice."""
-    centres, factors = [], []
+    """Each of several vectors about its mean, with one factor for a root mean square length of its choice.
+
+    A wild one has no part in either, and is shortened.
+    """
+    centres, factors, limits = [], [], []
     for part, length in zip(np.hsplit(sample, np.cumsum(widths)[:-1]), lengths, strict=True):
         present = (part[part.any(axis=1)] if part.any() else part).astype(np.float64)
+        distances = np.linalg.norm(present - np.median(present, axis=0), axis=1)
+        if distances.any():
+            present = present[distances <= _WILD_VECTOR * np.median(distances[distances > 0])]
         spread = np.sqrt(present.var(axis=0).sum())
+        limits.append(_WILD_VECTOR * length / np.sqrt(max(np.mean(distances > 0), 1e-3)))
         centres.append(present.mean(axis=0))
         factors.append(length / spread if spread > 1e-30 else 1)
     return Centering(
-        np.array(widths), np.concatenate(centres, dtype="f"), np.repeat(factors, widths).astype("f")
+        np.array(widths),
+        np.concatenate(centres, dtype="f"),
+        np.repeat(factors, widths).astype("f"),
+        np.array(limits),
     )

@@ -18,21 +18,11 @@ _SAMPLE, _ENOUGH_ROWS = 2000, 20
 
 
 def find_cautions(
-    unreached: Array,
-    stack: Stack,
-    refined: Refinement,
-    coverage: Coverage,
-    calibrated: Calibrated,
-    task: Task,
+    stack: Stack, refined: Refinement, coverage: Coverage, calibrated: Calibrated, task: Task
 ) -> list[str]:
     cautions = [_no_skill(stack), _near_copies(task)]
     if len(task.hidden) >= _ENOUGH_ROWS:
-        cautions += [
-            _unreached(unreached[~task.labels_by_row.known]),
-            _uneven(coverage),
-            _other_shares(stack, calibrated, task),
-            _easy(stack, refined, task),
-        ]
+        cautions += [_uneven(coverage), _other_shares(stack, calibrated, task), _easy(stack, refined, task)]
     return [caution for caution in cautions if caution]
 
 
@@ -54,8 +44,9 @@ def _near_copies(task: Task) -> str | None:
     )
 
 
-def _unreached(unreached: Array) -> str | None:
-    if unreached.mean() < c.MANY_UNREACHED:
+def unreached_caution(unreached: Array) -> str | None:
+    """From the final marks of the unlabelled rows."""
+    if len(unreached) < _ENOUGH_ROWS or unreached.mean() < c.MANY_UNREACHED:
         return None
     return (
         f"No label speaks for {unreached.sum():,} rows ({unreached.mean():.0%} of the unlabelled ones). They "

@@ -30,6 +30,7 @@ from fewlabel._utils import (
     running,
     single_threaded_blas,
 )
+from fewlabel.auto._cautions import unreached_caution
 from fewlabel.auto._explanation import Explainer, telling_words
 from fewlabel.auto._predictor import predict
 from fewlabel.auto._stopping import expected_gain
@@ -140,6 +141,8 @@ class AutoClassifier(FewLabelClassifier):
         copied model no longer does, and needs `fit`.
         """
         features = self._rows("update")
+        if self.encoder != self._dataset.encoder:
+            raise ValueError("encoder has been changed since the model was fitted. Call fit(X, y).")
         with single_threaded_blas():
             seed = draw_seed(self.random_state) if isinstance(self.random_state, Integral) else self._seed
             return self._fit(self._dataset, y, seed, features)
@@ -184,7 +187,11 @@ class AutoClassifier(FewLabelClassifier):
         self.noise_rate_ = float(np.nanmean(self.label_noise_)) if labels.known.any() else 0.0
         self.weights_ = result.weights
         self.unreached_ = result.unreached | dataset.broken
-        self.embedding_, self.cautions_ = result.embedding, result.cautions
+        self.embedding_ = result.embedding
+        self.cautions_ = [
+            *result.cautions,
+            *filter(None, [unreached_caution(self.unreached_[~labels.known])]),
+        ]
         words = telling_words(used, features.order, result.distributions)
         self.class_words_ = {
             name: own for name, own in zip(labels.classes.tolist(), words, strict=False) if own
@@ -372,6 +379,10 @@ class AutoClassifier(FewLabelClassifier):
         state = super().__getstate__() | (
             {"_importances": self.column_importances_} if hasattr(self, "_explainer") else {}
         )
+        if not isinstance(self.classes, list | tuple | dict | np.ndarray | None) and hasattr(
+            self, "classes_"
+        ):
+            state["classes"] = read_classes(self.classes)  # a column, or a view of a dict, cannot be saved
         return {
             name: value
             for name, value in state.items()

@@ -45,7 +45,7 @@ def fit(task: Task) -> Fit:
     )
     if task.features.dataset.blocks.vectors.shape[1]:
         estimates = estimates.widened(c.VECTORS_ERROR)
-    cautions = find_cautions(unreached, stack, refined, coverage, calibrated, task)
+    cautions = find_cautions(stack, refined, coverage, calibrated, task)
     weights, searched = stack.weights_by_name, refined.search.index.points.rows
     return Fit(predictor, distributions, embedding, unreached, estimates, cautions, weights, searched)
 

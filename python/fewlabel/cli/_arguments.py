@@ -14,6 +14,10 @@ _FLAG: dict[str, Any] = {"action": "store_true"}
 _TARGET = "--target COLUMN", "the labels; blank where unknown"
 _REPORT = "--report FILE", "also write a report, as one HTML page"
 _MODEL = "--model FILE", "also save the model, for fewlabel predict"
+_CLASSES = (
+    "--classes NAMES",
+    "as a,b,c, or one as 'a: what it means' (repeatable); with text, no label is then needed",
+)
 
 # By command, the estimator that each --method names. The first is the default.
 METHODS = {
@@ -55,7 +59,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=f"fewlabel {fewlabel.__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND", dest="command")
-    for add in _add_label, _add_verify, _add_predict, _add_stream, _add_proportions:
+    for add in _add_label, _add_app, _add_verify, _add_predict, _add_stream, _add_proportions:
         add(commands.add_parser)
     demo = "label handwritten digits from a few examples, beside a labelled-only baseline"
     commands.add_parser("demo", help=demo, description=demo)
@@ -93,10 +97,29 @@ def _add_label(add_parser: _AddParser) -> None:
     _add(parser, "--next N", "rows to name for labelling (default: 20)", type=_integer(1), default=20)
     _add(parser, "--check N", "mark a random sample of N rows, for fewlabel verify", type=_integer(1))
     _add(parser, "--scheduler ADDRESS", "a Dask scheduler, whose workers label a folder of Parquet files")
-    classes = "as a,b,c, or one as 'a: what it means' (repeatable); with text, no label is then needed"
-    _add(parser, "--classes NAMES", classes, action="append", default=[])
+    _add(parser, *_CLASSES, action="append", default=[])
     _add_encoder_options(parser, "auto; none for another --method")
     _add_learning_options(parser, "label")
+
+
+def _add_app(add_parser: _AddParser) -> None:
+    parser = add_parser(
+        "app",
+        usage="%(prog)s TABLE --target COLUMN [options]",
+        help="label a table in the browser, from the first label to a verified result",
+        description="Opens a page on which to label rows, review doubtful labels, measure the result and "
+        "export it. TABLE is not changed. Each answer is saved beside it, and the same command resumes. Only "
+        "this computer can open the page, at the address that is printed.",
+        epilog="example: fewlabel app tickets.xlsx --target topic",
+    )
+    _add(parser, "TABLE", "CSV, TSV or JSON (may be packed), a workbook, Parquet, or a folder of pictures")
+    _add(parser, "--target COLUMN", "the labels; a new column if there is none", required=True)
+    _add(parser, *_CLASSES, action="append", default=[])
+    _add(parser, "--port N", "to listen on (default: any free one)", type=_integer(0, 65_535), default=0)
+    _add(parser, "--no-browser", "only print the address")
+    _add_reading_options(parser, json=False)
+    _add_encoder_options(parser, "auto")
+    _add_learning_options(parser, "app")
 
 
 def _add_verify(add_parser: _AddParser) -> None:
@@ -184,8 +207,9 @@ def _add_table_options(parser: argparse.ArgumentParser) -> None:
     _add_reading_options(parser)
 
 
-def _add_reading_options(parser: argparse.ArgumentParser) -> None:
-    _add(parser, "--json", "print the summary as JSON")
+def _add_reading_options(parser: argparse.ArgumentParser, json: bool = True) -> None:
+    if json:
+        _add(parser, "--json", "print the summary as JSON")
     reading = parser.add_argument_group("reading")
     _add(reading, "--sheet NAME", "of a workbook (default: the first that fits)")
     _add_text_options(reading)
@@ -208,7 +232,7 @@ def _add_encoder_options(parser: argparse.ArgumentParser, usual: str = "") -> No
 
 
 def _add_learning_options(parser: argparse.ArgumentParser, command: str, usual: str = "auto") -> None:
-    methods, group = list(METHODS[command]), parser.add_argument_group("learning")
+    methods, group = list(METHODS.get(command, ())), parser.add_argument_group("learning")
 
     def method(name: str) -> str:
         """It may also be called by the name of its estimator."""
@@ -218,8 +242,9 @@ def _add_learning_options(parser: argparse.ArgumentParser, command: str, usual: 
     _add(group, "--ignore COLUMN", ignore, action="append", default=[])
     marker = "a label that means 'unknown' (repeatable); '' for blanks only"
     _add(group, "--unlabeled VALUE", marker, action="append")
-    choice = f"one of %(choices)s (default: {usual})"
-    _add(group, "--method NAME", choice, choices=methods, default=methods[0], type=method)
+    if methods:
+        choice = f"one of %(choices)s (default: {usual})"
+        _add(group, "--method NAME", choice, choices=methods, default=methods[0], type=method)
     _add(group, "--seed N", "fixes the result (default: 0)", type=_integer(0), default=0)
     _add(group, "--jobs N", "threads (default: all cores)", type=int)
 
@@ -230,10 +255,10 @@ def _path(text: str) -> Path:
     return Path(text).expanduser() if text.startswith("~/") else Path(text)
 
 
-def _integer(lowest: int) -> Callable[[str], int]:
+def _integer(lowest: int, highest: int = 2**32 - 1) -> Callable[[str], int]:
     def read(text: str) -> int:
-        if not (text.isdecimal() and lowest <= int(text) < 2**32):
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {lowest} to {2**32 - 1}")
+        if not (text.isdecimal() and lowest <= int(text) <= highest):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {lowest} to {highest}")
         return int(text)
 
     return read

@@ -25,6 +25,10 @@ def run(given: Namespace) -> None:
         warnings.showwarning = lambda message, *_, **__: tell(message)
         if given.command == "demo":
             demo()
+        elif given.command == "app":
+            from fewlabel.app import serve  # only this command needs a server
+
+            serve(_options(workflows.TargetOptions, given), given.port, not given.no_browser, tell)
         elif given.command == "stream":
             _stream(given)
         else:

@@ -1,23 +1,10 @@
-"""What a check has measured, in words or for JSON."""
+"""What a check has measured, in words."""
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from fewlabel.cli._messages import listed
 from fewlabel.verification import CheckResult
-
-
-def measured_facts(result: CheckResult, wanted: float) -> dict[str, Any]:
-    names = "checked", "skipped", "level", "accuracy", "accuracy_interval"
-    return {name: getattr(result, name) for name in names} | {
-        "predicted_rows": result.rows,
-        "classes": result.classes.astype(object).where(result.classes.notna(), None).to_dict("index"),
-        "confusion": {name: row[row > 0].to_dict() for name, row in result.confusion.iterrows()},
-        "wanted_accuracy": wanted,
-        "threshold": result.threshold(wanted),
-        "accepted_share": result.accepted_share(wanted),
-    }
 
 
 def measured_lines(result: CheckResult, wanted: float) -> Iterator[str]:

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from fewlabel.cli._measured import measured_facts, measured_lines
+from fewlabel.cli._measured import measured_lines
 from fewlabel.cli._messages import listed, printable
 from fewlabel.columns import some
 from fewlabel.report import by_reading
-from fewlabel.workflows import Outcome, Place
+from fewlabel.workflows import Outcome, Place, measured_facts
 
 _MARGINS = 0.05, 0.02  # of the accuracy, for which the size of a check is given
 
@@ -106,7 +106,7 @@ def _advice(outcome: Outcome) -> Iterator[str]:
         yield f"Labels that look wrong ({outcome.added[2]}): {_places(outcome.suspects)}."
     elif not outcome.checks_labels:
         yield "This --method does not check the given labels. The default does."
-    elif outcome.suspects is not None:
+    elif outcome.suspects is not None and outcome.totals is not None and sum(outcome.totals["given"] > 0) > 1:
         yield "No given label looks wrong."
     if outcome.upcoming:
         how = ", then run again" if outcome.files else f" in {outcome.written['output']}, and run again on it"

@@ -76,7 +76,7 @@ class Cells:
 
     @cached_property
     def lists(self) -> Lists | None:
-        """If the cells are lists of floats."""
+        """If the cells are lists of numbers."""
         has_objects = isinstance(self.stored, pd.Series) and self.stored.dtype == object
         if has_objects and (found := Lists.of_objects(self.stored, MISSING)) is not None:
             return found

@@ -1,6 +1,7 @@
-"""Cells that are lists of floats, however they were stored."""
+"""Cells that are lists of numbers, however they were stored."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ import pyarrow.compute as pc
 from fewlabel._utils import Array
 from fewlabel.columns._arrow import TEXT, Arrow, among, matching, stripped, to_numpy
 
-_PROBES = 100  # cells
+_PROBES, _SEARCHED = 100, 1000  # cells
+_LEAST_QUANTISED = 16  # numbers
 _FLOAT = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _WRITTEN = rf"\[\s*{_FLOAT}(?:[\s,]+{_FLOAT})+\s*\]"  # as JSON, pandas and NumPy write one
 
@@ -23,8 +25,10 @@ class Lists(NamedTuple):
 
     @classmethod
     def of_objects(cls, column: pd.Series, missing: Sequence[str]) -> "Lists | None":
-        first = [cell for cell in column.dropna().iloc[:_PROBES] if _is_list(cell)]
-        if 2 * sum(any(isinstance(x, float | np.floating) for x in cell) for cell in first) <= len(first):
+        first = [_items(cell) for cell in islice(filter(_is_list, column.dropna().iloc[:_SEARCHED]), _PROBES)]
+        fractions = [any(isinstance(x, float | np.floating) for x in cell) for cell in first]
+        whole = all(isinstance(x, int | np.integer) for cell in first for x in cell)
+        if not (2 * sum(fractions) > len(first) or (whole and _are_quantised(list(map(len, first))))):
             return None
         rows = list(map(_floats, column))
         lengths = np.array(list(map(len, rows)))
@@ -34,14 +38,15 @@ class Lists(NamedTuple):
     @classmethod
     def of_arrow(cls, column: Arrow, missing: Sequence[str]) -> "Lists | None":
         """Of a `readable` column."""
-        texts, column = (column, _parsed(column)) if column.type == TEXT else (None, column)
+        texts, column = (column, _parsed(column, missing)) if column.type == TEXT else (None, column)
         if column is None or not pa.types.is_large_list(column.type):
             return None
-        if not (pa.types.is_floating(column.type.value_type) and len(values := column.flatten())):
+        kind, lengths = column.type.value_type, to_numpy(column.value_lengths().fill_null(0))
+        if not (pa.types.is_floating(kind) or (pa.types.is_integer(kind) and _are_quantised(lengths))):
             return None
-        lengths = to_numpy(column.value_lengths().fill_null(0))
-        filled = lengths > 0 if texts is None else ~among(stripped(texts), missing)
-        return cls(to_numpy(values.cast(pa.float32())), lengths, filled)
+        filled = lengths > 0 if texts is None else ~among(stripped(texts), [*missing, "[]"])
+        values = to_numpy(column.flatten().cast(pa.float32(), safe=False))
+        return cls(values, lengths, filled) if len(values) else None
 
     def matrix(self, width: int) -> tuple[Array, Array]:
         """With whether each cell has `width` finite numbers. The other rows are zeros."""
@@ -53,9 +58,22 @@ class Lists(NamedTuple):
 
 
 def _is_list(cell: Any) -> bool:
-    return (isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim > 0)) and len(
-        cell
-    ) > 0
+    return (
+        cell.size > 0 < cell.ndim
+        if isinstance(cell, np.ndarray)
+        else isinstance(cell, list | tuple) and bool(cell)
+    )
+
+
+def _items(cell: Any) -> Any:
+    """An encoder gives one text's vector as a matrix of one row."""
+    return cell[0] if len(cell) == 1 and _is_list(cell[0]) else cell
+
+
+def _are_quantised(lengths: Any) -> bool:
+    """Lists of whole numbers are tags, unless they are long and all of one length."""
+    found = np.setdiff1d(lengths, [0])
+    return len(found) == 1 and found[0] >= _LEAST_QUANTISED
 
 
 def _floats(cell: Any) -> Array:
@@ -66,15 +84,15 @@ def _floats(cell: Any) -> Array:
         return np.full(len(cell), np.nan, np.float32)
 
 
-def _parsed(texts: Arrow) -> Arrow | None:
-    """Lists without a fraction are left to be read as tags."""
+def _parsed(texts: Arrow, missing: Sequence[str]) -> Arrow | None:
     if not pc.any(pc.starts_with(texts, "[")).as_py():
         return None
-    texts = stripped(texts)
-    first = texts.filter(pc.not_equal(texts, ""))[:_PROBES]
-    if np.mean(matching(first, _WRITTEN) & matching(first, r"(?s).*\..*")) <= 0.5:
+    texts = pc.replace_substring_regex(stripped(texts), r"np\.\w+\(([^)]*)\)", r"\1")  # NumPy's scalars
+    first = texts.filter(~among(texts, [*missing, "[]"]))[:_PROBES]
+    if 2 * len(written := first.filter(matching(first, _WRITTEN))) <= len(first):
         return None
-    bare = pc.utf8_trim(
-        pc.if_else(pc.match_substring_regex(texts, f"^{_WRITTEN}$"), texts, None), "[] \t\r\n"
-    )
+    lengths = to_numpy(pc.count_substring_regex(written, _FLOAT))
+    if not (np.mean(matching(written, r"(?s).*\..*")) > 0.5 or _are_quantised(lengths)):
+        return None
+    bare = pc.utf8_trim(pc.if_else(matching(texts, _WRITTEN), texts, None), "[] \t\r\n")
     return pc.split_pattern_regex(bare, r"[\s,]+").cast(pa.large_list(pa.float32()))

@@ -27,7 +27,7 @@ class Choice:
         """None for no encoders. FEWLABEL_ENCODER, if set, is what "auto" stands for."""
         if is_auto(encoder):
             encoder = os.environ.get("FEWLABEL_ENCODER") or encoder
-        if encoder is None or (isinstance(encoder, str) and encoder == "none"):
+        if encoder is None or (isinstance(encoder, str) and encoder.lower() == "none"):
             return None
         if is_auto(encoder) or isinstance(encoder, PretrainedEncoder):
             return cls(None if is_auto(encoder) else encoder)

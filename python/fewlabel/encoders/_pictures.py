@@ -1,6 +1,5 @@
 """Picture files as they would be seen: upright, in RGB, on white."""
 
-import base64
 import io
 from pathlib import Path
 from typing import Any
@@ -33,13 +32,13 @@ def central_square(path: Path, side: int) -> Array:
     return np.asarray(ImageOps.fit(_read(path, side), (side, side), Image.Resampling.BICUBIC))
 
 
-def thumbnail(path: Path, side: int) -> str:
-    """As a data URL, without the file's metadata."""
+def thumbnail(path: Path, side: int) -> bytes:
+    """As a JPEG, without the file's metadata."""
     picture, file = _read(path, side), io.BytesIO()
     picture.thumbnail((side, side))
     picture.info.clear()
-    picture.save(file, "JPEG")
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+    picture.save(file, "JPEG", quality=85)
+    return file.getvalue()
 
 
 def _read(path: Path, side: int) -> Any:

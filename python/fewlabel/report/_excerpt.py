@@ -1,5 +1,6 @@
 """The few columns by which a reader can recognise and judge a row."""
 
+import base64
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,7 +55,10 @@ class Excerpt:
         ]
 
     def _thumbnail(self, row: int, column: int) -> str:
+        if column not in self.pictures:
+            return ""
         try:
-            return thumbnail(Path(self.pictures[column][row]), _THUMBNAIL) if column in self.pictures else ""
+            content = thumbnail(Path(self.pictures[column][row]), _THUMBNAIL)
         except PictureError:
             return ""
+        return f"data:image/jpeg;base64,{base64.b64encode(content).decode()}"

@@ -41,6 +41,7 @@ class Findings:
         self.codes = np.where(self.known, given, self.predicted)
         self.rows, self.labelled = len(given), int(self.known.sum())
         self.unlabelled = self.rows - self.labelled
+        self.is_tested = len(np.unique(given[self.known])) > 1  # or else the names decided
         issues = model.label_issues()
         self.doubted = set(issues["row"].tolist())
         self.classes = self._classes()

@@ -11,6 +11,8 @@ from fewlabel.encoders import PICTURE_SUFFIXES
 from fewlabel.tables._parquet import from_arrow
 from fewlabel.tables._table import Table
 
+_UNREAD = (".heic", ".heif", ".raw", ".dng", ".cr2", ".nef", ".svg", ".psd", ".pdf")
+
 
 def read_picture_folder(folder: Path, target: str, base: Path) -> Table | None:
     """With paths that start from `base`; None if the folder holds no picture, or holds Parquet files."""
@@ -26,6 +28,10 @@ def read_picture_folder(folder: Path, target: str, base: Path) -> Table | None:
             else:
                 others.append(str(path))
     if not pictures:
+        if all(name.lower().endswith(_UNREAD) for name in others):
+            raise ValueError(
+                f"{folder} holds no Parquet file, and no picture: {', '.join(PICTURE_SUFFIXES)}."
+            )
         return None
     start = Path(os.path.relpath(folder.resolve(), base.resolve()))
     columns = {

@@ -100,9 +100,14 @@ class Splitter:
         def merit(delimiter: str) -> tuple[int, float]:
             rows = [row for row in top(delimiter)[0] if row != [""]]
             widths = Counter(len(row) for row in rows if len(row) > 1)
+            titles = next((place for place, row in enumerate(rows) if len(row) > 1), 0)
             found = max((count_expected(row, expected) for row in rows), default=0)
             # A file of one column is taken as comma-separated, unless that would split its cells.
-            return found, max(widths.values()) / len(rows) if widths else 1e-3 * (delimiter == ",")
+            if not widths:
+                return found, 1e-3 * (delimiter == ",")
+            # Below its titles, a table has mostly split rows. A column of texts has one here and there.
+            is_table = not titles or 2 * widths.total() > max(len(rows) - titles, 2)
+            return found, max(widths.values()) / len(rows) * (1 if is_table else -1)
 
         return top(max(_DELIMITERS, key=merit))
 

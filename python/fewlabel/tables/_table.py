@@ -63,6 +63,9 @@ class Table:
     by_line: bool = False  # whether it is JSON Lines
     int96: bool = False  # whether that output has Parquet's old timestamps
     results: tuple[int, ...] = ()  # the places of the columns that were not read from the file
+    kept: dict[int, Array] = field(
+        default_factory=dict
+    )  # by place: a result's rows that are as they were read
     short: Sequence[int] | Array = ()  # the lines with too few fields
     hidden: Sequence[int] | Array = ()  # those that a sheet hides
     layout: Sequence[int] | Array = ()  # those that are known to be no data

@@ -1,4 +1,7 @@
-"""What the commands do. Each workflow takes its options, writes its files, and returns an `Outcome`."""
+"""What the commands do. Each workflow takes its options, writes its files, and returns an `Outcome`.
+
+The exception is `project`, which stays open while a person labels.
+"""
 
 from fewlabel.workflows._label import label
 from fewlabel.workflows._options import (
@@ -6,9 +9,10 @@ from fewlabel.workflows._options import (
     PredictOptions,
     ProportionOptions,
     StreamOptions,
+    TargetOptions,
     VerifyOptions,
 )
-from fewlabel.workflows._outcome import Outcome, Place
+from fewlabel.workflows._outcome import Outcome, Place, measured_facts
 from fewlabel.workflows._predict import predict
 from fewlabel.workflows._proportions import label_by_proportions
 from fewlabel.workflows._verify import verify
@@ -21,10 +25,12 @@ __all__ = [
     "PredictOptions",
     "ProportionOptions",
     "StreamOptions",
+    "TargetOptions",
     "VerifyOptions",
     "label",
     "label_by_proportions",
     "label_stream",
+    "measured_facts",
     "predict",
     "verify",
 ]

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from fewlabel._utils import Array, check_writable, is_sealed
-from fewlabel.columns import Arrow, among, distinct, evident_mark, matching, plain, read_numbers, stripped
+from fewlabel.columns import Arrow, among, matching
 from fewlabel.report import is_report
 from fewlabel.storage import read_about
 from fewlabel.tables import (
@@ -24,6 +23,7 @@ from fewlabel.tables import (
     read_table,
     result_columns,
 )
+from fewlabel.workflows._keys import cell_keys, row_keys
 from fewlabel.workflows._options import TableOptions
 from fewlabel.workflows._target import read_target
 
@@ -100,8 +100,8 @@ class Earlier:
         old, new = (_row_keys(each, shared, reading.decimal_mark) for each in (earlier, records))
         sealed, gained, source = is_sealed(path), False, records.table.path
         for name, rows in labeled.items():
-            labels = _keys(earlier.column(name))
-            given = _keys(records.column(name)) if name in own else np.zeros(len(new), np.uint64)
+            labels = cell_keys(earlier.column(name))
+            given = cell_keys(records.column(name)) if name in own else np.zeros(len(new), np.uint64)
             if sealed:  # then its rows are in their first order, and other cells may have been mended since
                 rows[: len(new)] &= labels[: len(new)] != given[: len(old)]
             if lost := _surplus((old + labels)[rows], new + given):
@@ -112,7 +112,7 @@ class Earlier:
         added = any(name not in own and not among(earlier.cells(name), [""]).all() for name in others)
         if added or _surplus(old, new) or _surroundings(earlier.table) - _surroundings(records.table):
             raise found.refusal(f"was edited, and what {source} lacks of it would be lost")
-        results = [_keys(earlier.column(name)) if name in columns else old[:0] for name in names]
+        results = [cell_keys(earlier.column(name)) if name in columns else old[:0] for name in names]
         is_stale = len(names) == len(RESULTS) and (gained or _was_labelled_since(earlier, labeled, names))
         return replace(found, rows=new, results=[old[: len(one)] + one for one in results], is_stale=is_stale)
 
@@ -120,7 +120,7 @@ class Earlier:
         """Just before it is replaced by these results. One that differs for no cause may have been typed."""
         if _state(self.path) != self.state:
             raise self.refusal("was changed while the command ran")
-        differ = [_surplus(old, self.rows + _keys(results[at])) for at, old in enumerate(self.results)]
+        differ = [_surplus(old, self.rows + cell_keys(results[at])) for at, old in enumerate(self.results)]
         # Other labels change the confidences too.
         if (differ[0] and not differ[1]) if self.is_stale else any(differ):
             raise self.refusal("was edited, and its results, which may have been corrected, would be lost")
@@ -134,7 +134,7 @@ def _was_labelled_since(output: Records, labeled: dict[str, Array], names: list[
     """Whether a row that was asked for has a label, or a suspect one now has the predicted label."""
     if (subject := names[0].rpartition("_")[0]) not in labeled or not set(names) <= set(output.table.names):
         return False
-    mended = _keys(output.column(subject)) == _keys(output.column(names[0]))
+    mended = cell_keys(output.column(subject)) == cell_keys(output.column(names[0]))
     mended &= matching(output.cells(names[2]), "(?i)true|1")
     for name in names[3], *check_columns(subject, output.table.names)[:1]:
         mended |= matching(output.cells(name), r"[\d.,]+")
@@ -149,21 +149,8 @@ def _state(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
 
 
-def _keys(column: Arrow, mark: str | None = None) -> Array:
-    """A hash of each cell that is the same in any format."""
-    cells = stripped(column)
-    numbers = read_numbers(cells, (mark if cells.type == column.type else ".") or evident_mark(cells) or ".")
-    keys, words = pd.util.hash_array(numbers + 0.0), np.isnan(numbers)
-    texts, positions = distinct(cells.filter(words))
-    keys[words] = pd.util.hash_array(np.array([plain(text) for text in texts], object))[positions]
-    return keys
-
-
 def _row_keys(records: Records, names: list[str], mark: str | None) -> Array:
-    keys = np.zeros(len(records), np.uint64)
-    for name in names:
-        keys = pd.util.hash_array(keys + _keys(records.column(name), mark))
-    return keys
+    return row_keys((cell_keys(records.column(name), mark) for name in names), len(records))
 
 
 def _surplus(keys: Array, others: Array) -> int:

@@ -10,26 +10,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 from sklearn.decomposition import TruncatedSVD
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from fewlabel._stats import choose_rows, list_label_issues, margin_doubt
-from fewlabel._utils import Array, replacing, single_threaded_blas
+from fewlabel._utils import replacing, single_threaded_blas
 from fewlabel.auto import AutoClassifier, TooFewLabels
-from fewlabel.columns import TEXT, Arrow, ColumnEncoder, Frame, as_text
-from fewlabel.encoders import Choice, ImageEncoder
+from fewlabel.columns import TEXT, Arrow, ColumnEncoder, as_text
 from fewlabel.lapsvm import MarkovLapSVM
 from fewlabel.particles import ParticleCompetition
 from fewlabel.prototypes import BatchCodebook
 from fewlabel.report import write_report
-from fewlabel.tables import CHECK, RESULTS, Records, Table, read_picture_folder, read_table, split_lists
+from fewlabel.tables import CHECK, RESULTS, Table, read_picture_folder
+from fewlabel.verification import Check
 from fewlabel.workflows import _check
-from fewlabel.workflows._features import FeatureColumns
 from fewlabel.workflows._guard import check_paths
+from fewlabel.workflows._label_table import LabelTable, picture_encoder
 from fewlabel.workflows._options import LabelOptions
 from fewlabel.workflows._outcome import Outcome
 from fewlabel.workflows._output import Output, class_cells, column_readings
 from fewlabel.workflows._predictions import Advice, Predictions
-from fewlabel.workflows._target import Target, class_parameter, read_target, with_target
+from fewlabel.workflows._target import Target, class_parameter, read_named
 
 _CHECK_LABELS = (AutoClassifier, ParticleCompetition, MarkovLapSVM, BatchCodebook)
 _COMPONENTS = 50  # of sparse features, in which the rows to label next are spread out
@@ -44,9 +44,7 @@ def label(options: LabelOptions) -> Outcome:
     if options.scheduler is None and (
         table := read_picture_folder(options.table, options.target.strip(), options.output.parent)
     ):
-        if (choice := Choice.of(options.encoder or "auto")) is None:
-            raise ValueError(f"{options.table} holds pictures, which cannot be read without an encoder.")
-        return _label_file(replace(options, encoder=choice.fit(ImageEncoder, [])), table)
+        return _label_file(replace(options, encoder=picture_encoder(options.table, options.encoder)), table)
     if options.estimator not in (None, AutoClassifier, BatchCodebook) or options.report or options.check:
         raise ValueError(
             "--report, --check and a --method other than auto or codebook are for a single file."
@@ -60,42 +58,44 @@ def label(options: LabelOptions) -> Outcome:
 
 
 def _label_file(options: LabelOptions, table: Table | None = None) -> Outcome:
-    written = {"output": options.output, "report": options.report, "model": options.model}
-    check_paths({"table": options.table}, written, options.overwrite)
+    check_paths({"table": options.table}, options.written, options.overwrite)
     learner = options.make_learner(AutoClassifier)
     if options.report and not isinstance(learner, AutoClassifier):
         raise ValueError("--report needs the estimates of --method auto. Leave out one of the two.")
-    table = table or read_table(options.table, [options.target], options.reading)
-    table, name = with_target(table, options.target)
-    records = Records.of(table)
-    target = read_target(records, name, options.unlabeled, options.classes)
-    ignored = map(table.find, split_lists(options.ignore, table.names))
-    features = FeatureColumns.to_learn(records, {name, *ignored}, options)
+    read = LabelTable.read(options, table)
+    records, name, target = read.records, read.name, read.target
     if options.check and target.labeled == len(records):
         raise ValueError(f"Every row of column {name!r} has a label, so --check has no prediction to check.")
     output = Output.plan(records, options, name, RESULTS + CHECK * bool(options.check and target.classes[1:]))
-    notes, rows = list(target.notes), np.arange(len(records))
-    if hidden := records.hidden.sum():
-        notes.append(f"Hidden rows are labelled too, but not named to label next: {hidden:,}.")
     if len(target.classes) < 2:
-        return _ask_for_labels(options, output, features, target, notes)
-
+        note = "--classes names only one class. Put commas between names; one with a description comes alone."
+        return ask_for_labels(options, read, output, *[note] * bool(options.classes))
     try:
-        model, advice = _fit(learner, features.frame, target, options, ~records.hidden)
+        model, advice = _fit(learner, read, options)
     except TooFewLabels:
-        notes.append(
-            "To start from --classes alone takes free text, an encoder, and names that mean something."
-        )
-        return _ask_for_labels(
-            options, replace(output, names=output.names[: len(RESULTS)]), features, target, notes
-        )
+        note = "To start from --classes alone takes free text, an encoder, and names that mean something."
+        return ask_for_labels(options, read, replace(output, names=output.names[: len(RESULTS)]), note)
+    check = _check.draw(predictions_of(learner, target), target.classes, options.check, options)
+    return write_results(options, read, output, model, advice, check)
+
+
+def predictions_of(learner: Any, target: Target) -> Predictions:
     codes = pd.Index(learner.classes_).get_indexer(learner.transduction_)
-    predictions = Predictions.of(target.codes, learner.label_distributions_, codes)
+    return Predictions.of(target.codes, learner.label_distributions_, codes)
+
+
+def write_results(
+    options: LabelOptions, read: LabelTable, output: Output, model: Any, advice: Advice, check: Check | None
+) -> Outcome:
+    """The table, the model and the report. The model was fitted on `read.target`, and takes the raw frame."""
+    records, name, target, features = read.records, read.name, read.target, read.features
+    learner, rows = model[-1] if isinstance(model, Pipeline) else model, np.arange(len(records))
+    predictions = predictions_of(learner, target)
     unreached = getattr(learner, "unreached_", features.frame.broken)
     results = *predictions.columns(_typed_classes(output, target)), *advice.columns(rows), pa.array(unreached)
-    check = _check.draw(predictions, target.classes, options)
     results += _check.columns(check, rows) if check else ()
-    notes += _check.notes(check, records, name) + output.write(features, *results, classes=target.classes)
+    notes = _first_notes(read) + _check.notes(check, records, name)
+    notes += output.write(features, *results, classes=target.classes)
     output.save_model(model, target.classes)
     if options.report:
         names, frame = [f"row {place.row}" for place in output.places(rows)], features.frame.to_pandas()
@@ -106,7 +106,7 @@ def _label_file(options: LabelOptions, table: Table | None = None) -> Outcome:
         notes.append("No row was unlabelled. If one of the classes means 'unknown', pass it as --unlabeled.")
     return output.outcome(
         notes,
-        written,
+        options.written,
         labeled=target.labeled,
         model=model,
         columns=column_readings(model) | features.set_aside,
@@ -116,22 +116,27 @@ def _label_file(options: LabelOptions, table: Table | None = None) -> Outcome:
         upcoming=output.places(advice.upcoming),
         unreached=int(unreached.sum()),
         check=check,
-        to_check=output.places(check.rows) if check else None,
+        to_check=output.places(check.rows[check.rows >= 0]) if check else None,
     )
 
 
-def _ask_for_labels(
-    options: LabelOptions, output: Output, features: FeatureColumns, target: Target, notes: list[str]
-) -> Outcome:
+def _first_notes(read: LabelTable) -> list[str]:
+    hidden = read.records.hidden.sum()
+    note = f"Hidden rows are labelled too, but not named to label next: {hidden:,}."
+    return read.target.notes + [note] * bool(hidden)
+
+
+def ask_for_labels(options: LabelOptions, read: LabelTable, output: Output, *more_notes: str) -> Outcome:
     """With fewer than two classes, there are only the rows to label next."""
-    size, name, y = len(output.records), output.subject, target.y if target.labeled else None
-    only = target.classes[target.codes.max()] if target.labeled else None
+    size, name, target, features = len(read.records), read.name, read.target, read.features
+    only, y = (target.classes[target.codes.max()], target.y) if target.labeled else (None, None)
     if target.labeled == size:
         raise ValueError(f"Every row of column {name!r} is {only!r}. Blank the unknown ones.")
     learner = replace(options, estimator=None).make_learner(AutoClassifier)
     upcoming = learner.suggest(options.next, features.frame, y, among=~output.records.hidden)
     blanks = (pa.nulls(size, kind) for kind in (TEXT, pa.float64(), pa.bool_()))
     _, ranks = Advice(upcoming[:0], upcoming).columns(np.arange(size))
+    notes = [*_first_notes(read), *more_notes]
     notes += output.write(features, *blanks, ranks, pa.nulls(size, pa.bool_()), classes=target.classes)
     found = f"only one class, {only!r}" if target.labeled else "no label yet"
     notes.append(f"Column {name!r} has {found}, so nothing was predicted: that takes two classes.")
@@ -143,14 +148,17 @@ def _ask_for_labels(
     return output.outcome(notes, {"output": options.output}, labeled=target.labeled, upcoming=places)
 
 
-def _fit(
-    learner: Any, frame: Frame, target: Target, options: LabelOptions, visible: Array
-) -> tuple[Any, Advice]:
+def advice_of(model: AutoClassifier, read: LabelTable, options: LabelOptions) -> Advice:
+    suspects = model.label_issues()["row"].to_numpy()
+    return Advice(suspects, model.suggest(options.next, among=~read.records.hidden))
+
+
+def _fit(learner: Any, read: LabelTable, options: LabelOptions) -> tuple[Any, Advice]:
     """Fit the learner. The model that is returned takes the raw frame."""
+    frame, target = read.features.frame, read.target
     if isinstance(learner, AutoClassifier):
-        learner.set_params(classes=class_parameter(target.classes, options.classes))
-        suspects = learner.fit(frame, target.y).label_issues()["row"].to_numpy()
-        return learner, Advice(suspects, learner.suggest(options.next, among=visible))
+        learner.set_params(classes=class_parameter(target.classes, read_named(options.classes)))
+        return learner, advice_of(learner.fit(frame, target.y), read, options)
 
     encoder = ColumnEncoder(options.encoder)
     points = encoder.fit_transform(frame, target.codes)
@@ -166,7 +174,7 @@ def _fit(
         if sp.issparse(points):
             svd = TruncatedSVD(_COMPONENTS, random_state=options.seed)
             points = svd.fit_transform(points) if min(points.shape) > _COMPONENTS else points.toarray()
-        eligible = ~known & visible
+        eligible = ~known & ~read.records.hidden
         upcoming = choose_rows(points, doubt, known, eligible, np.zeros_like(known), options.next, rng)
     return make_pipeline(encoder, learner), Advice(issues["row"].to_numpy(), upcoming)
 

@@ -39,13 +39,22 @@ class TableOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelOptions(TableOptions):
+class TargetOptions(Options):
+    table: Path
     target: str
     classes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions(TableOptions, TargetOptions):
     report: Path | None = None
     next: int = 20
     check: int | None = None
     scheduler: str | None = None
+
+    @property
+    def written(self) -> dict[str, Path | None]:
+        return {"output": self.output, "report": self.report, "model": self.model}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,20 @@ import pandas as pd
 
 from fewlabel.verification import Check, CheckResult, expected_totals
 
-_NEXT_LABELS = 50
+NEXT_LABELS = 50
+
+
+def measured_facts(result: CheckResult, wanted: float) -> dict[str, Any]:
+    """As plain values, for JSON."""
+    names = "checked", "skipped", "level", "accuracy", "accuracy_interval"
+    return {name: getattr(result, name) for name in names} | {
+        "predicted_rows": result.rows,
+        "classes": result.classes.astype(object).where(result.classes.notna(), None).to_dict("index"),
+        "confusion": {name: row[row > 0].to_dict() for name, row in result.confusion.iterrows()},
+        "wanted_accuracy": wanted,
+        "threshold": result.threshold(wanted),
+        "accepted_share": result.accepted_share(wanted),
+    }
 
 
 class Place(NamedTuple):
@@ -21,6 +34,11 @@ class Estimate(NamedTuple):
     accuracy: float
     interval: tuple[float, float]
     gain: float  # over the labelled rows alone
+
+    @classmethod
+    def of(cls, model: Any) -> "Estimate":
+        low, high = map(float, model.accuracy_interval_)
+        return cls(float(model.estimated_accuracy_), (low, high), float(model.gain_))
 
 
 class StreamFacts(NamedTuple):
@@ -61,15 +79,12 @@ class Outcome:
 
     @property
     def estimate(self) -> Estimate | None:
-        if not hasattr(self.model, "estimated_accuracy_"):
-            return None
-        low, high = map(float, self.model.accuracy_interval_)
-        return Estimate(float(self.model.estimated_accuracy_), (low, high), float(self.model.gain_))
+        return Estimate.of(self.model) if hasattr(self.model, "estimated_accuracy_") else None
 
     @property
     def expected(self) -> pd.DataFrame | None:
         """The totals of the unlabelled rows, if the model is one whose probabilities are calibrated."""
-        if not (self.estimate and self.labeled and self.labeled < self.rows) or self.totals is None:
+        if not self.estimate or self.labeled is None or self.labeled == self.rows or self.totals is None:
             return None
         sums, variances = self.totals[["sum", "variance"]].to_numpy().T
         return expected_totals(sums, variances, self.rows - self.labeled, self.labeled, self.totals.index)
@@ -77,7 +92,7 @@ class Outcome:
     @property
     def next_gain(self) -> tuple[int, float] | None:
         """A number of further labels, and roughly what they would add to the accuracy."""
-        more = min(_NEXT_LABELS, self.rows - (self.labeled or 0))
+        more = min(NEXT_LABELS, self.rows - (self.labeled or 0))
         return (more, self.model.expected_gain(more)) if self.estimate and more else None
 
     @property

@@ -62,6 +62,13 @@ class Output:
         """Write each record's results, and give notes. With `classes`, a workbook gets aids to labelling."""
         path, notes = self.options.output, features.notes()
         table, kind = self.records.table, output_format(path)
+        start = features.frame.source.base.resolve()
+        if start != path.resolve().parent and any(
+            one.expected == "pictures" for one in features.frame.visited
+        ):
+            notes.append(
+                f"The pictures' paths start from {start}. To run on the output, pass that as --pictures."
+            )
         if table.dialect and kind != "text":
             marks = map({cells.name: cells.mark for cells in features.frame.visited}.get, table.names)
             typed = map(partial(with_numbers, whole=kind == "parquet"), table.columns, marks)

@@ -9,7 +9,15 @@ import pyarrow as pa
 from fewlabel.auto import AutoClassifier
 from fewlabel.columns import Frame, Number, Schema
 from fewlabel.storage import load, read_about
-from fewlabel.tables import RESULTS, Records, headless_width, numbered, own_columns, read_table
+from fewlabel.tables import (
+    RESULTS,
+    Records,
+    headless_width,
+    numbered,
+    own_columns,
+    read_picture_folder,
+    read_table,
+)
 from fewlabel.workflows._features import FeatureColumns, frame_of
 from fewlabel.workflows._guard import check_paths
 from fewlabel.workflows._options import PredictOptions
@@ -25,9 +33,11 @@ def predict(options: PredictOptions) -> Outcome:
     if not (hasattr(model, "predict_proba") and ("stream" in about or hasattr(model, "classes_"))):
         raise ValueError(f"{options.model} holds no fitted classifier that gives probabilities.")
     needed = list(used_columns(model) or getattr(model, "feature_names_in_", []))
-    records = Records.of(read_table(options.table, needed, options.reading))
+    subject, folder = about.get("target", "class"), options.table.is_dir()
+    pictures = read_picture_folder(options.table, subject, options.output.parent) if folder else None
+    records = Records.of(pictures or read_table(options.table, needed, options.reading))
     marks = isinstance(model, AutoClassifier)
-    output = Output.plan(records, options, about.get("target", "class"), RESULTS[:2] + RESULTS[-1:] * marks)
+    output = Output.plan(records, options, subject, RESULTS[:2] + RESULTS[-1:] * marks)
     names = _moved_columns(about, records.table.names)
     features = FeatureColumns(records, frame_of(records, options, names), {})
 

@@ -91,9 +91,9 @@ def read_named(given: Sequence[str]) -> dict[str, str]:
     return {name: description for name, description in named.items() if name}
 
 
-def class_parameter(classes: list[str], given: Sequence[str]) -> dict[Any, str] | None:
-    """`AutoClassifier`'s `classes`, from those of a `Target` and from --classes."""
-    if not (named := read_named(given)):
+def class_parameter(classes: list[str], named: dict[str, str]) -> dict[Any, str] | None:
+    """`AutoClassifier`'s `classes`, from those of a `Target` and the descriptions of some."""
+    if not named:
         return None
     labels, codes = model_labels(classes), read_answers(named, classes, [], False)[0]
     return {labels[code]: text for code, text in zip(codes, named.values(), strict=True)}
@@ -126,7 +126,7 @@ def read_classes(
     for marker in sorted(markers - {"", *present}):
         if close := closest(marker, present):
             notes.append(f"No label is {marker!r}. If you meant {close!r}, pass that as --unlabeled.")
-    spellings = _merge_spellings(counts, notes)
+    spellings = _merge_spellings(counts, list(read_named(named)), notes)
     sizes = Counter[str]()
     for value, label in spellings.items():
         sizes[label] += counts[value]
@@ -139,7 +139,7 @@ def read_classes(
         )
     if len(classes) > max(_FEW_CLASSES, rows / 2):
         notes.append(f"The values of {name!r} hardly repeat. Is it a measurement or an identifier?")
-    notes += _ask_about_slips(sizes)
+    notes += _ask_about_slips(sizes, list(read_named(named)))
     if marked := [label for label in read_named(named) if plain(label) in markers]:
         raise ValueError(f"--classes names {marked[0]!r}, which marks an unlabelled row.")
     classes = read_answers(read_named(named), classes, [], False)[1]
@@ -148,18 +148,20 @@ def read_classes(
     return Classes({value: codes[label] for value, label in spellings.items()}, classes, notes)
 
 
-def _merge_spellings(counts: Counter[str], notes: list[str]) -> dict[str, str]:
+def _merge_spellings(counts: Counter[str], named: list[str], notes: list[str]) -> dict[str, str]:
     """The class of each value. Each merge, and each that a reader might have expected, is noted."""
     groups: dict[str, dict[str, list[str]]] = {}
     for value, _ in counts.most_common():
         groups.setdefault(_folded(value), {}).setdefault(plain(value), []).append(value)
     spellings: dict[str, str] = {}
-    for group in groups.values():
+    for folded, group in groups.items():
         sizes = {same[0]: sum(counts[value] for value in same) for same in group.values()}
-        usual = max(sizes, key=sizes.__getitem__)
+        usual = max(sizes, key=lambda value: (value in named, sizes[value]))
         rare = max(sizes[usual] >= _ESTABLISHED, _RARE_SHARE * sizes[usual])
         # Beside two common spellings, as with AA, Aa and aa, a rare third is a class too.
         slips = len(groups) > 1 and sum(size > rare for size in sizes.values()) == 1
+        if namings := sum(_folded(name) == folded for name in named):
+            slips = namings == 1
         for same in group.values():
             spellings |= dict.fromkeys(same, usual if slips else same[0])
             for value in [value for value in same if spellings[value] != value]:
@@ -234,12 +236,13 @@ def _check_single_labels(name: str, classes: list[str]) -> list[str]:
     return [note] if several else []
 
 
-def _ask_about_slips(sizes: Counter[str]) -> list[str]:
-    """A rare class that is spelled nearly like a common one."""
+def _ask_about_slips(sizes: Counter[str], named: list[str]) -> list[str]:
+    """A class that is spelled nearly like a far commoner one, or like one that was named."""
     notes = []
     for label, size in sizes.items():
         least = _MOST_SLIPS * size if size <= _MOST_SLIPS else size / _RARE_SHARE
-        if meant := [other for other, count in sizes.items() if count >= least and _is_slip(label, other)]:
+        others = [*named, *(other for other, count in sizes.items() if count >= least)]
+        if label not in named and (meant := [other for other in others if _is_slip(label, other)]):
             notes.append(f"Is {label!r} (rows: {size}) meant as {meant[0]!r}? It is now a class of its own.")
     return notes
 

@@ -45,6 +45,7 @@ class Dataset:
     adjacency: Sparse | None
     fingerprint: Array
     broken: Array  # whether each row names a picture that could not be read
+    encoder: Any = None  # the parameter with which it was read
 
     @classmethod
     def read(cls, X: Table, adjacency: Table = None, encoder: Any = None, **work: Any) -> "Dataset":
@@ -66,7 +67,9 @@ class Dataset:
             blocks, gaps, broken = read_blocks(frame, schema, as_words), schema.gaps(frame), frame.broken
         links = None if adjacency is None else _check_adjacency(adjacency, len(blocks.filled))
         header = _header(names, frame is not None)
-        return cls(schema, as_words, blocks, gaps, header, index, links, _fingerprint(blocks), broken)
+        return cls(
+            schema, as_words, blocks, gaps, header, index, links, _fingerprint(blocks), broken, encoder
+        )
 
     def __len__(self) -> int:
         return len(self.blocks.filled)

@@ -75,7 +75,8 @@ def fit_with_names(
     outcome = "only the names speak there, and the accuracy is a guess"
     outcome = "none is predicted to be: a name alone says nothing here" if scores is None else outcome
     names = some([*map(repr, labels.classes[~taught].tolist())])
-    caution = f"No row is labelled {names}, so {outcome}. Label a few rows of each class."
+    unchecked = " The labels of a single class cannot be checked." * int(taught.sum() == 1)
+    caution = f"No row is labelled {names}, so {outcome}.{unchecked} Label a few rows of each class."
     return replace(result, cautions=[caution, *result.cautions])
 
 
@@ -113,17 +114,22 @@ def _extended(
     taught = labels.counts > 0
     spread, others = np.eye(len(taught))[taught], 1.0 * ~taught
     merge = Affine(((1 - pooled) * spread, (1 - pooled) * others + pooled))
+    trusts = sorted({"proximity", "informative"} & {step.output for step in usual.predictor.steps})
     predictor = (
         usual.predictor.then("named", NeighborMean(logits[usual.searched]), "neighbors")
         .then("named", Softmax())
+        .then("claimed", Affine((others[:, None],)), "named")
+        .then("claimed", Mix(0.0), "claimed", *trusts)
+        .then("unclaimed", Affine((-1.0,), 1.0), "claimed")
+        .then("named", Mix(1 / len(taught)), "named", *trusts)
         .then("left", Affine((1 - others[:, None],)), "named")
         .then("probabilities", Mix(0.0), "probabilities", "left")
         .then("probabilities", merge, "probabilities", "named")
         .then("logits", Log(c.LEAST_TRUST))
         .then("unreached", Affine((-1.0,)), "unreached")
-        .then("unreached", Below(-0.5), "unreached", "left")  # unless the names speak for it
+        .then("unreached", Below(-0.5), "unreached", "unclaimed")  # unless the names speak for it
     )
-    (named,) = _for_every_row(predictor, ["named"], features, run)
+    named, unclaimed = _for_every_row(predictor, ["named", "unclaimed"], features, run)
     named[labels.known] = usual.distributions[labels.known] @ spread
     left = named @ (1 - others)
     distributions = merge(left[:, None] * usual.distributions, named)
@@ -132,17 +138,15 @@ def _extended(
     # Both the rows that the names claim and those that they miss are in doubt.
     claimed = float(np.sum(named @ others) / max(np.sum(~labels.known), 1))
     before, (low, high), gain = usual.estimates
-    accuracy = (
-        before + _expected_accuracy(distributions, labels) - _expected_accuracy(usual.distributions, labels)
-    )
-    accuracy, doubt = float(np.clip(accuracy, 0, 1)), min(2 * claimed + pooled, 1)
+    accuracy = before if labels.known.all() else _expected_accuracy(distributions, labels)
+    doubt = min(2 * claimed + pooled, 1)
     interval = (1 - doubt) * (np.array([low, high]) + accuracy - before) + doubt * np.array(_guess(accuracy))
     weights = {name: (1 - claimed) * weight for name, weight in usual.weights.items()}
     return replace(
         usual,
         predictor=predictor,
         distributions=distributions,
-        unreached=usual.unreached & (left > 0.5),
+        unreached=usual.unreached & (unclaimed[:, 0] > 0.5),
         estimates=Estimates(accuracy, tuple(interval.clip(0, 1).tolist()), gain),
         weights=weights | ({"names": weights["names"] + claimed} if "names" in weights else {}),
     )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 _WORD_BREAK = re.compile(r"[_.-]|(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 
@@ -14,7 +16,7 @@ def read_classes(classes: Any) -> dict[Any, str]:
     if isinstance(classes, str | bytes) or not isinstance(classes, Iterable):
         raise ValueError(f"classes must be a list of names, or a dict of descriptions; not {classes!r:.80}.")
     if not isinstance(classes, Mapping):
-        return dict.fromkeys(classes, "")
+        return {name.item() if isinstance(name, np.generic) else name: "" for name in classes}
     if odd := [name for name, text in classes.items() if not isinstance(text, str | None)]:
         raise ValueError(
             f"The description of the class {odd[0]!r} must be text, not {classes[odd[0]]!r:.80}."

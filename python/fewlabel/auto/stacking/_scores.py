@@ -28,6 +28,8 @@ class Scores:
 def score_members(task: Task) -> Scores:
     features = task.features
     own = {step.output for step in features.program.steps}  # the views that a new row has too
+    if unknown := {view for one in c.MEMBERS for view in one.view} - own - {"linked"}:
+        raise KeyError(f"A member asks for a view that does not exist: {unknown}")
     members = [one for one in c.MEMBERS if own.union(features.views).issuperset(one.view) and one.suits(task)]
     light = [member for member in members if not member.multithreaded]
     fitted = dict(

@@ -5,7 +5,7 @@ from pkgutil import iter_modules
 
 from fewlabel.columns.kinds._base import KINDS, SET_ASIDE, Column, Unused
 from fewlabel.columns.kinds._category import Category
-from fewlabel.columns.kinds._embedded import Picture, Sentence, picture_paths
+from fewlabel.columns.kinds._embedded import Picture, Sentence, is_free_text, names_pictures, picture_paths
 from fewlabel.columns.kinds._number import Number, shown_mark
 
 for _module in iter_modules(__path__):
@@ -20,6 +20,8 @@ __all__ = [
     "Picture",
     "Sentence",
     "Unused",
+    "is_free_text",
+    "names_pictures",
     "picture_paths",
     "shown_mark",
 ]

@@ -34,7 +34,7 @@ class Sentence(Text, kind="sentence", rank=80):
 
     @classmethod
     def fit(cls, cells: Cells, frame: Frame) -> Column | None:
-        if frame.encoders is None or not _is_free_text(cells):
+        if frame.encoders is None or not is_free_text(cells):
             return None
         try:
             encoder = frame.encoders.fit(TextEncoder, cells.once(free_texts).tolist())
@@ -56,19 +56,19 @@ class Sentence(Text, kind="sentence", rank=80):
 
 
 @dataclass(frozen=True)
-class Picture(Column, kind="picture", rank=70):
+class Picture(Column, kind="picture", rank=5):  # before numbers, for 1.jpg is none
     width: int = 0
     encoder: Any = None
 
     @classmethod
     def fit(cls, cells: Cells, frame: Frame) -> Column | None:
-        if (choice := frame.encoders) is None or not _names_pictures(cells):
+        if (choice := frame.encoders) is None or not names_pictures(cells):
             return None
         paths, faults = cells.once(_locate, frame.source.base, frame.source.folders)
         if not any(paths):
             cells.remark = f"no picture was found. {describe_faults(faults, 1)}"[:-1]
             return _as_names(cells)
-        if choice.is_object and not any(map(_is_free_text, frame.columns)):
+        if choice.is_object and not any(map(is_free_text, frame.columns)):
             choice = choice.without_text()
         try:
             encoder = choice.fit(ImageEncoder, [])
@@ -94,7 +94,7 @@ def picture_paths(cells: Cells, frame: Frame) -> Array:
     return cells.once(_locate, frame.source.base, frame.source.folders)[0][cells.distinct[1]]
 
 
-def _names_pictures(cells: Cells) -> bool:
+def names_pictures(cells: Cells) -> bool:
     if cells.typed or cells.lists is not None:
         return False
     texts, counts = cells.sample
@@ -106,8 +106,8 @@ def _as_names(cells: Cells) -> Column | None:
     return Unused.because(cells, "identifier (paths of pictures)") if is_unique(cells) else None
 
 
-def _is_free_text(cells: Cells) -> bool:
-    other = cells.typed or cells.lists is not None or _names_pictures(cells)
+def is_free_text(cells: Cells) -> bool:
+    other = cells.typed or cells.lists is not None or names_pictures(cells)
     return not other and len(cells.once(free_texts)) > 0
 
 

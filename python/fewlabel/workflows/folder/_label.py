@@ -22,7 +22,14 @@ from fewlabel.workflows._guard import check_paths
 from fewlabel.workflows._options import LabelOptions
 from fewlabel.workflows._outcome import Outcome
 from fewlabel.workflows._output import class_cells, column_readings, save_model, spellings_of
-from fewlabel.workflows._target import MAX_CLASSES, Classes, class_parameter, count_cells, read_classes
+from fewlabel.workflows._target import (
+    MAX_CLASSES,
+    Classes,
+    class_parameter,
+    count_cells,
+    read_classes,
+    read_named,
+)
 from fewlabel.workflows.folder._copier import Copier
 from fewlabel.workflows.folder._files import Folder, Piece, check_new_folder, publish, scratch_beside
 from fewlabel.workflows.folder._fit import FolderRows, fit_every_row, fit_sample
@@ -45,7 +52,7 @@ def label_folder(options: LabelOptions) -> Outcome:
             gather(each(Piece.check, folder.pieces))
             y, (_, classes, notes) = _read_target(folder, heading, options)
             if sampled:
-                learner.set_params(classes=class_parameter(classes, options.classes))
+                learner.set_params(classes=class_parameter(classes, read_named(options.classes)))
             fit = fit_sample if sampled else fit_every_row
             source = FolderRows.of(folder, heading, skipped, options)
             model, features, labelling = fit(learner, source, y, options.next)

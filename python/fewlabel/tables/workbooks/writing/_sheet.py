@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fewlabel._utils import Array
 from fewlabel.columns import TEXT, Arrow, joined
@@ -52,13 +53,22 @@ class Worksheet:
         found = re.search(rf'<{self.prefix}c r="{letters(column)}{row + 1}"[^>]*?\ss=.(\d+)', self.rows)
         return int(found[1]) if found else 0
 
-    def _clear(self, columns: Sequence[int], top: int, height: int) -> dict[int, Array]:
+    def shares_formulas(self, column: int) -> bool:
+        """Whether one of its cells holds the formula of a whole range."""
+        cells = re.finditer(self._cell([column]), self.rows)
+        return any(re.search(rf"<{self.prefix}f\s[^>]*\bref=", cell[4] or "") for cell in cells)
+
+    def _clear(
+        self, columns: Sequence[int], top: int, height: int, kept: dict[int, Array]
+    ) -> dict[int, Array]:
         """Remove the cells of these columns in some rows, and give their styles."""
         styles, formulas = {column: np.zeros(height, np.int64) for column in columns}, False
 
         def remove(cell: re.Match[str]) -> str:
             nonlocal formulas
             if not 0 <= (row := int(cell[2]) - 1 - top) < height:
+                return cell[0]
+            if kept and (rows := kept.get(column_at(cell[1]))) is not None and rows[row]:
                 return cell[0]
             if "s=" in cell[3] and (style := re.search(r"\ss=.(\d+)", cell[3])):
                 styles[column_at(cell[1])][row] = int(style[1])
@@ -70,13 +80,23 @@ class Worksheet:
             self.draft.drop("calcChain")
         return styles
 
-    def put(self, top: int, columns: dict[int, Arrow], styles: dict[int, int]) -> None:
-        """Write columns of one length from row `top`, each row once. `styles` replace those of the cells."""
-        places, height = sorted(columns), len(next(iter(columns.values())))
-        bases = self._clear(places, top, height) | {k: np.full(height, v) for k, v in styles.items()}
+    def put(
+        self,
+        top: int,
+        columns: dict[int, Arrow],
+        styles: dict[int, int],
+        kept: dict[int, Array] | None = None,
+    ) -> None:
+        """Write columns of one length from row `top`, each row once. `styles` replace those of the cells.
+
+        `kept` has, for some columns, whether each row's cell stays as it is.
+        """
+        places, height, kept = sorted(columns), len(next(iter(columns.values()))), kept or {}
+        bases = self._clear(places, top, height, kept) | {k: np.full(height, v) for k, v in styles.items()}
         rows, p = pa.array(np.arange(height) + top + 1).cast(TEXT), self.prefix
-        cells = (cells_xml(columns[k], joined(letters(k), rows), bases[k], self.styles, p) for k in places)
-        self._added.update(enumerate(joined(*cells).to_pylist(), top + 1))
+        cells = {k: cells_xml(columns[k], joined(letters(k), rows), bases[k], self.styles, p) for k in places}
+        cells |= {k: pc.if_else(stays, "", cells[k]) for k, stays in kept.items()}
+        self._added.update(enumerate(joined(*cells.values()).to_pylist(), top + 1))
         self._leftmost = min(self._leftmost, places[0])
         for used in self.frame.iterfind("dimension"):
             old = Area.of(used.attrib["ref"])

@@ -114,7 +114,11 @@ def _edit(table: Table, source: Sheet, notes: list[str]) -> tuple[Worksheet, lis
         headings = {places[k]: pa.array([table.header[k]], TEXT) for k in named}
         sheet.put(top, headings, dict.fromkeys(headings, look))
     if results := {places[k]: table.columns[k] for k in table.results}:
-        sheet.put(top + 1, results, dict.fromkeys(places[read:], 0))
+        kept = {places[k]: rows for k, rows in table.kept.items()}
+        if any(map(sheet.shares_formulas, kept)):  # the cells that stay might depend on one that goes
+            notes.append("The formulas in the label column were replaced by their values.")
+            kept = {}
+        sheet.put(top + 1, results, dict.fromkeys(places[read:], 0), kept)
     for k in table.results:
         sheet.show_column(places[k], len(table.header[k]) + _BUTTON)
     area = Area(top, first, bottom, new.right)
