@@ -87,7 +87,7 @@ def suggestions(folder: Path | None) -> None:
 
 
 def random_accuracy(X: pd.DataFrame, truth: np.ndarray, tested: np.ndarray, labels: int) -> float:
-    """Of logistic regression on the encoder's centred vectors, with the best penalty in hindsight; 10 draws."""
+    """Of logistic regression on the encoder's centred vectors, at the better of two penalties; 10 draws."""
     vectors = TextEncoder().fit_transform(X.iloc[:, 0].fillna(""))
     vectors, rng = normalize(vectors - vectors.mean(axis=0)), np.random.default_rng(0)
     draws = [rng.choice(np.flatnonzero(~tested), labels, replace=False) for _ in range(10)]
