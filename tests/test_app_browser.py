@@ -40,6 +40,11 @@ def name_classes(person, text):
     person.press("Enter")
 
 
+def accept_grid(person):
+    person.page.wait_for_selector("button.main:enabled")
+    person.press("Enter")
+
+
 def draw_check(person, size):
     person.wait_for_model()
     person.open("verify")
@@ -87,7 +92,7 @@ def test_texts_from_no_label_to_a_verified_workbook(visit):
         person.page.keyboard.press("Space")  # unticks the first
         hits = [int(each.get_attribute("data-row")) for each in person.page.locator(".item").all()]
         assert set(hits) == set(np.flatnonzero(table.note.str.contains(word))) - set(rows)
-        person.press("Enter")
+        accept_grid(person)
         person.open("label")
         assert person.row == hits[0]
         draw_check(person, 20)
@@ -96,7 +101,7 @@ def test_texts_from_no_label_to_a_verified_workbook(visit):
         person.see("Measured accuracy")
         assert len(export(person)) == 4
 
-    output = pd.read_excel("notes-labelled.xlsx")
+    output = pd.read_excel("notes-labelled.xlsx", engine="openpyxl")
     assert set(np.flatnonzero(output.kind.notna())) == {*rows, *hits[1:], *checked}
     assert (output.kind.dropna() == truth[output.kind.notna()]).all()
     assert np.mean(output.kind_predicted == truth) > 0.85
@@ -117,11 +122,17 @@ def test_a_mixed_table_is_reviewed_and_its_text_stays_text(visit):
     with visit("t.csv", truth, **narrow) as (process, person):
         person.see("estimated accuracy")
         person.open("review")
-        assert person.page.locator(".item").count() == 3
+        assert person.page.locator(".case .item").count() == 3
         corrected = person.answer()[0]
         assert {corrected, person.row} == {0, 1}
         person.press("ArrowRight")
         person.see("No label looks wrong")
+        person.wait_for_model()
+        with person.moving_on():
+            person.page.click("#undo")
+        person.see("Undone: Settled a row")
+        assert person.row == 1 - corrected
+        person.press("ArrowRight")
         draw_check(person, 12)
         person.answer(5)
         kill(process, person)
@@ -136,7 +147,7 @@ def test_a_mixed_table_is_reviewed_and_its_text_stays_text(visit):
             person.open(view)
             assert person.page.evaluate("document.documentElement.scrollWidth") <= 360
             assert not person.page.locator("body img, body script").count()
-            assert (MARKUP in person.text()) == (view not in ("review", "export"))
+            assert (MARKUP in person.text()) == (view != "export")
 
         person.open("classes")
         person.page.press("summary:has-text('elm')", "Enter")
@@ -171,6 +182,15 @@ def test_typing_finds_one_of_a_hundred_classes_and_a_second_tab_spoils_nothing(v
         person.see("2 of 300 labelled")
 
 
+@pytest.mark.parametrize(("classes", "keys", "label"), [("0,1,unsure", "1", "1"), ("0,1,10", "10\n", "10")])
+def test_a_digit_never_stands_for_another_number(visit, classes, keys, label):
+    pd.DataFrame(blobs()[0]).add_prefix("x").to_csv("t.csv", index=False)
+    with visit(f"t.csv --classes {classes}", None) as (_, person):
+        person.page.wait_for_selector(".card")
+        person.page.keyboard.type(keys)
+        person.page.wait_for_selector(f"#saved bdi:text-is('Labelled a row as {label}')")
+
+
 @needs_extra
 def test_pictures_get_classes_on_the_way(visit):
     truth = np.resize(["red", "blue"], 30)
@@ -194,7 +214,7 @@ def test_pictures_get_classes_on_the_way(visit):
         person.see("100%")
         person.open("many")
         person.page.wait_for_selector(".gallery img").evaluate("image => image.decode()")
-        person.press("Enter")
+        accept_grid(person)
         output = pd.read_csv(export(person)[0])
     assert output.kind.count() > 13
     assert (output.kind_predicted == truth).all()

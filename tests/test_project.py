@@ -11,12 +11,15 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import fewlabel
 from fewlabel.cli import main
+from fewlabel.tables import Reading
 from fewlabel.workflows import TargetOptions, VerifyOptions, verify
 from fewlabel.workflows._target import Target
 from fewlabel.workflows.project import Project, Views, _project
@@ -55,9 +58,9 @@ def opened(table="trees.csv", **options):
     return Project(TargetOptions(table=Path(table), target="kind", **options))
 
 
-def teach(project, rows=range(0, 120, 8), truth=TRUTH):
+def teach(project, rows=range(0, 120, 8)):
     for row in rows:
-        project.label([row], str(truth[row]), is_new=True)
+        project.label([row], TRUTH[row], is_new=True)
     assert project.wait(60)
     assert not project.error
 
@@ -105,7 +108,7 @@ def test_every_step_is_undone_in_turn_and_that_is_stored_too():
             lambda: project.label([0, 1], "ash", passed=[2]),
             lambda: project.label([5], "Oak ", is_new=True),
             lambda: project.skip(7),
-            lambda: project.review(0, "elm"),
+            lambda: project.review(0, "ash", "elm"),
             lambda: project.rename("Oak", "oak", "a broad tree"),
             lambda: project.merge("elm", "oak"),
         ):
@@ -131,10 +134,11 @@ def test_every_step_is_undone_in_turn_and_that_is_stored_too():
         (lambda project: project.add_classes({"fine": "", "?": ""}), "marks an unlabelled row"),
         (lambda project: project.rename("ash", "ELM", ""), "merge them"),
         (lambda project: project.merge("ash", None), "another class"),
-        (lambda project: project.review(1, "ash"), "no longer awaits"),
+        (lambda project: project.review(0, "elm", "ash"), "label has changed"),
         (lambda project: project.answer(1, "ash"), "no longer awaits"),
         (lambda project: project.undo(1), "nothing was undone"),
         (lambda project: project.draw_check(10), "no predictions"),
+        (lambda project: project.draw_check(0), "size"),
     ],
 )
 def test_a_stale_or_wrong_step_is_refused_and_changes_nothing(step, message):
@@ -174,7 +178,7 @@ def test_a_reviewed_label_is_not_raised_again():
             found["chances"][0][0],
             TRUTH[0],
         }
-        project.review(0, wrong[0])
+        project.review(0, wrong[0], wrong[0])
         assert Views(project).suspect()["card"]["row"] == 1
     with opened() as project:
         teach(project, [])
@@ -214,13 +218,21 @@ def test_a_check_hides_its_predictions_and_holds_the_model_still():
         assert (result["checked"], result["skipped"], result["current"]) == (29, 1, True)
         assert project.snapshot.estimate == before
 
+        project.rename("elm", "elm", "")
+        assert views.status()["measured"] == result["accuracy"]
+
         project.rename("elm", "a wych elm", "")
         teach(project, [])
         assert project.snapshot.labels == 15 + 29
         assert views.check()["result"]["accuracy"] == result["accuracy"]
         assert not views.check()["result"]["current"]
+        files, notes = project.export()
+        assert "earlier predictions" in notes[0]
+        assert "earlier predictions" in Path(files["check"]).read_text()
         project.merge("ash", "oak")
         assert views.status()["check"] is None
+        project.export()
+        assert not Path(files["check"]).exists()
 
 
 # ---- The file of answers
@@ -273,6 +285,28 @@ def test_rows_that_only_a_long_id_tells_apart_keep_their_answers_until_it_is_gon
     with opened() as project:
         assert labels(project) == [None] * 4
         assert "'id'" in project.journal.notes[0]
+
+
+def test_a_removed_class_returns_with_the_files_labels():
+    with opened(classes=["ash,fir"]) as project:
+        project.merge("fir", None)
+    TABLE.assign(kind=["fir", *[None] * 119]).to_csv("trees.csv", index=False)
+    with opened() as project:
+        assert labels(project)[0] == "fir"
+
+
+def test_each_sheet_has_its_own_answers_and_exports():
+    with pd.ExcelWriter("trees.xlsx") as book:
+        for sheet in "Jan", "Feb":
+            TABLE.to_excel(book, sheet_name=sheet, index=False)
+    outputs = []
+    for sheet in "Jan", "Feb":
+        with opened("trees.xlsx", reading=Reading(sheet=sheet)) as project:
+            assert not project.answers.classes
+            project.label([0], "ash", is_new=True)
+            outputs.append(Path(project.export()[0]["output"]).name)
+    assert "trees.xlsx.jan.kind.sqlite" in project.warnings[0]
+    assert outputs == ["trees-labelled.xlsx", "trees-labelled-2.xlsx"]
 
 
 def test_the_file_is_private_and_serves_one_command():
@@ -388,12 +422,57 @@ def test_a_workbook_gets_only_the_changed_labels():
     assert sheet["E5"].data_type == "s"
 
 
-@pytest.mark.parametrize(("truth", "kind"), [(CODES, "Int64"), (TRUTH, "string")])
-def test_a_typed_column_keeps_its_type_while_the_classes_fit(truth, kind):
-    TABLE.assign(kind=pd.array([None, CODES[1], *[None] * 118], "Int64")).to_parquet("trees.parquet")
+def test_merged_labels_are_corrected_one_by_one():
+    TABLE.assign(kind=["ash", *[None] * 119]).to_excel("trees.xlsx", index=False)
+    book = openpyxl.load_workbook("trees.xlsx")
+    book.active.merge_cells("E2:E4")
+    book.save("trees.xlsx")
+    with opened("trees.xlsx") as project:
+        project.review(0, "ash", "elm", is_new=True)
+        assert pd.read_excel(project.export()[0]["output"], engine="openpyxl").kind.dropna().tolist() == [
+            "elm",
+            "ash",
+            "ash",
+        ]
+
+
+def test_given_labels_stay_as_they_are_and_a_name_that_the_encoding_lacks_goes_to_a_workbook():
+    table = TABLE.assign(site="Bäume süß, größer", kind=["+ve", *[None] * 119])
+    table.to_csv("trees.csv", index=False, encoding="cp1252")
+    with opened(reading=Reading(encoding="cp1252")) as project:
+        project.label([1], "=A1", is_new=True)
+        assert pd.read_csv(project.export()[0]["output"], encoding="cp1252").kind[:2].tolist() == [
+            "+ve",
+            "'=A1",
+        ]
+        project.label(list(range(2, 120)), name := "\u0645\u06cc\u200c\u062e", is_new=True)
+        assert pd.read_excel(project.export()[0]["output"], engine="openpyxl").kind[2] == name
+
+
+def test_a_table_of_one_class_is_exported_and_a_change_to_its_file_is_noted():
+    with opened() as project:
+        project.label(list(range(120)), "ash", is_new=True)
+        os.utime("trees.csv", (0, 0))
+        files, notes = project.export()
+    assert pd.read_csv(files["output"]).kind.tolist() == ["ash"] * 120
+    assert "changed since it was opened" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "answer", "expected"),
+    [
+        (pa.array([1], pa.int8()), "2", [1, 2]),
+        (pa.array([1], pa.int8()), "007", ["1", "007"]),
+        (pa.array([1.5]), "2.5", [1.5, 2.5]),
+        (pa.array([True]), "false", [True, False]),
+        (pa.array(["ash"]).dictionary_encode(), "elm", ["ash", "elm"]),
+    ],
+)
+def test_a_typed_column_keeps_its_type_while_the_classes_fit(first, answer, expected):
+    column = first.take(pa.array([0, *[None] * 119]))
+    pq.write_table(pa.Table.from_pandas(TABLE).append_column("kind", column), "trees.parquet")
     with opened("trees.parquet") as project:
-        teach(project, truth=truth)
-        column = pd.read_parquet(project.export()[0]["output"]).kind.convert_dtypes()
-    assert column.dtype == kind
-    assert column[:2].astype(str).tolist() == [str(truth[0]), str(CODES[1])]
-    assert column.count() == 16
+        project.label([1], answer, is_new=True)
+        cells = pq.read_table(project.export()[0]["output"])["kind"].to_pylist()
+    assert cells == expected + [None] * 118
+    assert type(cells[1]) is type(expected[1])

@@ -24,7 +24,7 @@ _SIDES = {"large": 900, "small": 240}  # of a picture, in pixels
 def routes(project: Project) -> list[Route]:
     views = Views(project)
     calls: list[Callable[..., Any]] = [
-        *(views.table, views.next_row, views.grid, views.suspect, views.progress, views.check),
+        *(views.table, views.next_row, views.grid, views.suspect, views.labeled, views.progress, views.check),
         *(project.label, project.skip, project.review, project.undo, project.draw_check, project.answer),
         *(project.add_classes, project.rename, project.merge, project.export),
     ]

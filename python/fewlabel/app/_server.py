@@ -30,7 +30,7 @@ def serve(options: TargetOptions, port: int, browse: bool, tell: Callable[[str],
         serving.start()
         try:
             print(f"{origin}/{token}/", flush=True)
-            for note in project.journal.notes:
+            for note in project.warnings:
                 tell(note)
             tell(f"Open that address. Answers are saved in {project.store.path}. Ctrl-C stops.")
             if ticket:  # a browser may hold up its caller until it is closed

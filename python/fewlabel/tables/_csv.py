@@ -181,9 +181,14 @@ def write_csv(table: Table, path: Path, decimal_mark: str, encoding: str | None)
     by_suffix = {".tsv": "\t", ".csv": "," if own.delimiter == "\t" else own.delimiter}
     delimiter = by_suffix.get(Path(name).suffix, own.delimiter)
 
+    results, cells = set(table.results), list(table.columns)
+    for place, stays in table.kept.items() if table.dialect else ():
+        results.remove(place)
+        cells[place] = pc.if_else(stays, cells[place], inert(as_text(cells[place])))
+
     def text(columns: list[Arrow]) -> str:
         """Cells that were in a text file already stay as they are."""
-        is_new = [place in table.results or not table.dialect for place in range(len(columns))]
+        is_new = [place in results or not table.dialect for place in range(len(columns))]
         fields = map(partial(_field, delimiter=delimiter, decimal_mark=decimal_mark), columns, is_new)
         rows = pc.binary_join_element_wise(*fields, pa.scalar(delimiter, TEXT))
         return str(raw_bytes(joined(rows, own.newline)), "utf-8")
@@ -192,11 +197,11 @@ def write_csv(table: Table, path: Path, decimal_mark: str, encoding: str | None)
         yield "\ufeff" * own.marked
         for row in [*table.above, table.header]:
             is_note = row[:1] in (["sep="], [f"sep={own.delimiter}"])  # Excel's, of the delimiter
-            cells = [pa.array([cell], TEXT) for cell in row or [""]]
-            yield f"sep={delimiter}{own.newline}" if is_note else text(cells)
+            line = [pa.array([cell], TEXT) for cell in row or [""]]
+            yield f"sep={delimiter}{own.newline}" if is_note else text(line)
         step = _CELLS_WRITTEN_AT_ONCE // len(table.columns)
         for start in progress(range(0, len(table.lines), step), "Writing"):
-            yield text([column.slice(start, step) for column in table.columns])
+            yield text([column.slice(start, step) for column in cells])
 
     with path.open("wb") as raw:
         packed = gzip.GzipFile("", "wb", 4, raw, mtime=0) if name != path.name.lower() else raw

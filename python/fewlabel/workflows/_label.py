@@ -67,6 +67,9 @@ def _label_file(options: LabelOptions, table: Table | None = None) -> Outcome:
     if options.check and target.labeled == len(records):
         raise ValueError(f"Every row of column {name!r} has a label, so --check has no prediction to check.")
     output = Output.plan(records, options, name, RESULTS + CHECK * bool(options.check and target.classes[1:]))
+    if target.labeled == len(records) and not np.ptp(target.codes):
+        only = target.classes[target.codes[0]]
+        raise ValueError(f"Every row of column {name!r} is {only!r}. Blank the unknown ones.")
     if len(target.classes) < 2:
         note = "--classes names only one class. Put commas between names; one with a description comes alone."
         return ask_for_labels(options, read, output, *[note] * bool(options.classes))
@@ -130,8 +133,6 @@ def ask_for_labels(options: LabelOptions, read: LabelTable, output: Output, *mor
     """With fewer than two classes, there are only the rows to label next."""
     size, name, target, features = len(read.records), read.name, read.target, read.features
     only, y = (target.classes[target.codes.max()], target.y) if target.labeled else (None, None)
-    if target.labeled == size:
-        raise ValueError(f"Every row of column {name!r} is {only!r}. Blank the unknown ones.")
     learner = replace(options, estimator=None).make_learner(AutoClassifier)
     upcoming = learner.suggest(options.next, features.frame, y, among=~output.records.hidden)
     blanks = (pa.nulls(size, kind) for kind in (TEXT, pa.float64(), pa.bool_()))

@@ -1,5 +1,6 @@
 """A file's records, taken apart into the labels and the columns to learn from."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._utils import Array
-from fewlabel.columns import MIXED, TEXT, Arrow, as_text, mixed, stored_numbers
+from fewlabel.columns import MIXED, TEXT, Arrow, as_text, mixed, read_numbers, stored_numbers, to_numpy
 from fewlabel.encoders import Choice, ImageEncoder
 from fewlabel.tables import Records, Table, read_table, split_lists
 from fewlabel.workflows._features import FeatureColumns
@@ -48,18 +49,18 @@ class LabelTable:
 
 
 def _with_labels(column: Arrow, classes: list[str], codes: Array) -> Arrow:
-    """Whole numbers stay numbers, in a file that has types."""
-    cells = pa.array(classes, TEXT).take(pa.array(codes, mask=codes < 0))
-    texts = pc.if_else(codes < 0, as_text(column), cells)
-    numbers = stored_numbers(column)
-    if numbers is None or not isinstance(model_labels(classes)[0], int):
-        return texts
-    numbers = pc.if_else(codes < 0, numbers.cast(pa.float64(), safe=False), cells.cast(pa.float64()))
-    return mixed(texts, numbers) if column.type == MIXED else numbers.cast(_wide(column.type))
-
-
-def _wide(kind: Any) -> Any:
-    return pa.int64() if pa.types.is_integer(kind) else pa.float64()
+    """In the column's own type, if that can hold them as they are spelled; or else as text."""
+    cells, stays = pa.array(classes, TEXT).take(pa.array(codes, mask=codes < 0)), codes < 0
+    texts = pc.if_else(stays, as_text(column), cells)
+    if pa.types.is_dictionary(column.type):
+        return _with_labels(column.dictionary_decode(), classes, codes).dictionary_encode()
+    if column.type == MIXED:
+        numbers = read_numbers(as_text(cells), ".") if isinstance(model_labels(classes)[0], int) else np.nan
+        return mixed(texts, np.where(stays, to_numpy(stored_numbers(column)), numbers))
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        if as_text(typed := cells.cast(column.type)).equals(as_text(cells)):
+            return pc.if_else(stays, column, typed)
+    return texts
 
 
 def picture_encoder(folder: Path, encoder: Any) -> Any:

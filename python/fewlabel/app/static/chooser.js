@@ -6,9 +6,13 @@ import { bdi, chance, h, key, put } from "./dom.js";
 const DIGITS = 9;
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().trim();
 
-/** With few classes, each keeps its digit from row to row. With many, the digits follow the list. */
+/**
+ * With few classes, each keeps its digit from row to row. With many, the digits follow the list. But where a
+ * name starts with a digit, a digit means nothing else.
+ */
 function digitOf(name, place, names) {
-  if (names.every((each) => /^\d$/.test(each))) return name;
+  if (names.some((each) => /^\d./.test(each))) return "";
+  if (names.some((each) => /^\d/.test(each))) return /^\d$/.test(name) ? name : "";
   const position = names.length <= DIGITS ? names.indexOf(name) : place;
   return position < DIGITS ? String(position + 1) : "";
 }
@@ -52,7 +56,9 @@ export function chooser(chances, choose) {
       options.push({ name: typed, isNew: true });
     }
     put(list, options.map(option));
-    mark(typed || odds.size ? 0 : -1);
+    // "spam" may be a new class, or the way to "not spam".
+    const isUnclear = typed && folded(options[0].name).split(" ").indexOf(folded(typed)) > 0;
+    mark((typed || odds.size) && !isUnclear ? 0 : -1);
   }
 
   function option({ name, digit, isNew }, place) {
@@ -87,7 +93,10 @@ export function chooser(chances, choose) {
       input.value = "";
       input.blur();
       show();
-    } else if (!isTyping && /^[\p{L}/]$/u.test(event.key)) {
+    } else if (
+      !isTyping &&
+      (options.some((one) => one.digit) ? /^[\p{L}/]$/u : /^[\p{L}\d/]$/u).test(event.key)
+    ) {
       input.focus();
       return event.key === "/"; // a letter goes on into the box
     } else {

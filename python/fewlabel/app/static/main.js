@@ -1,7 +1,7 @@
 // The frame around the views: their tabs, the project's status, the keys and undoing.
 
 import { act, call, complain, events, Offline, state } from "./api.js";
-import { bdi, between, chance, count, h, put } from "./dom.js";
+import { bdi, between, chance, count, h, percent, put } from "./dom.js";
 import { classes } from "./views/classes.js";
 import { exports } from "./views/export.js";
 import { label } from "./views/label.js";
@@ -46,17 +46,19 @@ function showStatus({ detail: old }) {
   timer = setTimeout(poll, isLearning ? POLLS.learning : POLLS.idle);
   if (!table || JSON.stringify(old) === JSON.stringify(status)) return;
 
-  const { estimate, undo } = status;
+  const { estimate, measured, undo } = status;
   put(
     part("summary"),
     h("span", h("b", count(status.labeled)), ` of ${count(table.rows)} labelled`),
-    estimate &&
-      h(
-        "span",
-        "estimated accuracy ",
-        h("b", chance(estimate.accuracy)),
-        ` (${between(...estimate.interval)})`,
-      ),
+    measured !== null
+      ? h("span", "measured accuracy ", h("b", percent(measured)))
+      : estimate &&
+          h(
+            "span",
+            "estimated accuracy ",
+            h("b", chance(estimate.accuracy)),
+            ` (${between(...estimate.interval)})`,
+          ),
   );
   put(part("badge-review"), status.suspects && count(status.suspects));
   put(part("badge-verify"), status.check?.waiting && count(status.check.waiting));
@@ -82,8 +84,11 @@ async function poll() {
 
 function undo() {
   return act(async () => {
-    if (!state.status.undo) return;
-    const rows = await call("undo", { key: state.status.undo.key });
+    const last = state.status.undo;
+    if (!last) return;
+    const rows = await call("undo", { key: last.key });
+    put(part("saved"), "Undone: ", bdi(last.text));
+    part("view").focus({ preventScroll: true });
     await view.refresh(rows.length === 1 ? rows[0] : -1);
   });
 }
@@ -96,8 +101,8 @@ function press(event) {
   const hasCommand = (event.ctrlKey || event.metaKey) && !event.altKey;
   if (event.isComposing || (target.matches("a, button, summary") && key === "Enter")) return;
   const isUndo = hasCommand
-    ? key === "z"
-    : key === "ArrowLeft" && !event.altKey && !target.matches(".scroll");
+    ? key.toLowerCase() === "z" && !event.shiftKey
+    : key === "ArrowLeft" && !event.altKey && document.querySelector(".desk") && !target.matches(".scroll");
   if (isUndo && !isEditing) {
     event.preventDefault();
     if (!event.repeat) undo();
@@ -112,11 +117,16 @@ async function start() {
     put(part("alert"), detail?.message);
   });
   const tab = ([name, [title]]) =>
-    h("a", { href: `#${name}` }, title, h("span.badge", { id: `badge-${name}` }));
+    h(
+      "a",
+      { href: `#${name}`, onclick: () => part("view").focus({ preventScroll: true }) },
+      title,
+      h("span.badge", { id: `badge-${name}` }),
+    );
   put(part("tabs"), Object.entries(VIEWS).map(tab));
   state.table = await call("table");
   document.title = `${state.table.title} · fewlabel`;
-  put(part("title"), bdi(state.table.title));
+  put(part("title"), bdi(state.table.title), state.table.sheet && h("small", " ", bdi(state.table.sheet)));
   events.addEventListener("status", showStatus);
   showStatus({});
   part("undo").addEventListener("click", undo);

@@ -52,6 +52,7 @@ class Answers:
         self.passed: dict[int, set[str]] = {}  # rows that were unticked, and for which classes
         self.reviewed: set[int] = set()
         self.checking: Checking | None = None
+        self.checks = 0  # that were drawn
         # The model that a check measures stays as it was, until something else is taught.
         self.measured: Lesson | None = None
         self._fingerprint = fingerprint
@@ -121,12 +122,16 @@ class Answers:
     def _merge(self, old: str, new: str | None) -> None:
         """Without `new`, the class is removed. A check measured other classes, so it ends."""
         code = self._code(old)
-        self.codes[self.codes == code] = -1 if new is None else self._code(new)
+        if new is not None:
+            self.codes[self.codes == code] = self._code(new)
+        elif self.counts[code]:  # the file has gained such labels since
+            return
         self.codes[self.codes > code] -= 1
         del self.classes[old]
         self.checking = self.measured = None
 
     def _check(self, rows: list[int], record: list[str], fingerprint: str) -> None:
+        self.checks += 1
         self.checking = Checking(replace(read_record(record)[0], rows=np.array(rows)))
         self.measured = self.all_labels() if fingerprint == self._fingerprint else None
 

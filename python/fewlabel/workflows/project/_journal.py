@@ -79,7 +79,9 @@ class Journal:
 
     def _explain(self, lost: list[StoredRow]) -> str:
         names, cells = dict.fromkeys(name for row in lost for name in row.cells), self._rows.cells
-        cause = "they, their pictures or their labels were changed or deleted"
+        cause = (
+            "they were deleted, or have other cells or pictures, or have a new label, which counts instead"
+        )
         if gone := [repr(name) for name in names if name not in cells]:
             cause = f"it lacks a column that they had ({some(gone)})"
         return (

@@ -124,17 +124,28 @@ class Learner:
             notes=features.notes(),
         )
 
-    def draw(self, lesson: Lesson, size: int) -> Check | None:
+    def draw(self, lesson: Lesson, size: int, seed: int) -> Check | None:
         if not self._fit(lesson):
             raise ValueError("There are no predictions to check yet. Label rows of two classes first.")
         return _check.draw(
-            predictions_of(self._model, lesson.target), lesson.target.classes, size, self._options
+            predictions_of(self._model, lesson.target),
+            lesson.target.classes,
+            size,
+            replace(self._options, seed=seed),
         )
 
     def export(
-        self, lesson: Lesson, labels: Target, checking: Checking | None, paths: dict[str, Path]
+        self,
+        lesson: Lesson,
+        labels: Target,
+        checking: Checking | None,
+        paths: dict[str, Path],
+        cautions: list[str],
     ) -> tuple[dict[str, Path], list[str]]:
-        """Gives the files, and notes. The table gets all the `labels`, and the model its lesson."""
+        """Gives the files, and notes. The table gets all the `labels`, and the model its lesson.
+
+        The `cautions` are for the check's report.
+        """
         given = {each.name: getattr(self._options, each.name) for each in fields(self._options)}
         files: dict[str, Any] = {name: paths[name] for name in ("output", "report", "model")}
         options = LabelOptions(**given, **files, overwrite=True)
@@ -151,5 +162,7 @@ class Learner:
         ).notes
         if checking and (result := checking.result()):
             with replacing(files.setdefault("check", paths["check"]), output.sources) as scratch:
-                write_check_report(scratch, result, target=read.name, title=options.table.name)
+                write_check_report(
+                    scratch, result, target=read.name, title=options.table.name, notes=cautions
+                )
         return files, list(notes)

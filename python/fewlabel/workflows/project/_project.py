@@ -5,11 +5,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
+from unicodedata import category
 
 import numpy as np
 
-from fewlabel._utils import Array
+from fewlabel._utils import Array, check_integer
 from fewlabel.auto import AutoClassifier
 from fewlabel.columns import PADDING, distinct, plain
 from fewlabel.verification import write_record
@@ -26,6 +28,10 @@ from fewlabel.workflows.project._store import Store
 
 _LONGEST_NAME = 200
 _STALE = "Perhaps another tab did that."
+_OUTDATED = (
+    "The model has changed since the check was drawn. Its figures and thresholds are of the earlier "
+    "predictions, and not of those in this export."
+)
 
 
 class Project:
@@ -41,24 +47,20 @@ class Project:
         self.read = read = read_project(options)
         if options.table.is_dir():
             options = replace(options, encoder=picture_encoder(options.table, options.encoder))
-        self.rows, self.seed, cells = (
-            Rows.of(read, options),
-            options.seed,
-            label_cells(read.records, read.name),
-        )
-        self._fingerprint = fingerprint(read.records)
-        self._markers = {
-            *map(plain, [*distinct(cells.filter(read.target.codes < 0))[0], *(options.unlabeled or [])])
-        }
+        self.rows, self.seed = Rows.of(read, options), options.seed
+        self._fingerprint, self._opened = fingerprint(read.records), _modified(options.table)
+        cells, sheet = label_cells(read.records, read.name), read.records.table.sheet
+        markers = distinct(cells.filter(read.target.codes < 0))[0]
+        self._markers = set(map(plain, [*markers, *(options.unlabeled or [])]))
         self.lock = threading.Condition()
         self.revision, self.fitted_revision = 0, -1  # of the answers; and of those that the snapshot knows
         self.snapshot, self.error, self._closed = Snapshot(), "", False
         with ExitStack() as stack:
-            self.store = Store(options.table, read.name)
+            self.store = Store(options.table, *[sheet.title] if sheet else [], read.name)
             stack.callback(self.store.close)
             self.journal = Journal(self.store, self.rows, cells)
             self.answers = self._replay()
-            self.notes = read.records.notes + read.target.notes
+            self.warnings = self.store.notes + self.journal.notes
             named = read_named(options.classes)
             if new := {name: named[name] for name in named if self._is_news(name, named[name])}:
                 self.add_classes(new)
@@ -112,7 +114,8 @@ class Project:
             others = [name for name in self.answers.classes if name != self._existing(old)]
             if (new := self._spelled(new, others)) in others:
                 raise ValueError(f"There is a class {new!r} already. To join the two, merge them.")
-            self._record({"kind": "rename", "old": old, "new": new, "description": description.strip()})
+            if (new, description.strip()) != (old, self.answers.classes[old]):
+                self._record({"kind": "rename", "old": old, "new": new, "description": description.strip()})
 
     def merge(self, old: str, new: str | None) -> None:
         """Without `new`, a class that has no label is removed."""
@@ -138,11 +141,11 @@ class Project:
             self._require_open([row])
             self._record({"kind": "skip", "rows": [row]})
 
-    def review(self, row: int, label: str, is_new: bool = False) -> None:
-        """Confirm or correct a row's label, which is then not doubted again."""
+    def review(self, row: int, was: str, label: str, is_new: bool = False) -> None:
+        """Keep or correct the label that a row `was` given. It is then not doubted again."""
         with self.lock:
-            if self.answers.codes[self._checked([row])[0]] < 0 or row in self.answers.reviewed:
-                raise ValueError(f"That label no longer awaits a review. {_STALE}")
+            if self.answers.codes[self._checked([row])[0]] < 0 or self.answers.label_of(row) != was:
+                raise ValueError(f"That row's label has changed, so nothing was saved. {_STALE}")
             self._record({"kind": "review", "rows": [row], "label": self._class(label, is_new)})
 
     def undo(self, key: int) -> list[int]:
@@ -159,13 +162,11 @@ class Project:
         with self.lock:
             if self.answers.checking and self.answers.checking.waiting:
                 raise ValueError("A check is under way. Finish it first.")
-            lesson = self.answers.all_labels()
-        check = self._learner.call(Learner.draw, lesson, size)
+            revision, lesson, seed = self.revision, self.answers.all_labels(), self.seed + self.answers.checks
+        check = self._learner.call(Learner.draw, lesson, check_integer("size", size, 1), seed)
         with self.lock:
-            if not lesson.equals(self.answers.all_labels()) or (
-                self.answers.checking and self.answers.checking.waiting
-            ):
-                raise ValueError(f"The labels changed while the sample was drawn. {_STALE}")
+            if revision != self.revision:
+                raise ValueError(f"Something changed while the sample was drawn. {_STALE}")
             record = {"record": write_record(check), "fingerprint": self._fingerprint}
             self._record({"kind": "check", "rows": check.rows.tolist()} | record)
 
@@ -180,13 +181,20 @@ class Project:
     def export(self) -> tuple[dict[str, str], list[str]]:
         """The files' paths, by their kind, and notes on them."""
         with self.lock:
-            answers, paths = self.answers, export_paths(self.read.records.table, self.store.exports())
-            job = answers.lesson(), answers.all_labels().target, deepcopy(answers.checking), paths
+            answers, table = self.answers, self.read.records.table
+            paths = export_paths(table, answers.classes, self.store.exports())
+            cautions = [_OUTDATED] * bool(answers.checking and not answers.measured)
+            job = answers.lesson(), answers.all_labels().target, deepcopy(answers.checking), paths, cautions
         written, notes = self._learner.call(Learner.export, *job)
+        for kind in paths.keys() - written.keys():  # of an earlier export, and no longer true
+            paths[kind].unlink(missing_ok=True)
         checksums = {path.name: checksum(path) for path in written.values()}
         with self.lock:
             self.store.add_exports(checksums)
-        return {kind: str(path.absolute()) for kind, path in written.items()}, notes
+        if _modified(table.path) != self._opened:
+            advice = "To take that in, run the command again"
+            notes.insert(0, f"{table.path.name} has changed since it was opened. {advice}.")
+        return {kind: str(path.absolute()) for kind, path in written.items()}, cautions + notes
 
     def _replay(self) -> Answers:
         return Answers(self.read.target, self._fingerprint, self.journal.steps.values())
@@ -247,11 +255,17 @@ class Project:
     def _spelled(self, name: str, classes: list[str]) -> str:
         """A typed name as the class that a file's reader would take it for, or else as a new one."""
         name = " ".join(name.strip(PADDING).split())
-        if not name or len(name) > _LONGEST_NAME or not name.isprintable():
-            raise ValueError(f"A class needs a name of 1 to {_LONGEST_NAME} printable characters.")
+        if not name or len(name) > _LONGEST_NAME or {"Cc", "Cs"} & set(map(category, name)):
+            raise ValueError(
+                f"A class needs a name of 1 to {_LONGEST_NAME} characters, none of them a control."
+            )
         if plain(name) in self._markers:
             raise ValueError(f"{name!r} marks an unlabelled row in this table, so it cannot name a class.")
         (code,), names = read_answers([name], classes, [], False)
         if len(names) > MAX_CLASSES:
             raise ValueError(f"There can be at most {MAX_CLASSES:,} classes.")
         return names[code]
+
+
+def _modified(path: Path) -> int:
+    return path.stat().st_mtime_ns if path.exists() else 0

@@ -1,15 +1,17 @@
 """The answers on disk: a log of steps, in an SQLite file beside the table."""
 
+import glob
 import json
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from fewlabel._utils import restrict
+from fewlabel.columns import some
 
 _APPLICATION, _VERSION = 0x66776C62, 1  # "fwlb"
 _SCHEMA = f"""
@@ -34,9 +36,19 @@ class StoredRow(NamedTuple):
 class Store:
     """It holds the file's lock until it is closed, so no other command can open it. One thread at a time."""
 
-    def __init__(self, table: Path, target: str) -> None:
-        self.path = table.with_name(f"{table.name}.{quote(target, safe=' ')[:80]}.sqlite")
+    def __init__(self, table: Path, *subject: str) -> None:
+        """The `subject` is the label column, after its sheet if it has one."""
+        parts = (
+            re.sub(r"[^\w -]", lambda odd: f"%{ord(odd[0]):X}", part.casefold())[:40] for part in subject
+        )
+        self.path, self.notes = table.with_name(".".join([table.name, *parts, "sqlite"])), list[str]()
         if not self.path.exists():
+            if others := sorted(
+                path.name for path in table.parent.glob(f"{glob.escape(table.name)}.*.sqlite")
+            ):
+                self.notes.append(
+                    f"This column is new. Answers for other columns or sheets are in {some(others)}."
+                )
             os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o666))
             restrict(self.path, [table.stat()])
         self._database = sqlite3.connect(self.path, timeout=1, check_same_thread=False)

@@ -1,6 +1,6 @@
 """What a person is shown of a project, as plain values."""
 
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -21,24 +21,23 @@ class Views:
 
     def table(self) -> dict[str, Any]:
         """What never changes."""
-        project = self._project
+        project, records = self._project, self._project.read.records
         return {
-            "title": project.read.records.table.path.name,
+            "title": records.table.path.name,
+            "sheet": records.table.sheet and records.table.sheet.title,
             "target": project.read.name,
-            "rows": len(project.read.records),
+            "rows": len(records),
+            "hidden": int(records.hidden.sum()),
             "columns": [{"name": name, "kind": kind} for name, kind in self._rows.kinds.items()],
             "store": project.store.path.name,
-            "warnings": project.journal.notes,
+            "warnings": project.warnings,
         }
 
     def status(self) -> dict[str, Any]:
         with (project := self._project).lock:
-            answers, snapshot, last = (
-                project.answers,
-                project.snapshot,
-                next(reversed(project.journal.steps), 0),
-            )
-            checking, counts = answers.checking, answers.counts.tolist()
+            answers, estimate = project.answers, project.snapshot.estimate
+            last, checking = next(reversed(project.journal.steps), 0), answers.checking
+            result, counts = checking and answers.measured and checking.result(), answers.counts.tolist()
             return {
                 "revision": project.revision,
                 "fitted": project.fitted_revision,
@@ -49,7 +48,8 @@ class Views:
                     for (name, text), count in zip(answers.classes.items(), counts, strict=True)
                 ],
                 "undo": {"key": last, "text": _describe(project.journal.steps[last])} if last else None,
-                "estimate": snapshot.estimate and snapshot.estimate._asdict(),
+                "estimate": estimate and estimate._asdict(),
+                "measured": result.accuracy if result else None,
                 "suspects": len(self._suspects()),
                 "check": checking and {"size": len(checking.check.rows), "waiting": len(checking.waiting)},
             }
@@ -90,18 +90,30 @@ class Views:
         return {"cards": cards, "hits": len(rows)}
 
     def suspect(self, first: int = -1) -> dict[str, Any]:
-        """The most doubtful label, or that of row `first`, with the nearest labelled rows."""
+        """The most doubtful label, or that of row `first` if it has one. With a doubtful one come its
+        nearest labelled rows."""
         with (project := self._project).lock:
-            if not (suspects := sorted(self._suspects(), key=lambda one: one.row != first)):
+            answers, suspects = project.answers, {one.row: one for one in self._suspects()}
+            is_labeled = 0 <= first < len(answers.codes) and answers.codes[first] >= 0
+            if (row := first if is_labeled else next(iter(suspects), None)) is None:
                 return {"card": None}
-            (row, given, probability, near), answers = suspects[0], project.answers
-            neighbors = [
-                self._rows.card(other, _BRIEF) | {"label": answers.label_of(other)}
-                for other in near
-                if answers.codes[other] >= 0
-            ]
-            card = self._rows.card(row) | {"label": given, "probability": probability}
-            return {"card": card, "chances": self._chances(row), "neighbors": neighbors}
+            doubt = suspects.get(row)
+            near = [other for other in doubt.neighbors if answers.codes[other] >= 0] if doubt else []
+            card = self._rows.card(row) | {
+                "label": answers.label_of(row),
+                "doubt": doubt and doubt.probability,
+            }
+            return {"card": card, "chances": self._chances(row), "neighbors": self._with_labels(near)}
+
+    def labeled(self, words: str = "") -> list[dict[str, Any]]:
+        """Labelled rows that have these words, the latest answers first."""
+        hits = self._rows.search(words)
+        with (project := self._project).lock:
+            hits &= project.answers.codes >= 0
+            steps = (step for step in reversed(project.journal.steps.values()) if "label" in step)
+            latest = (row for step in steps for row in step["rows"] if row >= 0 and hits[row])
+            rows = chain(islice(latest, _GRID), np.flatnonzero(hits)[:_GRID].tolist())
+            return self._with_labels(list(dict.fromkeys(rows))[:_GRID])
 
     def progress(self) -> dict[str, Any]:
         with (project := self._project).lock:
@@ -117,7 +129,7 @@ class Views:
                 "unreached": len(unreached),
                 "examples": [self._rows.card(row, _BRIEF) for row in unreached[:_EXAMPLES]],
                 "columns": list(snapshot.columns.items()),
-                "notes": project.notes + snapshot.notes,
+                "notes": project.read.records.notes + project.read.target.notes + snapshot.notes,
             }
 
     def check(self) -> dict[str, Any]:
@@ -135,6 +147,9 @@ class Views:
         facts = measured_facts(result, _ACCURACIES[0])
         more = {"classes": list(facts["classes"].items()), "thresholds": thresholds, "current": current}
         return {"card": None, "result": facts | more}
+
+    def _with_labels(self, rows: list[int]) -> list[dict[str, Any]]:
+        return [self._rows.card(row, _BRIEF) | {"label": self._project.answers.label_of(row)} for row in rows]
 
     def _suspects(self) -> list[Suspect]:
         answers = self._project.answers
@@ -167,6 +182,8 @@ def _describe(step: Step) -> str:
             return f"Drew a check of {size:,} rows"
         case {"kind": "label", "rows": [], "label": label}:
             return f"Marked rows as not {label}"
+        case {"kind": "review", "label": label}:
+            return f"Settled a row as {label}"
         case {"label": str(label)}:
             return f"Labelled {'a row' if size == 1 else f'{size:,} rows'} as {label}"
     return "Skipped a row"

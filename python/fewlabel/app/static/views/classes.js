@@ -3,11 +3,13 @@
 import { act, call, state } from "../api.js";
 import { bdi, button, counted, field, form, h, note, put, section } from "../dom.js";
 
+const COLON = /:(?![\d/])(.*)/s; // but not that of 1:1
+
 /** A class on each line, perhaps as "name: what it means". A single line may list several, with commas. */
 function parse(text) {
   const lines = text.split("\n").filter((line) => line.trim());
-  const items = lines.length === 1 && !lines[0].includes(": ") ? lines[0].split(",") : lines;
-  const pairs = items.filter((item) => item.trim()).map((item) => item.split(/: (.*)/s));
+  const items = lines.length === 1 && !COLON.test(lines[0]) ? lines[0].split(",") : lines;
+  const pairs = items.filter((item) => item.trim()).map((item) => item.split(COLON));
   return Object.fromEntries(pairs.map(([name, description = ""]) => [name, description]));
 }
 
@@ -15,6 +17,7 @@ function parse(text) {
 function submit(name, values, done) {
   return act(async () => {
     await call(name, values);
+    document.querySelector("main").focus({ preventScroll: true });
     await done();
   });
 }

@@ -18,7 +18,7 @@ export function label(element, variant) {
       return refresh();
     };
     return message(
-      ["What can ", bdi(state.table.target), " be?"],
+      ["Which classes go into the column “", bdi(state.table.target), "”?"],
       note("Name the classes that you expect. You can add, rename and merge them at any time."),
       namingForm("Start", begin, button("plain", begin, "Make them up on the way")),
     );
@@ -28,6 +28,7 @@ export function label(element, variant) {
     const text = unreached ? "A label speaks for every row now" : "No row is left to label";
     return message(
       text,
+      state.table.hidden && note("Rows that the sheet hides are predicted, but not offered here."),
       h("div.actions", unreached ? link("label", "Label other rows") : link("export", "Export")),
     );
   }
@@ -47,11 +48,11 @@ export function label(element, variant) {
           card.skipped && " · you skipped this, and no other row is left",
           unreached && " · no label speaks for it",
         ),
-        question: ["Choose its ", bdi(state.table.target)],
+        question: "Choose its class",
         chances,
         choose: (name, isNew) => step("label", { rows: [card.row], label: name, is_new: isNew }, refresh),
         pass: ["Skip", () => step("skip", { row: card.row }, refresh)],
-        hint: ["A digit chooses, and ", key("Enter"), " takes the marked class."],
+        hint: ["A digit chooses, and ", key("Enter"), " takes the marked class. ", key("←"), " undoes."],
       });
     put(element, shown?.element ?? finished());
   }

@@ -18,6 +18,8 @@ import {
 } from "../dom.js";
 import { inBrief } from "../rows.js";
 
+const GLANCE = 600; // milliseconds, so that a double press accepts no rows unseen
+
 export function many(element) {
   const select = h("select", { onchange: () => refresh().catch(complain) });
   const search = h("input", { type: "search", placeholder: "Any words" });
@@ -45,6 +47,8 @@ export function many(element) {
     const save = button("main", () =>
       step("label", { rows: rowsWith(true), label: name, passed: rowsWith(false) }, refresh),
     );
+    save.disabled = true;
+    setTimeout(() => save.removeAttribute("disabled"), GLANCE);
     const recount = () =>
       put(save, `Label ${counted(rowsWith(true).length, "row")} as `, bdi(name), " ", key("Enter"));
     const tick = (isTicked) => () => {
@@ -109,10 +113,12 @@ export function many(element) {
   }
 
   function press(event) {
-    if (!hasRows || event.target.closest("form")) return false;
+    if (!hasRows || event.target.matches("form *, .scroll")) return false;
     const boxes = [...results.querySelectorAll("input")];
-    const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (move) boxes[Math.max(boxes.indexOf(event.target) + move, 0)]?.focus();
+    const top = (box) => box.closest(".item").getBoundingClientRect().top;
+    const across = boxes.filter((box) => top(box) === top(boxes[0])).length;
+    const move = { ArrowDown: across, ArrowUp: -across, ArrowRight: 1, ArrowLeft: -1 }[event.key];
+    if (move) boxes[boxes.includes(event.target) ? boxes.indexOf(event.target) + move : 0]?.focus();
     if (event.key === "Enter" && !event.repeat) results.querySelector("button").click();
     return Boolean(move) || event.key === "Enter";
   }

@@ -43,8 +43,8 @@ function totals(classes) {
 function measured(result) {
   const threshold = ([wanted, least, share]) => [
     `${percent(wanted)} right`,
-    least === null ? "none is proved" : `${least} or more`,
-    percent(share),
+    least === null ? "not shown by this check" : `${least} or more`,
+    least === null ? "–" : percent(share),
   ];
   const interval = between(...result.accuracy_interval);
   return [
@@ -66,7 +66,7 @@ function measured(result) {
     result.skipped &&
       h(
         "p.caution",
-        `You skipped ${counted(result.skipped, "row")}. The ranges allow any class there, and so are wider.`,
+        `${counted(result.skipped, "row")} had no answer, or changed in the table. The ranges allow any class there, and so are wider.`,
       ),
     !result.current &&
       h(
@@ -82,8 +82,10 @@ function measured(result) {
       ),
       section(
         "Safe to accept",
-        note("With 90% certainty, the predictions with such a confidence are at least so often right."),
-        figures(["To be", "Confidence", "Of the predictions"], result.thresholds.map(threshold)),
+        note(
+          "Pick how often accepted predictions must be right. Accept those with the confidence beside it, and look at the rest yourself. Each line holds with 90% certainty.",
+        ),
+        figures(["If you need", "Accept a confidence of", "That accepts"], result.thresholds.map(threshold)),
         h("div.actions", link("export", "Export")),
       ),
     ),
@@ -123,6 +125,9 @@ export function verify(element) {
     if (!card) {
       put(
         element,
+        !result &&
+          state.status.check &&
+          h("p.caution", "No row of the last check has an answer, so it measured nothing."),
         result && measured(result),
         invitation(result ? "Check again" : "Measure the predictions"),
       );
@@ -132,7 +137,7 @@ export function verify(element) {
     const choose = (name, isNew) => step("answer", { row: card.row, label: name, is_new: isNew }, refresh);
     shown = desk({
       card: inFull(card, ` · ${count(size - waiting + 1)} of ${count(size)} in the check`),
-      question: ["What is its true ", bdi(state.table.target), "?"],
+      question: "What is its true class?",
       choose,
       pass: ["Cannot tell", () => choose(null, false)],
       hint: "The predictions are hidden. Each row that you cannot tell widens the ranges.",

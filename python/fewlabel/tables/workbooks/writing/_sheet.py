@@ -53,6 +53,20 @@ class Worksheet:
         found = re.search(rf'<{self.prefix}c r="{letters(column)}{row + 1}"[^>]*?\ss=.(\d+)', self.rows)
         return int(found[1]) if found else 0
 
+    def unmerge(self, column: Area) -> Array:
+        """The merged cells that lie within part of one column. Gives whether each of its rows was in one."""
+        rows = np.zeros(column.bottom - column.top, bool)
+        for merges in self.frame.findall("mergeCells"):
+            for merge in list(merges):
+                own = Area.of(merge.attrib["ref"])
+                if (own.left, own.right) == (column.left, column.right) and own.top >= column.top:
+                    rows[own.top - column.top : own.bottom - column.top] = True
+                    merges.remove(merge)
+            merges.attrib.pop("count", None)
+            if not len(merges):
+                self.frame.remove(merges)
+        return rows
+
     def shares_formulas(self, column: int) -> bool:
         """Whether one of its cells holds the formula of a whole range."""
         cells = re.finditer(self._cell([column]), self.rows)

@@ -115,6 +115,7 @@ def _edit(table: Table, source: Sheet, notes: list[str]) -> tuple[Worksheet, lis
         sheet.put(top, headings, dict.fromkeys(headings, look))
     if results := {places[k]: table.columns[k] for k in table.results}:
         kept = {places[k]: rows for k, rows in table.kept.items()}
+        kept = {at: rows & ~sheet.unmerge(Area(top + 1, at, bottom, at + 1)) for at, rows in kept.items()}
         if any(map(sheet.shares_formulas, kept)):  # the cells that stay might depend on one that goes
             notes.append("The formulas in the label column were replaced by their values.")
             kept = {}
