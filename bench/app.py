@@ -23,7 +23,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from app_driver import Person, chromium, running_app
 
 PRESSES, PAUSE = 200, 0.15  # seconds between two, which keeps the model busy
-BUDGETS, DRAWS = (100, 300), range(2)  # random labels, whose accuracy is the target
+BUDGETS, DRAWS = (100, 300), range(1)  # random labels, whose accuracy is the target
 # From each key press to the first frame after the next row is in the page.
 STOPWATCH = """() => {
   window.delays = [];

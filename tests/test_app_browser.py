@@ -112,7 +112,7 @@ def test_a_mixed_table_is_reviewed_and_its_text_stays_text(visit):
     points, codes = blobs((60, 60, 60), columns=3, gap=7)
     truth = np.array(["ash", "elm", MARKUP], object)[codes]
     given = np.where(np.arange(180) < 60, truth, None)
-    given[:2] = np.array(["elm", MARKUP, "ash"], object)[codes[:2]]
+    given[:6] = np.array(["elm", MARKUP, "ash"], object)[codes[:6]]
     table = pd.DataFrame(points.round(2), columns=["a", "b", MARKUP])
     table.assign(site=np.resize([MARKUP, "south"], 180), planted="2020-03-01", kind=given).to_csv(
         "t.csv", index=False
@@ -123,15 +123,15 @@ def test_a_mixed_table_is_reviewed_and_its_text_stays_text(visit):
         person.see("estimated accuracy")
         person.open("review")
         assert person.page.locator(".case .item").count() == 3
-        corrected = person.answer()[0]
-        assert {corrected, person.row} == {0, 1}
+        corrected, kept = person.answer(5), person.row
+        assert {*corrected, kept} == set(range(6))
         person.press("ArrowRight")
         person.see("No label looks wrong")
         person.wait_for_model()
         with person.moving_on():
             person.page.click("#undo")
         person.see("Undone: Settled a row")
-        assert person.row == 1 - corrected
+        assert person.row == kept
         person.press("ArrowRight")
         draw_check(person, 12)
         person.answer(5)
@@ -159,7 +159,7 @@ def test_a_mixed_table_is_reviewed_and_its_text_stays_text(visit):
             person.page.press("button:text-is('Merge')", "Enter")
         output = pd.read_csv(export(person)[0])
     assert set(output.kind_predicted) == {"wych elm", MARKUP}
-    assert (output.kind[corrected] == MARKUP) == (truth[corrected] == MARKUP)
+    assert ((output.kind[corrected] == MARKUP) == (truth[corrected] == MARKUP)).all()
 
 
 def test_typing_finds_one_of_a_hundred_classes_and_a_second_tab_spoils_nothing(visit):

@@ -169,20 +169,19 @@ def test_skipped_rows_come_last():
 
 
 def test_a_reviewed_label_is_not_raised_again():
-    wrong = np.where(np.arange(120) < 2, np.roll(["ash", "elm", "oak"], 1)[CODES], TRUTH)
+    wrong = np.where(np.arange(120) < 10, np.roll(["ash", "elm", "oak"], 1)[CODES], TRUTH)
     TABLE.assign(kind=wrong).to_csv("trees.csv", index=False)
     with opened() as project:
         teach(project, [])
         found = Views(project).suspect(0)
-        assert {one["label"] for one in found["neighbors"] if one["row"] > 1} == {
-            found["chances"][0][0],
-            TRUTH[0],
-        }
+        assert (found["card"]["label"], found["chances"][0][0]) == (wrong[0], TRUTH[0])
+        assert found["card"]["doubt"] > 0.5
+        assert [one["label"] for one in found["neighbors"] if one["row"] > 9][0] == TRUTH[0]
         project.review(0, wrong[0], wrong[0])
-        assert Views(project).suspect()["card"]["row"] == 1
+        assert Views(project).status()["suspects"] == 9
     with opened() as project:
         teach(project, [])
-        assert [one.row for one in project.snapshot.suspects] == [1]
+        assert sorted(one.row for one in project.snapshot.suspects) == list(range(1, 10))
 
 
 def test_the_grid_has_the_surest_rows_or_the_hits_and_forgets_no_exception():
