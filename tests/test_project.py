@@ -176,7 +176,7 @@ def test_a_reviewed_label_is_not_raised_again():
         found = Views(project).suspect(0)
         assert (found["card"]["label"], found["chances"][0][0]) == (wrong[0], TRUTH[0])
         assert found["card"]["doubt"] > 0.5
-        assert [one["label"] for one in found["neighbors"] if one["row"] > 9][0] == TRUTH[0]
+        assert next(one["label"] for one in found["neighbors"] if one["row"] > 9) == TRUTH[0]
         project.review(0, wrong[0], wrong[0])
         assert Views(project).status()["suspects"] == 9
     with opened() as project:
