@@ -28,7 +28,7 @@ STACKER_STEPS, CALIBRATION_STEPS, ESTIMATE_STEPS = 8000, 10_000, 4000
 TASKS_IN_A_BATCH, MOST_ITEMS, NODES, LABELS = 24, 150_000, 500, 500
 # The interval's quantiles. It should hold under each habit, however rare, so there it aims lower. But not on
 # ordinary tables: their classes overlap, most habits leave no trace, and every interval would have to widen.
-LOW, LOW_BY_HABIT, HIGH = 0.1, 0.002, 0.93
+LOW, LOW_BY_HABIT, HIGH = 0.065, 0.003, 0.945
 BLUR = 0.5  # noise on the figures from which the interval is learned, lest they betray the data set
 NOISY = 0.14  # tasks with more wrong labels count double in the calibration
 
@@ -89,9 +89,7 @@ def train_stacker(examples: Iterable[Example], path: Path) -> None:
             [*evidence, *truths, supervised],
         )
 
-    # Labels accepted in bulk leave no trace in its evidence, so it would hedge on every table. The
-    # calibration, which sees where the labels lie, learns that habit.
-    draw = batcher(arrays(one) for one in examples if one.habit != "accepted_in_bulk")
+    draw = batcher(map(arrays, examples))
 
     def loss(net: Networks) -> Tensor:
         (_, *names), (*parts, truth, true_codes, supervised) = draw()

@@ -19,7 +19,8 @@ from habits import Generator, Table
 from train_data import log_uniform
 
 # How often each habit is drawn, in the order of `HABITS`. The networks take these for the odds in real use.
-ODDS = np.array([54, 7, 7, 3, 4, 4, 12, 3.5, 3, 7, 3.5])
+# Labels accepted in bulk are left out: they look like known cases, but call for the opposite correction.
+ODDS = np.array([54, 7, 7, 3, 4, 4, 12, 3.5, 2, 0, 3.5])
 SHUFFLED, LINKED = (
     0.03,
     0.06,

@@ -55,7 +55,7 @@ class Person:
 
     def __init__(self, browser, address, truth, **options):
         self.page, self.truth, self.faults = browser.new_page(**options), truth, []
-        self.page.set_default_timeout(120_000)
+        self.page.set_default_timeout(90_000)
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
         self.page.on("console", self._note)
         self.page.goto(address)

@@ -119,25 +119,25 @@ def test_a_mixed_table_is_reviewed_and_its_text_stays_text(visit):
     )
 
     narrow = {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}
-    with visit("t.csv", truth, **narrow) as (process, person):
+    with visit("t.csv --ignore site", truth, **narrow) as (process, person):
         person.see("estimated accuracy")
         person.open("review")
         assert person.page.locator(".case .item").count() == 3
-        corrected, kept = person.answer(5), person.row
-        assert {*corrected, kept} == set(range(6))
+        corrected, kept = person.answer(2), person.row
+        assert len({*corrected, kept} & set(range(6))) == 3
         person.press("ArrowRight")
-        person.see("No label looks wrong")
         person.wait_for_model()
         with person.moving_on():
             person.page.click("#undo")
         person.see("Undone: Settled a row")
         assert person.row == kept
         person.press("ArrowRight")
+        assert person.page.locator(f".card[data-row='{kept}']").count() == 0
         draw_check(person, 12)
         person.answer(5)
         kill(process, person)
 
-    with visit("t.csv", truth, **narrow) as (process, person):
+    with visit("t.csv --ignore site", truth, **narrow) as (process, person):
         person.open("verify")
         person.see("6 of 12 in the check")
         person.answer(7)

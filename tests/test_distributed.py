@@ -104,7 +104,7 @@ def test_a_model_fitted_on_a_sample_of_a_raw_frame_predicts_on_the_workers():
 
 
 def test_every_kind_of_model_predicts_on_the_workers():
-    for name in stored_models.MODELS:
+    for name in stored_models.MODELS.keys() - {"AutoClassifier-names", "pipeline-pictures"}:  # not in v1
         path = stored_models.FOLDER / "v1" / f"{name}.fewlabel"
         model, rows = load(path), stored_models.unpack(read_about(path)["rows"])
         if isinstance(rows, list | pd.DataFrame):

@@ -233,7 +233,11 @@ def test_the_commands_and_python_agree_on_a_saved_model(command, capsys, notatio
         for source in "in.csv", "in.parquet":
             assert not command(f"predict {name}.model {source} --output new.csv --overwrite")
             assert_allclose(
-                pd.read_csv("new.csv", dtype=str).iloc[:, -1].str.replace(",", ".").astype(float),
+                pd.read_csv("new.csv", dtype=str)
+                .filter(like="_confidence")
+                .iloc[:, 0]
+                .str.replace(",", ".")
+                .astype(float),
                 expected.max(axis=1),
                 atol=6e-4,
             )

@@ -28,7 +28,7 @@ def read_picture_folder(folder: Path, target: str, base: Path) -> Table | None:
             else:
                 others.append(str(path))
     if not pictures:
-        if all(name.lower().endswith(_UNREAD) for name in others):
+        if others and all(name.lower().endswith(_UNREAD) for name in others):
             raise ValueError(
                 f"{folder} holds no Parquet file, and no picture: {', '.join(PICTURE_SUFFIXES)}."
             )
