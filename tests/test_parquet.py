@@ -220,7 +220,7 @@ def test_sparks_own_schema_lists_the_results(label):
     listed = json.loads(pq.read_metadata("out/a.parquet").metadata[SPARK.encode()])["fields"]
     assert listed[:3] == fields
     assert [(field["name"], field["type"]) for field in listed[3:]] == list(
-        zip(ADDED, ["string", "double", "boolean", "long"], strict=True)
+        zip(ADDED, ["string", "double", "boolean", "long", "boolean"], strict=True)
     )
 
 

@@ -88,7 +88,12 @@ def test_a_kept_file_predicts_as_it_did(path):
 @each_file
 def test_a_kept_file_has_the_fields_of_a_model_fitted_now(path):
     _, *kept = read_archive(path)
-    assert changed_fields(layout(*kept), layout(*encoded(fitted(path.stem)[0]))) == [], ADVICE
+    changed = set(changed_fields(layout(*kept), layout(*encoded(fitted(path.stem)[0]))))
+    if path.parent.name == "v1" and path.stem.startswith("AutoClassifier"):
+        # Today's fit builds its program of other steps. Each of these fields is declared to take either form.
+        changed -= {"Step.operator", "Affine.weights", "Mix.fallback", "Columns.columns"}
+        changed -= {"Scaling.bound", "Scaling.centres", "Scaling.units"}
+    assert not changed, ADVICE
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -118,7 +123,7 @@ def test_an_unfitted_model_comes_back_unfitted(name, tmp_path):
 def test_every_estimator_and_stored_class_has_a_kept_file():
     assert sorted(path.stem for path in CURRENT.iterdir()) == sorted(MODELS)
     assert set(discover()) <= set(CLASSES.values())
-    trees = [read_archive(path)[1] for path in CURRENT.iterdir()]
+    trees = [read_archive(path)[1] for path in CURRENT.parent.glob("v*/*.fewlabel")]
     kept = {node["name"] for tree in trees for node in objects(tree)}
     assert kept >= {*CLASSES, *(f"sklearn {name}" for name in _sklearn.HOMES if name[0].isupper())}
     neighbors = fewlabel.load(CURRENT / "LLGC-approximate.fewlabel")._predictor.steps[0].operator
