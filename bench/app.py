@@ -40,7 +40,7 @@ def tables(folder: Path | None) -> Iterator[tuple[str, Path, np.ndarray]]:
     sets = [
         X.assign(kind=classes[truth])
         for name, X, truth, classes in media(folder)
-        if name in ("ag_news", "trec")
+        if name in ("ag_news", "trec", "tweet_emotion")
     ]
     texts = pd.concat(sets).sample(frac=1, random_state=0)[:5000]
     X, codes = make_classification(100_000, 20, n_informative=10, n_classes=5, random_state=0)
@@ -81,6 +81,8 @@ def suggestions(folder: Path | None) -> None:
                 project.label([row], truth[row], is_new=True)
                 if count >= 49:
                     project.wait()
+                    if project.error:
+                        raise RuntimeError(project.error)
                     seconds.append(time.perf_counter() - start)
         runs.append({"table": name, "median": np.median(seconds[1:]), "most": max(seconds[1:])})
     show(runs)

@@ -11,6 +11,7 @@ from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from fewlabel import AutoClassifier
 from samples import accuracy, blobs, keep_labels
@@ -266,3 +267,11 @@ def test_any_table_gets_sound_advice(rows, columns, values, classes, share, scal
     assert sorted(model.suggest(rows)) == sorted(model.suggest(rows, X, y)) == list(np.flatnonzero(y < 0))
     issues = model.label_issues()
     assert (issues["given"] != issues["suggested"]).all()
+
+
+def test_update_knows_its_rows_whatever_the_threads_of_blas():
+    X = sp.csr_array(np.random.default_rng(0).poisson(0.08, (400, 2000)) / 3)
+    y = np.where(np.arange(400) < 20, np.arange(400) % 2, -1)
+    with threadpool_limits(4, "blas"):
+        model = AutoClassifier().fit(X, y)
+        assert_array_equal(model.label_distributions_, model.update(y).label_distributions_)

@@ -10,7 +10,18 @@ import scipy.sparse as sp
 from scipy.stats import hypergeom
 
 from fewlabel._operators import Program, Select
-from fewlabel._utils import Array, Features, Run, Sparse, Table, as_pandas, check_features, each, header_of
+from fewlabel._utils import (
+    Array,
+    Features,
+    Run,
+    Sparse,
+    Table,
+    as_pandas,
+    check_features,
+    each,
+    header_of,
+    single_threaded_blas,
+)
 from fewlabel.auto import _constants as c
 from fewlabel.columns import Frame, Schema, Sentence
 from fewlabel.graph import Space, check_graph
@@ -207,7 +218,7 @@ def distinct_rows(blocks: Blocks, run: Run) -> Array:
 def _fingerprint(blocks: Blocks) -> Array:
     """A weighted sum of each row of the blocks that may be the user's own memory."""
     shared: Any = blocks.numbers if blocks.numbers.shape[1] else blocks.words
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), single_threaded_blas():  # more threads would round it otherwise
         if sp.issparse(shared):
             return np.r_[shared.data @ np.cos(shared.indices), shared.sum(axis=1)]
         return shared @ np.cos(np.arange(shared.shape[1]), dtype=shared.dtype)
