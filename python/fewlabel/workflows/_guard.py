@@ -79,7 +79,7 @@ class Earlier:
     def inspect(cls, records: Records, names: list[str], options: TableOptions) -> "Earlier":
         """Raises unless it is an output that holds only `records` and results of these `names`."""
         path, reading, own = options.output, options.reading, records.table.names
-        found = cls(path, _state(path))
+        found = cls(path, file_state(path))
         if found.state is None or not found.state[1]:
             return found
         try:
@@ -118,7 +118,7 @@ class Earlier:
 
     def check(self, results: Sequence[Arrow]) -> None:
         """Just before it is replaced by these results. One that differs for no cause may have been typed."""
-        if _state(self.path) != self.state:
+        if file_state(self.path) != self.state:
             raise self.refusal("was changed while the command ran")
         differ = [_surplus(old, self.rows + cell_keys(results[at])) for at, old in enumerate(self.results)]
         # Other labels change the confidences too.
@@ -145,7 +145,7 @@ def _surroundings(table: Table) -> set[object]:
     return {*(cell for row in table.above for cell in row if cell.strip()), *other_cells(table)}
 
 
-def _state(path: Path) -> tuple[int, int] | None:
+def file_state(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import replace
-from pathlib import Path
 from typing import Self
 from unicodedata import category
 
@@ -15,6 +14,7 @@ from fewlabel._utils import Array, check_integer
 from fewlabel.auto import AutoClassifier
 from fewlabel.columns import PADDING, distinct, plain
 from fewlabel.verification import write_record
+from fewlabel.workflows._guard import file_state
 from fewlabel.workflows._label_table import picture_encoder
 from fewlabel.workflows._options import TargetOptions
 from fewlabel.workflows._target import MAX_CLASSES, label_cells, read_answers, read_named
@@ -48,7 +48,7 @@ class Project:
         if options.table.is_dir():
             options = replace(options, encoder=picture_encoder(options.table, options.encoder))
         self.rows, self.seed = Rows.of(read, options), options.seed
-        self._fingerprint, self._opened = fingerprint(read.records), _modified(options.table)
+        self._fingerprint, self._opened = fingerprint(read.records), file_state(options.table)
         cells, sheet = label_cells(read.records, read.name), read.records.table.sheet
         markers = distinct(cells.filter(read.target.codes < 0))[0]
         self._markers = set(map(plain, [*markers, *(options.unlabeled or [])]))
@@ -191,7 +191,7 @@ class Project:
         checksums = {path.name: checksum(path) for path in written.values()}
         with self.lock:
             self.store.add_exports(checksums)
-        if _modified(table.path) != self._opened:
+        if file_state(table.path) != self._opened:
             advice = "To take that in, run the command again"
             notes.insert(0, f"{table.path.name} has changed since it was opened. {advice}.")
         return {kind: str(path.absolute()) for kind, path in written.items()}, cautions + notes
@@ -265,7 +265,3 @@ class Project:
         if len(names) > MAX_CLASSES:
             raise ValueError(f"There can be at most {MAX_CLASSES:,} classes.")
         return names[code]
-
-
-def _modified(path: Path) -> int:
-    return path.stat().st_mtime_ns if path.exists() else 0
