@@ -59,6 +59,9 @@ void bind_dense(py::module_& module) {
   module.def("build_cells", [](const Dense& points, const PlanOptions& options, const Run& run) {
     return call(run, [&](Team& team) { return build_cells(points, options, team); });
   });
+  module.def("pack_points", [](const CellIndex& index, const Dense& points, const Run& run) {
+    return call(run, [&](Team& team) { return pack_points(index, points, team); });
+  });
   module.def("search_cells", [](const CellIndex& index, const Dense& points,
                                 const std::optional<Dense>& queries, Index count, const Run& run) {
     return call(run, [&](Team& team) { return search_cells(index, points, queries, count, team); });

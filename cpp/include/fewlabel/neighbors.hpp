@@ -91,6 +91,10 @@ struct CellIndex {
 template <class T>
 std::optional<CellIndex> build_cells(const DensePoints<T>& points, const PlanOptions& options, Team& team);
 
+// The first level's panels, which are as large as the sketches, and so are not stored.
+template <class T>
+Matrix<float> pack_points(const CellIndex& index, const DensePoints<T>& points, Team& team);
+
 // Without `queries`, the points are the queries.
 template <class T>
 Neighbors search_cells(const CellIndex& index, const DensePoints<T>& points,

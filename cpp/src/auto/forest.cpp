@@ -1,12 +1,11 @@
 #include "fewlabel/forest.hpp"
 
 #include <algorithm>
-#include <array>
-#include <limits>
 #include <numeric>
 #include <span>
 #include <vector>
 
+#include "auto/votes.hpp"
 #include "fewlabel/random.hpp"
 
 namespace fewlabel::forest {
@@ -14,8 +13,6 @@ namespace {
 
 constexpr Index kFolds = 4;
 constexpr Index kGrain = 256;
-constexpr Index kAbreast = 8;  // rows that descend a tree together, so that their loads overlap
-constexpr float kLeaf = std::numeric_limits<float>::infinity();
 
 struct Node {
   Id column = 0;
@@ -157,58 +154,6 @@ Trees joined(const std::vector<std::vector<Node>>& grown, Index classes) {
           .classes = classes};
 }
 
-// Every path must end in a leaf, inside the arrays.
-void validate(const Trees& trees, Index width) {
-  const Index size = trees.children.size();
-  const char* message = "The forest is malformed.";
-  require(trees.roots.size() > 0 && trees.classes <= kMaxId, message);
-  require(trees.columns.size() == size && trees.thresholds.size() == size && trees.codes.size() == size,
-          message);
-  require_ids(trees.roots, 0, size, message);
-  require_ids(trees.columns, 0, width, message);
-  require_ids(trees.codes, 0, trees.classes, message);
-  for (Index node = 0; node < size; ++node) {
-    const Index child = trees.children[node];
-    require(child == node ? trees.thresholds[node] == kLeaf : child > node && child + 1 < size, message);
-  }
-}
-
-// The classes that a tree gives to the rows from `first` on; the last row stands in for any beyond it.
-std::array<Id, kAbreast> descend(const Trees& trees, Index tree, const Matrix<const float>& rows,
-                                 Index first) {
-  std::array<Id, kAbreast> nodes{};
-  std::array<const float*, kAbreast> values{};
-  nodes.fill(trees.roots[tree]);
-  for (Index i = 0; i < kAbreast; ++i) values[i] = rows.row(std::min(first + i, rows.rows() - 1));
-  for (Id moved = 1; moved != 0;) {
-    moved = 0;
-    for (Index i = 0; i < kAbreast; ++i) {
-      const Id node = nodes[i];
-      nodes[i] =
-          trees.children[node] + static_cast<Id>(values[i][trees.columns[node]] > trees.thresholds[node]);
-      moved |= nodes[i] ^ node;
-    }
-  }
-  for (Id& node : nodes) node = trees.codes[node];
-  return nodes;
-}
-
-// Adds weight(row, tree) to the class that each tree gives each row.
-template <class Weight>
-Matrix<float> tally(const Trees& trees, const Matrix<const float>& rows, Team& team, const Weight& weight) {
-  auto votes = Matrix<float>::filled(rows.rows(), trees.classes, 0);
-  team.parallel_for(rows.rows(), kGrain, [&](Index begin, Index end) {
-    for (Index tree = 0; tree < trees.roots.size(); ++tree) {
-      for (Index first = begin; first < end; first += kAbreast) {
-        const auto codes = descend(trees, tree, rows, first);
-        for (Index row = first; row < std::min(first + kAbreast, end); ++row)
-          votes(row, codes[row - first]) += weight(row, tree);
-      }
-    }
-  });
-  return votes;
-}
-
 }  // namespace
 
 Grown grow(const Matrix<const float>& rows, const Vector<const Id>& codes, Index classes,
@@ -231,16 +176,8 @@ Grown grow(const Matrix<const float>& rows, const Vector<const Id>& codes, Index
     grown[tree] = Grower(columns, codes, classes, options.tries, random).grow(std::move(chosen), team);
   });
   const Trees trees = joined(grown, classes);
-  const float share = 1 / static_cast<float>(options.rounds);
-  return {.trees = trees, .held_out = tally(trees, rows, team, [&](Index row, Index tree) {
-                            return left_out(row, tree, options.seed) ? share : 0;
-                          })};
-}
-
-Matrix<float> vote(const Trees& trees, const Matrix<const float>& rows, Team& team) {
-  validate(trees, rows.cols());
-  const float share = 1 / static_cast<float>(trees.roots.size());
-  return tally(trees, rows, team, [share](Index /*row*/, Index /*tree*/) { return share; });
+  const auto is_held_out = [&](Index row, Index tree) { return left_out(row, tree, options.seed); };
+  return {.trees = trees, .held_out = tally(trees, rows, is_held_out, options.rounds, team)};
 }
 
 }  // namespace fewlabel::forest

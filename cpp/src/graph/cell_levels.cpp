@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "graph/cell_scanner.hpp"
+#include "graph/nearest.hpp"
+#include "graph/sketch.hpp"
 #include "linalg/kmeans.hpp"
 #include "linalg/prefetch.hpp"
 
@@ -33,11 +35,11 @@ Matrix<float> chain(const Matrix<const float>& centroids, Team& team) {
   return gather_rows(centroids, order);
 }
 
-CellLevel pack_cells(const Matrix<const float>& rows, const Matrix<const float>& centroids,
-                     const Groups& cells, Team& team) {
+Matrix<float> pack_cells(const Matrix<const float>& rows, const CellLevel& cells, Team& team) {
+  const Matrix<const float>& centroids = cells.centroids;
   const Index depth = rows.cols();
   const Vector<Index> firsts = first_panels(cells.starts);
-  const Matrix<float> panels(firsts[centroids.rows()], panel_floats(depth));
+  Matrix<float> panels(firsts[centroids.rows()], panel_floats(depth));
   team.parallel_for(centroids.rows(), 16, [&](Index begin, Index end) {
     std::fill(panels.row(firsts[begin]), panels.row(firsts[end]), 0);
     const Vector<float> local(depth);
@@ -50,11 +52,7 @@ CellLevel pack_cells(const Matrix<const float>& rows, const Matrix<const float>&
       }
     }
   });
-  return {.centroids = centroids,
-          .starts = cells.starts,
-          .members = cells.members,
-          .panels = panels,
-          .probes = kProbesToAssign};
+  return panels;
 }
 
 std::vector<CellLevel> sort_into_cells(const Matrix<const float>& rows, Index count, Random& random,
@@ -78,7 +76,13 @@ std::vector<CellLevel> sort_into_cells(const Matrix<const float>& rows, Index co
     levels[0].members = numbers;
   }
   const Groups cells = group_by(near_centroids(rows, centroids, levels, team), count);
-  levels.insert(levels.begin(), pack_cells(rows, centroids, cells, team));
+  CellLevel level{.centroids = centroids,
+                  .starts = cells.starts,
+                  .members = cells.members,
+                  .panels = {},
+                  .probes = kProbesToAssign};
+  level.panels = pack_cells(rows, level, team);
+  levels.insert(levels.begin(), level);
   return levels;
 }
 
@@ -93,6 +97,17 @@ std::vector<CellLevel> make_levels(const Matrix<const float>& sketches, std::uin
   team.report("Sorting rows into cells", 0);
   return sort_into_cells(sketches, std::min(size, round_up(count, kPanelWidth)), random, team);
 }
+
+template <class T>
+Matrix<float> pack_points(const CellIndex& index, const DensePoints<T>& points, Team& team) {
+  validate(points);
+  require(!index.levels.empty(), "the index has no cells");
+  validate(index.levels[0], points.size(), sketch_depth(index.projection, points.dimensions()));
+  return pack_cells(sketch_rows(index.projection, points, team), index.levels[0], team);
+}
+
+template Matrix<float> pack_points(const CellIndex&, const DensePoints<float>&, Team&);
+template Matrix<float> pack_points(const CellIndex&, const DensePoints<double>&, Team&);
 
 Vector<Id> near_centroids(const Matrix<const float>& rows, const Matrix<const float>& centroids,
                           std::span<const CellLevel> above, Team& team) {

@@ -4,6 +4,8 @@
 
 namespace fewlabel {
 
+constexpr const char* kForeign = "the index does not belong to these points";
+
 Vector<Index> first_panels(const Vector<const Index>& starts) {
   Vector<Index> firsts(starts.size());
   firsts[0] = 0;
@@ -13,19 +15,23 @@ Vector<Index> first_panels(const Vector<const Index>& starts) {
   return firsts;
 }
 
+void validate(const CellLevel& level, Index points, Index depth) {
+  const Index cells = level.centroids.rows();
+  require(cells > 0 && 2 * cells < kMaxId && level.centroids.cols() == depth &&
+              level.starts.size() == cells + 1 && level.members.size() == points,
+          kForeign);
+  require_offsets(level.starts, points, kForeign);
+  require_ids(level.members, 0, points, kForeign);
+}
+
 CellScanner::CellScanner(std::span<const CellLevel> levels, Index points, Index depth) {
   constexpr std::size_t kMostLevels = 8;  // 2^31 points need five
-  const char* const message = "the index does not belong to these points";
-  require(!levels.empty() && levels.size() <= kMostLevels, message);
+  require(!levels.empty() && levels.size() <= kMostLevels, kForeign);
   level_ = levels[0];
-  require(cells() > 0 && 2 * cells() < kMaxId && level_.centroids.cols() == depth &&
-              level_.starts.size() == cells() + 1 && level_.members.size() == points,
-          message);
-  require_offsets(level_.starts, points, message);
-  require_ids(level_.members, 0, points, message);
+  validate(level_, points, depth);
   first_panels_ = first_panels(level_.starts);
   require(level_.panels.rows() == first_panels_[cells()] && level_.panels.cols() == panel_floats(depth),
-          message);
+          kForeign);
   if (levels.size() > 1) {
     above_ = std::make_shared<CellScanner>(levels.subspan(1), cells(), depth);
   } else {

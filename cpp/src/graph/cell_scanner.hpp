@@ -15,6 +15,9 @@ namespace fewlabel {
 // The first panel of each cell, and the number of panels.
 Vector<Index> first_panels(const Vector<const Index>& starts);
 
+// Throws unless the cells hold that many points of `depth` coordinates. The panels are not looked at.
+void validate(const CellLevel& level, Index points, Index depth);
+
 // Scans the first of some levels, and finds its cells through the others.
 class CellScanner {
  public:

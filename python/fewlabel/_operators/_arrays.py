@@ -1,6 +1,7 @@
 """Operators from rows of features to rows of features or scores."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from fewlabel._operators._program import Operator
-from fewlabel._utils import Array, Features, Run, Sparse, core, row_blocks
+from fewlabel._utils import Array, Features, Run, Sparse, core, no_columns, row_blocks
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,17 @@ class Scaling(Operator):
     limits: Array | None = None
 
     def __call__(self, rows: Array) -> Array:
-        if self.limits is not None:
-            rows = np.clip(rows, *self.limits)
-        with np.errstate(over="ignore"):
-            scaled = np.clip((rows - self.centres) / self.units, -self.bound, self.bound)
-        return scaled if self.weights is None else np.arcsinh(scaled) * self.weights
+        rows = np.ascontiguousarray(rows, np.result_type(rows, self.centres))
+        return core.scale_columns(rows, (*self._parts[rows.dtype.name], self.bound), Run(1))
+
+    @cached_property
+    def _parts(self) -> dict[str, list[Array]]:
+        limits = (
+            np.full((2, len(self.centres)), [[-np.inf], [np.inf]]) if self.limits is None else self.limits
+        )
+        parts = *limits, self.centres, self.units, np.empty(0) if self.weights is None else self.weights
+        with np.errstate(over="ignore"):  # only where single precision is not used
+            return {name: [np.array(part, name) for part in parts] for name in ("float32", "float64")}
 
 
 @dataclass(frozen=True)
@@ -64,8 +71,8 @@ class TfIdf(Operator):
     length: float
 
     def __call__(self, counts: Sparse) -> Sparse:
-        terms = pick_columns(counts.astype(np.float64), self.kept)
-        sizes = np.abs(terms.data) / self.unit
+        terms = pick_columns(counts, self.kept)
+        sizes = np.abs(terms.data, dtype=np.float64) / self.unit
         terms.data = (
             np.copysign(np.minimum(sizes, 1) + np.log(np.maximum(sizes, 1)), terms.data)
             * self.idf[terms.indices]
@@ -73,7 +80,8 @@ class TfIdf(Operator):
         rows = np.repeat(np.arange(terms.shape[0]), np.diff(terms.indptr))
         lengths = np.sqrt(np.bincount(rows, terms.data**2))
         terms.data *= self.length / np.where(lengths > 0, lengths, 1)[rows]
-        return terms.astype(np.float32)
+        terms.data = terms.data.astype(np.float32)
+        return terms
 
 
 @dataclass(frozen=True)
@@ -87,8 +95,7 @@ class Select(Operator):
             return rows
         if not sp.issparse(rows):
             return rows.take(self.columns, axis=1)
-        picked = pick_columns(rows, self.columns) if len(self.columns) else rows[:, :0]
-        return picked.multiply(picked != 0).tocsr()  # without the zeros that stand for the other columns
+        return pick_columns(rows, self.columns) if len(self.columns) else no_columns(rows.shape[0])
 
 
 @dataclass(frozen=True)
@@ -112,11 +119,11 @@ class Affine(Operator):
     bias: Array | float = 0.0
 
     def __call__(self, *inputs: Features) -> Array:
-        first, *others = (
-            x @ w if np.ndim(w) == 2 else x * w for x, w in zip(inputs, self.weights, strict=True)
-        )
+        pairs = list(zip(inputs, self.weights, strict=True))
+        pairs = [(x, w) for x, w in pairs if x.shape[-1]] or pairs
+        first, *others = (x @ w if np.ndim(w) == 2 else x * w for x, w in pairs)
         total = sum(others, first)
-        return total + self.bias if np.any(self.bias) else total
+        return total + self.bias if np.count_nonzero(self.bias) else total
 
 
 @dataclass(frozen=True)
@@ -124,7 +131,8 @@ class NonZero(Operator):
     """1 for a row that has anything but 0 in any of its inputs, or else 0."""
 
     def __call__(self, *inputs: Features) -> Array:
-        return np.any([(each != 0).sum(axis=1) for each in inputs], axis=0).astype(np.float32)
+        counts = ((each != 0).sum(axis=1) for each in inputs if each.shape[1])
+        return (sum(counts, np.zeros(inputs[0].shape[0], int)) > 0).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -144,10 +152,12 @@ class PiecewiseLinear(Operator):
     knots: tuple[Array, ...]
 
     def __call__(self, rows: Array) -> Array:
-        mapped = rows.copy()
-        for column, (x, y) in enumerate(self.knots):
-            mapped[:, column] = np.interp(rows[:, column], x, y)
-        return mapped
+        return core.map_columns(np.ascontiguousarray(rows), self._lines, Run(1))
+
+    @cached_property
+    def _lines(self) -> tuple[Array, ...]:
+        starts = np.cumsum([0, *(each.shape[1] for each in self.knots)], dtype=np.int64)
+        return starts, *np.ascontiguousarray(np.hstack([np.empty((2, 0)), *self.knots]))
 
 
 @dataclass(frozen=True)
@@ -208,7 +218,10 @@ def squared_distances(rows: Array, others: Array) -> Array:
 
 
 def pick_columns(rows: Sparse, columns: Array) -> Sparse:
-    """rows[:, columns] for rising columns, without SciPy's table as long as a row, which may be vast."""
+    """rows[:, columns] for rising columns. SciPy makes a table as long as a row, which may be vast."""
+    if rows.shape[1] <= 4 * rows.nnz:
+        return rows[:, columns]
     places = np.minimum(np.searchsorted(columns, rows.indices), len(columns) - 1)
-    values = rows.data * (columns[places] == rows.indices)
-    return sp.csr_array((values, places, rows.indptr), shape=(rows.shape[0], len(columns)))
+    kept = np.flatnonzero(columns[places] == rows.indices)
+    parts = rows.data[kept], places[kept], np.searchsorted(kept, rows.indptr)
+    return sp.csr_array(parts, shape=(rows.shape[0], len(columns)))

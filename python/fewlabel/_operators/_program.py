@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 OPERATORS: dict[str, type["Operator"]] = {}  # by their names in a saved model
@@ -71,9 +72,15 @@ class Program:
     def evaluate(self, values: Mapping[str, Any], *outputs: str) -> list[Any]:
         """The `outputs`. A name may be given to several steps in turn, and then means the latest."""
         known = dict(values)
-        for output, operator, inputs in self.needed_for(outputs, values).steps:
-            known[output] = operator(*(known[name] for name in inputs))
+        if (key := (outputs, *values)) not in self._plans:
+            self._plans[key] = self.needed_for(outputs, values).steps
+        for output, operator, inputs in self._plans[key]:
+            known[output] = operator(*[known[name] for name in inputs])
         return [known[name] for name in outputs]
+
+    @cached_property
+    def _plans(self) -> dict[tuple[Any, ...], tuple[Step, ...]]:
+        return {}
 
     def __call__(self, **values: Any) -> Any:
         """The result of the last step."""

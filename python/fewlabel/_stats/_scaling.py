@@ -16,6 +16,7 @@ _MOST_RANGES = 2  # a column counts as no wider than this many times its middle 
 
 
 def fit_scaling(sample: Array, scaling: str = "auto") -> Scaling:
+    sample = np.sort(np.ascontiguousarray(sample.T)).T.astype(np.float64)  # each column on its own
     limits = None if scaling == "none" else sentinel_limits(sample)
     return replace(_fit(sample if limits is None else np.clip(sample, *limits), scaling), limits=limits)
 
@@ -29,7 +30,8 @@ def rank_knots(column: Array) -> Array:
 
 
 def _fit(sample: Array, scaling: str) -> Scaling:
-    centres = np.median(sample, axis=0)
+    """From sorted columns, which the functions below take too."""
+    centres = sample[(len(sample) - 1) // 2 : len(sample) // 2 + 1].mean(axis=0)
     offsets = sample - centres
     spreads = np.abs(offsets).mean(axis=0)
     if scaling == "none" or not spreads.any():
@@ -50,7 +52,7 @@ def _fit(sample: Array, scaling: str) -> Scaling:
 
 def _coded_columns(offsets: Array) -> Array | None:
     """Which columns have two values, if most do, as after one-hot encoding, and some are measurements."""
-    low, high = offsets.min(axis=0), offsets.max(axis=0)
+    low, high = offsets[0], offsets[-1]
     coded = (high > low) & ((offsets == low) | (offsets == high)).all(axis=0)
     if 2 * coded.sum() <= np.count_nonzero(high > low):
         return None
@@ -62,7 +64,7 @@ def _coded_columns(offsets: Array) -> Array | None:
 def _shared_units(offsets: Array) -> Array | None:
     """If the columns seem to share a unit, as pixels or principal components do, their relative sizes carry
     information. Only a column far wider than the rest is then shrunk."""
-    ranges = np.ptp(offsets, axis=0)
+    ranges, last = offsets[-1] - offsets[0], len(offsets) - 1
     varying = ranges[ranges > 0]
     low, high = np.quantile(varying, [0.25, 0.75])
     if len(varying) < 8:
@@ -73,9 +75,7 @@ def _shared_units(offsets: Array) -> Array | None:
     if high >= 2 * low:
         return None
     # A few wild cells do not make a column wide.
-    usual = np.quantile(offsets, 0.99, axis=0, method="lower") - np.quantile(
-        offsets, 0.01, axis=0, method="higher"
-    )
+    usual = offsets[int(0.99 * last)] - offsets[int(np.ceil(0.01 * last))]
     return np.maximum(np.where(usual > 0, np.minimum(ranges, _MOST_RANGES * usual), ranges) / 2, high)
 
 

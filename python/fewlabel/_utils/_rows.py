@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from fewlabel._utils._blocks import row_blocks
-from fewlabel._utils._typing import Array, Features, Table
+from fewlabel._utils._typing import Array, Features, Sparse, Table
 
 
 def take_rows(table: Table, rows: Array) -> Table:
@@ -19,6 +20,12 @@ def take_rows(table: Table, rows: Array) -> Table:
     if isinstance(table, pa.Table):
         return table.take(rows)
     return table.tocsr()[rows] if sp.issparse(table) else table[rows]
+
+
+@lru_cache(maxsize=4)
+def no_columns(rows: int) -> Sparse:
+    """Remembered, as SciPy takes longer to make a matrix than most steps take on a few rows."""
+    return sp.csr_array((rows, 0), dtype=np.float32)
 
 
 def stack_rows(tables: Sequence[Table]) -> Table:

@@ -14,7 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._utils import Array, spread_positions
-from fewlabel.columns._arrow import MIXED, TEXT, Arrow, among, is_number, mixed, readable, stripped, to_numpy
+from fewlabel.columns._arrow import (
+    MIXED,
+    PADDING,
+    TEXT,
+    Arrow,
+    among,
+    is_number,
+    mixed,
+    readable,
+    stripped,
+    to_numpy,
+)
 from fewlabel.columns._lists import Lists
 
 T = TypeVar("T")
@@ -65,7 +76,9 @@ class Cells:
         if isinstance(dtype, np.dtype) and dtype.kind == "c":
             raise ValueError(f"Column {self.name!r} holds complex numbers. Give each part its own column.")
         if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-            return "number", self.stored.to_numpy(dtype if dtype == np.float32 else np.float64)
+            return "number", self.stored.to_numpy().astype(
+                dtype if dtype == np.float32 else np.float64, copy=False
+            )
         column, kind = self.arrow, self.arrow.type
         if is_number(column):
             exact = column.cast(TEXT) if pa.types.is_decimal(kind) else column
@@ -116,6 +129,13 @@ class Cells:
     @cached_property
     def distinct(self) -> tuple[Array, Array]:
         """The different texts, and each row's position among them."""
+        if (
+            len(self) == 1
+            and isinstance(self.stored, pd.Series)
+            and type(cell := self.stored.array[0]) is str
+            and cell.isprintable()
+        ):
+            return np.array([cell.strip(PADDING)], object), np.zeros(1, np.int32)  # sooner than through Arrow
         encoded = self.text.dictionary_encode()
         return to_numpy(encoded.dictionary), to_numpy(encoded.indices)
 

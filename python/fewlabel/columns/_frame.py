@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +70,8 @@ class Frame:
     @classmethod
     def of_pandas(cls, X: pd.DataFrame, source: Source | None = None) -> "Frame":
         names = [int(name) if isinstance(name, int | np.integer) else str(name) for name in X.columns]
-        return cls(names, len(X), lambda at: Cells(names[at], X.iloc[:, at]), source or Source(), X)
+        columns = cache(lambda: [column for _, column in X.items()])
+        return cls(names, len(X), lambda at: Cells(names[at], columns()[at]), source or Source(), X)
 
     @classmethod
     def of_columns(cls, columns: dict[str, Any], rows: int, source: Source | None = None) -> "Frame":

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +10,15 @@ import scipy.sparse as sp
 
 from fewlabel._operators import Centering
 from fewlabel._stats import fit_centering
-from fewlabel._utils import Array, Features, Sparse, Table
+from fewlabel._utils import Array, Sparse, Table, no_columns
 from fewlabel.columns._arrow import some
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._frame import Frame
-from fewlabel.columns.kinds import KINDS, Column, Number, Sentence, Unused
+from fewlabel.columns.kinds import KINDS, Column, Number, Sentence, Unused, one_hot
 from fewlabel.encoders import Choice
 
 _SENTENCE_LENGTH = 2  # of the embedded text, in lengths of its words' weights; `bench/encoders.py constants`
+_NO_VALUES = ("text", "sentence", "picture", "vector")  # kinds of column
 _MOST_COLUMNS = 50  # any other vector weighs as its numbers would, but as no more than these
 
 
@@ -51,7 +53,7 @@ class Schema:
         """For each column, a short phrase on how it is read or why it was set aside."""
         return {column.name: column.reading for column in self.columns}
 
-    @property
+    @cached_property
     def used(self) -> list[Column]:
         """The columns that were not set aside, which are all that new rows need."""
         return [column for column in self.columns if not isinstance(column, Unused)]
@@ -90,28 +92,37 @@ class Schema:
         filled = {at: frame[place].filled for at, place in zip(used, places, strict=True)}
         return {at: rows for at, rows in filled.items() if not rows.all()}
 
+    def has_values(self, frame: Frame) -> Array:
+        """Whether each row has any number or category."""
+        names, found = (
+            [one.name for one in self.used if one.kind not in _NO_VALUES],
+            np.zeros(frame.rows, bool),
+        )
+        for place in frame.find(names, list(self.readings)):
+            if (found := found | frame[place].filled).all():
+                break
+        return found
+
     def blocks(self, X: Table) -> Blocks:
         """The features of these rows. Columns are found by name, and any others are ignored."""
         used, frame = self.used, _as_frame(X)
         places = frame.find([column.name for column in used], list(self.readings))
-        nothing = sp.csr_array((frame.rows, 0), dtype=np.float32)
-        no_vectors = np.empty((frame.rows, 0), np.float32)
+        nothing, no_vectors = no_columns(frame.rows), np.empty((frame.rows, 0), np.float32)
         plain = all(isinstance(column, Number) and column.is_plain for column in used)
         if plain and (floats := frame.floats(places)) is not None:
             return Blocks(floats, nothing, nothing, no_vectors)
 
         pairs = dict(zip(places, used, strict=True))
         frame = replace(frame, shown={place: getattr(column, "shown", "") for place, column in pairs.items()})
-        parts: dict[str, list[Features]] = {block: [] for block in Blocks._fields}
+        parts: dict[str, list[Any]] = {block: [] for block in Blocks._fields}
         for place, column in pairs.items():
             for block, features in column.encode(frame[place], frame).items():
                 parts[block].append(features)
-        numbers, *sparse, vectors = parts.values()
-        flags, words = (sp.hstack(each, format="csr") if each else nothing for each in sparse)
+        numbers, flags, words, vectors = parts.values()
         return Blocks(
             np.concatenate([part.T for part in numbers]).T if numbers else np.empty((frame.rows, 0)),
-            flags,
-            words,
+            one_hot(flags) if flags else nothing,
+            sp.hstack(words, format="csr") if words[1:] else [*words, nothing][0],
             vectors[0] if len(vectors) == 1 else np.hstack([no_vectors, *vectors]),
         )
 

@@ -46,7 +46,7 @@ class Embedding:
             used, counts = np.unique(sample.indices, return_counts=True)
             embedding = cls(None, np.sort(used[np.argsort(-counts, kind="stable")[:_MOST_COLUMNS]]))
         else:
-            embedding = cls(fit_scaling(sample.astype(np.float64), scaling), np.empty(0, int))
+            embedding = cls(fit_scaling(sample, scaling), np.empty(0, int))
         if width is not None:
             basis = leading_directions(embedding._project(sample).astype(np.float32), width, rng)
             embedding = replace(embedding, basis=basis)

@@ -1,7 +1,10 @@
 """A nearest-neighbour index of distinct points: exact or approximate, dense or sparse."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from fewlabel._utils import MAX_INDEX, Array, Run, check_choice, check_real, core
 from fewlabel.graph._points import Points
@@ -22,7 +25,7 @@ class PointIndex:
 
     points: Points
     n_neighbors: int
-    cells: Any = None  # the arrays of an approximate dense index
+    cells: Any = None  # the arrays of an approximate dense index, but for its packed copy of the points
     inverted: Any = None  # the arrays of a sparse index
 
     @classmethod
@@ -49,9 +52,15 @@ class PointIndex:
         plan = (count, recall, seed, effort)
         if sparse:
             return cls(points, count - 1, inverted=core.build_inverted(points.chosen, plan, run))
-        return cls(
-            points, count - 1, cells=core.build_cells(points.chosen, plan, run) if recall < 1 else None
-        )
+        if recall == 1 or (cells := core.build_cells(points.chosen, plan, run)) is None:
+            return cls(points, count - 1)
+        index = cls(points, count - 1, _with_panels(cells, np.empty((0, 0), np.float32)))
+        vars(index)["_packed"] = cells
+        return index
+
+    @cached_property
+    def _packed(self) -> Any:
+        return _with_panels(self.cells, core.pack_points(self.cells, self.points.chosen, Run(1)))
 
     @property
     def exact(self) -> bool:
@@ -62,8 +71,13 @@ class PointIndex:
         count = self.n_neighbors + 1
         asked = None if queries is None else queries.chosen
         if self.cells is not None:
-            return core.search_cells(self.cells, self.points.chosen, asked, count, run)
+            return core.search_cells(self._packed, self.points.chosen, asked, count, run)
         asked = asked or self.points.chosen
         if self.inverted is not None:
             return core.search_inverted(self.inverted, self.points.chosen, asked, count, run)
         return core.search_exact(self.points.chosen, asked, count, run)
+
+
+def _with_panels(cells: Any, panels: Array) -> Any:
+    *projection, ((centroids, starts, members, _, probes), *above), candidates = cells
+    return *projection, [(centroids, starts, members, panels, probes), *above], candidates

@@ -3,12 +3,12 @@
 import numpy as np
 import scipy.sparse as sp
 
-from fewlabel._utils import Array, Features, Sparse
+from fewlabel._utils import MAX_INDEX, Array, Features, Run, Sparse, core, sparse_parts
 
 
 def link(ids: Array, weights: Array, width: int) -> Sparse:
     """The matrix with weights[i, j] in row i and column ids[i, j]."""
-    starts = np.arange(len(ids) + 1) * ids.shape[1]
+    starts = np.arange(len(ids) + 1, dtype=np.int32 if ids.size <= MAX_INDEX else np.int64) * ids.shape[1]
     return sp.csr_array((weights.ravel(), ids.ravel(), starts), shape=(len(ids), width))
 
 
@@ -22,17 +22,12 @@ def remote_links(ids: Array, distances: Array, radii: float) -> Array:
     return distances > radii * np.maximum(own, np.quantile(own, 0.9))[ids]
 
 
-def symmetrize(directed: Sparse, one_way: float | None = None) -> Sparse:
+def symmetrize(directed: Sparse, one_way: float | None = None, threads: int = 1) -> Sparse:
     """(A + A^T) / 2; or sqrt(A o A^T) + `one_way` (A + A^T), which favours the links that both ends make."""
-    directed = directed.sorted_indices()
-    reverse = directed.T.tocsr()
-    total = (directed + reverse) * (0.5 if one_way is None else one_way)
-    total = sp.csr_array(total if one_way is None else directed.multiply(reverse).sqrt() + total)
+    factors = (0, 0.5) if one_way is None else (1, one_way)
+    starts, columns, values, _ = core.symmetrize(sparse_parts(directed), *factors, Run(threads))
     # csr_matrix narrows the indices to 32 bits, which older versions of scipy.sparse.csgraph require.
-    weights = sp.csr_array(sp.csr_matrix((total.data, total.indices, total.indptr), shape=total.shape))
-    weights.eliminate_zeros()
-    weights.sort_indices()
-    return weights
+    return sp.csr_array(sp.csr_matrix((values, columns, starts), shape=directed.shape))
 
 
 def check_weights(X: Features) -> Sparse:

@@ -5,14 +5,15 @@ from unicodedata import east_asian_width
 
 import numpy as np
 import pandas as pd
-from sklearn.manifold import TSNE
 
-from fewlabel._utils import Array
+from fewlabel._utils import Array, Run, core, sparse_parts
+from fewlabel.graph import knn_graph
 
 WIDTH, HEIGHT, _MARGIN = 720, 600, 26
 MAX_POINTS = 2000
 _GIVEN, _PER_CLASS = 200, 8  # places kept for rows with a given label, and for each class
-_FEWEST_FOR_TSNE = 12
+_FEWEST_FOR_TSNE, _NEIGHBORS = 12, 30
+_PHASES = (12, 0.5, 100), (1, 0.8, 250)  # the exaggeration, the momentum and the steps
 _ALWAYS_NAMED, _HOME = 10, 0.25  # a later class is named only where it has this share of the points
 _LETTER, _LINE, _PIN = 8.4, 24, 10  # room for a name on the map, and the radius of a marker
 
@@ -32,8 +33,7 @@ def lay_out(embedding: Array) -> Array:
     points = points.astype(np.float64) - np.median(points, axis=0)
     points /= np.abs(points).max() or 1
     if len(points) >= _FEWEST_FOR_TSNE and points.shape[1] > 2:
-        perplexity = min(30, len(points) / 4)
-        points = TSNE(perplexity=perplexity, max_iter=500, angle=0.7, random_state=0).fit_transform(points)
+        points = _embed(points)
     # Turn the longest direction to lie across the page.
     points = np.pad(points - points.mean(axis=0), [(0, 0), (0, 1)])
     points = points @ np.linalg.eigh(points.T @ points).eigenvectors[:, :-3:-1]
@@ -45,6 +45,24 @@ def lay_out(embedding: Array) -> Array:
     # Equal rows form a small disc, in place of one point that hides the others.
     turn = pd.Series(which).groupby(which).cumcount().to_numpy()
     return places + _spiral(turn) * np.minimum(3, (_MARGIN - 6) / np.sqrt(copies[which, None]))
+
+
+def _embed(points: Array) -> Array:
+    """t-SNE of the graph of neighbours, from the principal components, with a gain for each coordinate."""
+    affinities = knn_graph(points, min(_NEIGHBORS, len(points) // 3))
+    starts, columns, values, size = sparse_parts(affinities / affinities.sum())
+    centred = points - points.mean(axis=0)
+    places = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -2:].T @ centred.T
+    places = (1e-4 * places / places.std()).astype(np.float32)
+    velocity, gains = np.zeros_like(places), np.ones_like(places)
+    for exaggeration, momentum, steps in _PHASES:
+        graph = starts, columns, exaggeration * values, size
+        for _ in range(steps):
+            gradient = core.layout_gradient(graph, places, Run(1))
+            gains = np.where(gradient * velocity < 0, gains + 0.2, np.maximum(0.8 * gains, 0.01))
+            velocity = momentum * velocity - size / exaggeration * gains * gradient
+            places = places + velocity
+    return places.T.astype(np.float64)
 
 
 def place_pins(wanted: Array) -> Array:

@@ -21,6 +21,7 @@ from fewlabel.storage._values import EMPTY_SIDES, MAX_USES, Encoder, decode, pla
 
 _FORMAT = "fewlabel model"
 _HEADER, _MODEL = "fewlabel.json", "model.json"
+_LONG = 2**14  # items
 _BLOCK = 2**22  # bytes moved at a time, so that no array is held twice
 
 
@@ -79,23 +80,31 @@ def read_about(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def write_archive(path: Path, header: dict[str, Any], tree: Any, arrays: list[Array]) -> None:
     """Equal contents give equal bytes: a `ZipInfo` carries a fixed date."""
-    layouts = [
-        {
-            "dtype": array.dtype.newbyteorder("<").str,
-            "shape": array.shape,
-            "order": "F" if np.isfortran(array) else "C",
-        }
-        for array in arrays
-    ]
+    layouts = list(map(_layout, arrays))
     with ZipFile(path, "w") as archive:
         for name, document in (_HEADER, header), (_MODEL, {"model": tree, "arrays": layouts}):
             archive.writestr(ZipInfo(name), json.dumps(document, allow_nan=False, separators=(",", ":")))
-        for number, array in enumerate(arrays):
-            items = array.astype(array.dtype.newbyteorder("<"), copy=False)
+        for number, (array, layout) in enumerate(zip(arrays, layouts, strict=True)):
+            items = array.astype(layout.get("stored", layout["dtype"]), copy=False)
             entry = ZipInfo(f"arrays/{number}")
             entry.file_size = items.nbytes
             with archive.open(entry, "w") as file:
-                file.write(items.ravel("F" if np.isfortran(array) else "C").view(np.uint8).data)
+                file.write(items.ravel(layout["order"]).view(np.uint8).data)
+
+
+def _layout(array: Array) -> dict[str, Any]:
+    """A long array of numbers is stored in the narrowest type that keeps every bit of it."""
+    order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+    layout = {"dtype": array.dtype.newbyteorder("<").str, "shape": array.shape, "order": order}
+    if array.size < _LONG or array.dtype.kind not in "if":
+        return layout
+    with np.errstate(all="ignore"):
+        for size in (size for size in (1, 2, 4) if (array.dtype.kind == "f") < size < array.itemsize):
+            stored, items = f"<{array.dtype.kind}{size}", array.ravel(order)
+            parts = (items[first : first + _LONG] for first in range(0, len(items), _LONG))
+            if all(part.astype(stored).astype(array.dtype).tobytes() == part.tobytes() for part in parts):
+                return layout | {"stored": stored}
+    return layout
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Any, list[Array]]:
@@ -161,8 +170,12 @@ def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ValueError(f"{path} is damaged: {cause.rstrip('.')[:300]}.") from error
 
 
-def _read_array(archive: ZipFile, name: str, sides: int, dtype: str, shape: list[int], order: Any) -> Array:
-    kind = plain_dtype(dtype)
+def _read_array(
+    archive: ZipFile, name: str, sides: int, dtype: str, shape: list[int], order: Any, stored: str = ""
+) -> Array:
+    kind, wanted = plain_dtype(stored or dtype), plain_dtype(dtype)
+    if stored and not kind.kind == wanted.kind in "if":
+        raise ValueError(f"{name} is stored as another kind of value")
     if math.prod(map(operator.index, shape)) * kind.itemsize != archive.getinfo(name).file_size:
         raise ValueError(f"{name} is not of the size that its shape gives")
     _check_shape(shape, kind, sides)
@@ -175,7 +188,7 @@ def _read_array(archive: ZipFile, name: str, sides: int, dtype: str, shape: list
         raise ValueError(f"{name} holds bytes that are not booleans")
     if kind.kind == "U" and content.view("<u4").max(initial=0) > 0x10FFFF:
         raise ValueError(f"{name} holds bytes that are not text")
-    return array.astype(kind.newbyteorder("="), copy=False)
+    return array.astype(wanted.newbyteorder("="), copy=False)
 
 
 def _check_shape(shape: Sequence[int], dtype: np.dtype[Any], sides: int) -> None:

@@ -114,7 +114,7 @@ def column_sources(dataset: Dataset) -> Array:
 
 
 def _add_scaling(add: Callable[..., Features], numbers: Array) -> None:
-    scaling = fit_scaling(numbers.astype(np.float64))
+    scaling = fit_scaling(numbers)
     if numbers.dtype == np.float32 and scaling.units.min() > 1e-30 and np.abs(numbers).max() < 1e30:
         parts = {key: part.astype(np.float32) for key, part in vars(scaling).items() if np.ndim(part)}
         scaling = replace(scaling, **parts)  # which is several times as fast

@@ -3,7 +3,7 @@
 from importlib import import_module
 from pkgutil import iter_modules
 
-from fewlabel.columns.kinds._base import KINDS, SET_ASIDE, Column, Unused
+from fewlabel.columns.kinds._base import KINDS, SET_ASIDE, Column, Unused, one_hot
 from fewlabel.columns.kinds._category import Category
 from fewlabel.columns.kinds._embedded import Picture, Sentence, is_free_text, names_pictures, picture_paths
 from fewlabel.columns.kinds._number import Number, shown_mark
@@ -22,6 +22,7 @@ __all__ = [
     "Unused",
     "is_free_text",
     "names_pictures",
+    "one_hot",
     "picture_paths",
     "shown_mark",
 ]

@@ -1,19 +1,28 @@
 """What every kind of column does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from fewlabel._utils import Array, Features, Sparse
+from fewlabel._utils import MAX_INDEX, Array, Features, Sparse
 from fewlabel.columns._arrow import is_opaque
 from fewlabel.columns._cells import TAGS, Cells
 from fewlabel.columns._frame import Frame
 
 KINDS: dict[str, type["Column"]] = {}  # by their names in a saved model, in the order in which they are tried
 SET_ASIDE = "set aside"
+
+
+class Flags(NamedTuple):
+    positions: Array  # of each row's flag; negative for none
+    width: int
+
+
+Encoded: TypeAlias = dict[str, Features | Flags]  # by the name of the block that they join
 
 
 @dataclass(frozen=True)
@@ -38,8 +47,7 @@ class Column:
         """How to read these cells, or None if they are not of this kind."""
         raise NotImplementedError
 
-    def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
-        """The features, by the name of the block that they join."""
+    def encode(self, cells: Cells, frame: Frame) -> Encoded:
         return {}
 
     def feature_names(self) -> dict[str, list[str]]:
@@ -60,12 +68,15 @@ class Unused(Column, kind="unused", rank=0):
         return cls.because(cells, "lists, records or bytes") if opaque else None
 
 
-def one_hot(positions: Array, width: int) -> Sparse:
-    """A row for each position, with a 1 there unless it is negative."""
-    found = positions >= 0
-    starts = np.concatenate([[0], np.cumsum(found)]).astype(np.int32)
-    parts = np.ones(starts[-1], np.float32), positions[found].astype(np.int32), starts
-    return sp.csr_array(parts, shape=(len(positions), width))
+def one_hot(flags: Sequence[Flags]) -> Sparse:
+    """Side by side."""
+    positions, widths = zip(*flags, strict=True)
+    places, ends = np.array(positions, np.int32).T, np.cumsum(widths, dtype=np.int32)
+    starts = np.zeros(len(places) + 1, np.int64)
+    np.cumsum(np.count_nonzero(found := places >= 0, axis=1), out=starts[1:])
+    columns = (places + (ends - np.array(widths, np.int32)))[found]
+    starts = starts.astype(np.int32) if len(columns) <= MAX_INDEX else starts
+    return sp.csr_array((np.ones(len(columns), np.float32), columns, starts), shape=(len(places), ends[-1]))
 
 
 def flag_names(name: str | int, levels: tuple[str, ...]) -> list[str]:

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from fewlabel._utils import Array, Features
+from fewlabel._utils import Array
 from fewlabel.columns._cells import BLANK, MISSING, Cells, fold, plain
 from fewlabel.columns._frame import Frame
 from fewlabel.columns._identifiers import is_unique, named_as_identifier
 from fewlabel.columns._numbers import read_amount
-from fewlabel.columns.kinds._base import Column, Unused, count_missing, flag_names, one_hot
+from fewlabel.columns.kinds._base import Column, Encoded, Flags, Unused, count_missing, flag_names
 
 COMMONEST, MOST_LEVELS = 100, 30_000  # values that have a flag in any case; and with those that have a label
 FEW_LEVELS = 30  # among so few, a value that occurs once has one too
@@ -81,15 +81,16 @@ class Category(Column, kind="category", rank=100):
         ways: list[Callable[[str], str | float]] = [str, self.key, self._meaning]
         found = np.full(len(texts), -1)
         for way, table in zip(ways, self._tables, strict=True):
-            rest = np.flatnonzero(found < 0)
+            if not len(rest := np.flatnonzero(found < 0)):
+                break
             found[rest] = [table.get(way(text), -1) for text in texts[rest]]
         return found
 
-    def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
+    def encode(self, cells: Cells, frame: Frame) -> Encoded:
         texts, codes = cells.distinct
         positions = self.positions(texts)[codes]
         cells.unseen = np.flatnonzero(positions < 0)
-        return {"flags": one_hot(positions, len(self.levels))}
+        return {"flags": Flags(positions, len(self.levels))}
 
     def feature_names(self) -> dict[str, list[str]]:
         return {"flags": flag_names(self.name, self.levels)}

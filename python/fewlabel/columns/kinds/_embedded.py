@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._utils import Array, Features, running, warn
+from fewlabel._utils import Array, running, warn
 from fewlabel.columns._arrow import matching
 from fewlabel.columns._cells import BLANK, MISSING, Cells
 from fewlabel.columns._frame import Frame
 from fewlabel.columns._identifiers import is_unique
-from fewlabel.columns.kinds._base import Column, Unused, vector_names
+from fewlabel.columns.kinds._base import Column, Encoded, Unused, vector_names
 from fewlabel.columns.kinds._text import Text, free_texts
 from fewlabel.encoders import (
     PICTURE_SUFFIXES,
@@ -47,7 +47,7 @@ class Sentence(Text, kind="sentence", rank=80):
             cells.name, reading, vocabulary, width=_texts(cells, frame, encoder).shape[1], encoder=encoder
         )
 
-    def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
+    def encode(self, cells: Cells, frame: Frame) -> Encoded:
         words = super().encode(cells, frame) if self.vocabulary else {}
         return words | {"vectors": _of_width(_texts(cells, frame, self.encoder), self)}
 
@@ -79,7 +79,7 @@ class Picture(Column, kind="picture", rank=5):  # before numbers, for 1.jpg is n
         unread = f", {len(cells.unreadable):,} unreadable" * bool(len(cells.unreadable))
         return cls(cells.name, f"pictures, by {encoder.name_}{unread}", width, encoder)
 
-    def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
+    def encode(self, cells: Cells, frame: Frame) -> Encoded:
         vectors = _of_width(_pictures(cells, frame, self.encoder), self)
         if cells.faults and frame.source.strict:
             warn(f"In column {self.name!r}, {describe_faults(cells.faults)}")

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow.compute as pc
 
-from fewlabel._utils import Array, Features
+from fewlabel._utils import Array
 from fewlabel.columns._arrow import MIXED, matching, to_numpy
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._frame import Frame
@@ -21,7 +21,7 @@ from fewlabel.columns._numbers import (
     read_amount,
     read_amounts,
 )
-from fewlabel.columns.kinds._base import Column, Unused
+from fewlabel.columns.kinds._base import Column, Encoded, Unused
 from fewlabel.columns.kinds._quantity import Quantity
 
 _MOST_CODES = 0.02  # a share of the cells
@@ -102,7 +102,7 @@ class Number(Quantity, kind="number", rank=10):
         fractions = self.unit == "%" if self.unit else np.mean(np.abs(sample) <= _LARGEST_FRACTION) >= 0.5
         return replace(self, reading=reading, parts=("number",), per_cent=100.0 * bool(fractions))
 
-    def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
+    def encode(self, cells: Cells, frame: Frame) -> Encoded:
         cells.mark = "." if cells.typed else self.mark(cells, frame) or "."
         return super().encode(cells, frame)
 

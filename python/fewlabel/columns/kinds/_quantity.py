@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._utils import Array, Features
+from fewlabel._utils import Array
 from fewlabel.columns._arrow import TEXT, among, to_numpy
 from fewlabel.columns._cells import BLANK, MISSING, Cells, spread
 from fewlabel.columns._frame import Frame
-from fewlabel.columns.kinds._base import Column, Unused, count_missing, flag_names, one_hot
+from fewlabel.columns.kinds._base import Column, Encoded, Flags, Unused, count_missing, flag_names
 
 _MOST_WORDS = 5  # flags for what a column holds in place of its quantity, such as "refused"
 _MOST_STRAYS = 0.05  # this share of words is always taken for slips
@@ -113,10 +113,10 @@ class Quantity(Column):
             raise ValueError(f"{where}. Replace it with a number, or leave the cell empty.")
         return np.where(np.abs(values) >= np.float64(frame.source.largest), np.nan, values), words
 
-    def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
+    def encode(self, cells: Cells, frame: Frame) -> Encoded:
         values, words = self.read(cells, frame)
         gaps, cells.expected = np.isnan(values), self.expected
-        flags = np.where(gaps, 0, -1) if BLANK in self.levels else np.full(len(values), -1)
+        flags = gaps - 1 if BLANK in self.levels else np.full(len(values), -1)
         if len(words):
             found = to_numpy(pc.index_in(cells.text.take(words), pa.array(self.levels, TEXT)).fill_null(-1))
             cells.unreadable = np.union1d(cells.unreadable, words[found < 0])
@@ -131,8 +131,8 @@ class Quantity(Column):
         parts = self.split(values)
         if gaps.any():
             parts = [np.where(gaps, fill, part) for part, fill in zip(parts, self.fills, strict=True)]
-        numbers = {"numbers": np.stack(parts).T}
-        return numbers | {"flags": one_hot(flags, len(self.levels))} if self.levels else numbers
+        numbers = {"numbers": np.array(parts).T}
+        return numbers | {"flags": Flags(flags, len(self.levels))} if self.levels else numbers
 
     @property
     def expected(self) -> str:

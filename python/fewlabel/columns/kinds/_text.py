@@ -7,30 +7,21 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.feature_extraction.text import CountVectorizer
 
-from fewlabel._utils import Array, Features
+from fewlabel._utils import Array, Sparse
 from fewlabel.columns._cells import BLANK, Cells, fold, spread
 from fewlabel.columns._frame import Frame
 from fewlabel.columns._identifiers import follow_a_template, is_unique, named_as_identifier
-from fewlabel.columns.kinds._base import Column
+from fewlabel.columns._words import UNSPACED, count_words
+from fewlabel.columns.kinds._base import Column, Encoded, Flags, one_hot
 from fewlabel.columns.kinds._category import FEW_LEVELS
 
 MAX_WORDS = 30_000  # in one column's vocabulary
 _SAMPLE_CHARACTERS = 20_000_000  # the vocabulary is chosen from about this much text
+_MOST_AT_ONCE = 50_000  # texts whose words are counted together
 _FEW_TEXTS = 200  # among fewer, a word seen once is kept too
 
-# These scripts put no space between words, so there each character counts as one.
-_THAI_JAPANESE_CHINESE = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_UNSPACED = _THAI_JAPANESE_CHINESE + "\u0e80-\u109f\u1780-\u17ff"  # with Lao, Tibetan, Burmese and Khmer
-_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff"  # parts of words that \w leaves out
-_SIGNS = "!?%$\u00a3\u00a5\u20ac\u20b9\u2600-\u27bf\U0001f300-\U0001faff"  # with currencies and emoji
-_WORD, _FIRST_WORD = (
-    re.compile(rf"[^\W_{scripts}](?:[^\W_{scripts}]|[{_MARKS}])*|[{scripts}{_SIGNS}]")
-    for scripts in (_UNSPACED, _THAI_JAPANESE_CHINESE)
-)
-_BREAK = re.compile(rf"[\s,;|]+|[{_UNSPACED}]")
-_DIGITS = re.compile(r"\d+")
+_BREAK = re.compile(rf"[\s,;|]+|[{UNSPACED}]")
 
 
 @dataclass(frozen=True)
@@ -43,22 +34,33 @@ class Text(Column, kind="text", rank=90):
         if not len(texts := cells.once(free_texts)):
             return None
         most = int(_SAMPLE_CHARACTERS / (np.mean([len(text) for text in spread(texts, 1000)]) + 1))
-        vocabulary = _choose_vocabulary(spread(texts, max(most, _FEW_TEXTS)))
+        sample = spread(texts, max(most, _FEW_TEXTS))
+        vocabulary = _choose_vocabulary(
+            *(
+                cells.once(_count_all)
+                if sample is texts and len(texts) < _MOST_AT_ONCE
+                else count_words(sample)
+            ),
+            len(sample),
+        )
         return cls(cells.name, f"free text, {len(vocabulary):,} words", vocabulary) if vocabulary else None
 
     @cached_property
     def _places(self) -> dict[str, int]:
         return {word: place for place, word in enumerate(self.vocabulary)}
 
-    def _first_words(self, text: str) -> list[str]:
-        words = _FIRST_WORD.findall(_with_lengths(text))
-        return [word if word in self._places else unicodedata.normalize("NFC", word) for word in words]
-
-    def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
+    def encode(self, cells: Cells, frame: Frame) -> Encoded:
         texts, codes = cells.distinct
-        words = _words if self.folded else self._first_words
-        counter = CountVectorizer(analyzer=words, vocabulary=self._places, dtype=np.float32)
-        return {"words": sp.csr_array(counter.transform([*texts, BLANK]))[codes]}
+        if len(texts) <= _MOST_AT_ONCE and self.folded:
+            return {"words": self._in_vocabulary(*cells.once(_count_all))[codes]}
+        parts = np.array_split(texts, len(texts) // _MOST_AT_ONCE + 1)
+        counts = [self._in_vocabulary(*count_words(part, self.folded)) for part in parts]
+        return {"words": sp.vstack(counts, format="csr")[codes]}
+
+    def _in_vocabulary(self, counts: Sparse, words: Array) -> Sparse:
+        find = self._places.get
+        places = np.array([find(word, find(unicodedata.normalize("NFC", word), -1)) for word in words], int)
+        return (counts @ one_hot([Flags(places, len(self.vocabulary))])).sorted_indices()
 
     def feature_names(self) -> dict[str, list[str]]:
         return {"words": [f"{self.name} has {word}" for word in self.vocabulary]}
@@ -76,21 +78,14 @@ def free_texts(cells: Cells) -> Array:
     return texts if spaced else texts[:0]
 
 
-def _choose_vocabulary(texts: Array) -> tuple[str, ...]:
+def _count_all(cells: Cells) -> tuple[Sparse, Array]:
+    return count_words(cells.distinct[0])
+
+
+def _choose_vocabulary(counts: Sparse, words: Array, texts: int) -> tuple[str, ...]:
     """The words that most of these distinct texts use, in alphabetical order; none if they share no word."""
-    if not any(map(_words, texts)):
-        return ()
-    counter = CountVectorizer(analyzer=_words)
-    uses = np.bincount(counter.fit_transform(texts).indices)
-    commonest = np.sort(np.argsort(-uses, kind="stable")[:MAX_WORDS])
-    kept = commonest[uses[commonest] >= (2 if len(texts) >= _FEW_TEXTS else 1)]
-    return tuple(counter.get_feature_names_out()[kept]) if uses.max() > 1 else ()
-
-
-def _words(text: str) -> list[str]:
-    return _WORD.findall(_with_lengths(unicodedata.normalize("NFKC", text)))
-
-
-def _with_lengths(text: str) -> str:
-    """A number rarely recurs, but its length tells a year from a telephone, so that is a word too."""
-    return " ".join([text.casefold(), *(f"{len(digits)}digits" for digits in _DIGITS.findall(text))])
+    uses = np.bincount(counts.indices, minlength=len(words))
+    order = np.flatnonzero(uses >= (2 if texts >= _FEW_TEXTS else 1))
+    order = order[np.argsort(words[order])]
+    commonest = np.sort(np.argsort(-uses[order], kind="stable")[:MAX_WORDS])
+    return tuple(words[order[commonest]]) if uses.max(initial=0) > 1 else ()

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel._utils import Features
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._frame import Frame
-from fewlabel.columns.kinds._base import Column, Unused, count_missing, vector_names
+from fewlabel.columns.kinds._base import Column, Encoded, Unused, count_missing, vector_names
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Vector(Column, kind="vector", rank=-10):
             return Unused.because(cells, "constant")
         return cls(cells.name, f"vectors of {width:,} numbers{count_missing(np.sum(~whole))}", width)
 
-    def encode(self, cells: Cells, frame: Frame) -> dict[str, Features]:
+    def encode(self, cells: Cells, frame: Frame) -> Encoded:
         vectors, whole = np.zeros((len(cells), self.width), np.float32), np.zeros(len(cells), bool)
         if cells.lists is not None:
             vectors, whole = cells.lists.matrix(self.width)
