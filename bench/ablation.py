@@ -8,7 +8,7 @@ The labels are gathered by all the habits, and are partly wrong in some tasks.
 """
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_softmax
-from sklearn.metrics import balanced_accuracy_score
+from scipy.special import softmax
 
 from common import load_ordinary, show
 from fewlabel._utils import single_threaded_blas
@@ -31,24 +30,30 @@ from habits import Table
 from train_data import array_table
 from train_tasks import Example, make_examples
 
+# Like members make up for one another, so these are also left out together.
+GROUPS = [
+    ("linear", "kernel"),
+    ("clusters", "coarse clusters"),
+    ("graph: vote", "graph: shares"),
+    ("coarse graph: vote", "coarse graph: shares"),
+    ("coarse graph: vote", "coarse graph: shares", "coarse clusters"),
+    ("graph: vote", "graph: shares", "coarse graph: vote", "coarse graph: shares"),
+]
 
-def without_member(scores: Scores, name: str) -> Scores:
-    kept = np.array([member.name != name for member in scores.members])
+
+def without_members(scores: Scores, names: tuple[str, ...]) -> Scores:
+    kept = np.array([member.name not in names for member in scores.members])
     parts = {key: getattr(scores, key)[kept] for key in ("everywhere", "held_out", "means", "scales")}
-    return replace(scores, members=[one for one in scores.members if one.name != name], **parts)
+    return replace(scores, members=[one for one in scores.members if one.name not in names], **parts)
 
 
-def unrefined(*names: str) -> Callable[..., Any]:
-    """With the stack's own opinion in place of these."""
-
-    def step(stack: Any, task: Task) -> Any:
-        own = {"others": stack.held_out, "surroundings": stack.logits, "discriminant": stack.logits}
-        floor = _constants.REFINE_FLOOR / task.classes
-        return replace(
-            refine(stack, task), **{name: np.log(np.exp(log_softmax(own[name], 1)) + floor) for name in names}
-        )
-
-    return step
+def unrefined(stack: Any, task: Task) -> Any:
+    """With the stack's own opinion in place of the surroundings'."""
+    own, floor = (
+        {"others": stack.held_out, "surroundings": stack.logits},
+        _constants.REFINE_FLOOR / task.classes,
+    )
+    return replace(refine(stack, task), **{name: np.log(softmax(own[name], 1) + floor) for name in own})
 
 
 def uncovered(*arguments: Any) -> Any:
@@ -57,8 +62,7 @@ def uncovered(*arguments: Any) -> Any:
 
 CORRECTIONS = {
     "class shares": patch.object(_stack, "fit_shift", lambda _, __, fitted: 0 * fitted.offsets),
-    "surroundings": patch.object(_fit, "refine", unrefined("surroundings", "others")),
-    "discriminant": patch.object(_fit, "refine", unrefined("discriminant")),
+    "surroundings": patch.object(_fit, "refine", unrefined),
     "coverage": patch.object(_fit, "measure_coverage", uncovered),
     "paired mistakes": patch.object(
         _readings, "paired_mistakes", lambda logits, *_: np.zeros(logits.shape[1:] * 2)
@@ -76,7 +80,8 @@ def measure(one: Example, task: Task, scores: Scores) -> dict[str, float]:
     mended = result.distributions[known][np.arange(known.sum()), one.true_codes[one.task.stand_ins]]
     return {
         "accuracy": 100 * accuracy,
-        "balanced": 100 * balanced_accuracy_score(one.truth[named], shares.argmax(axis=1)[named]),
+        "balanced": 100
+        * pd.Series(shares.argmax(axis=1) == one.truth)[named].groupby(one.truth[named]).mean().mean(),
         "log loss x 100": -100 * np.log(shares[named, one.truth[named]] + 1e-3).mean(),
         "labels' log loss x 100": -100 * np.log(mended + 1e-3).mean(),
         "below interval": 100.0 * (accuracy < result.estimates.interval[0]),
@@ -88,10 +93,8 @@ def variants(one: Example) -> Iterator[tuple[str, dict[str, float]]]:
     whole = measure(one, one.task, one.scores)
     yield "nothing", whole
     names = [member.name for member in one.scores.members]
-    for name in (
-        member.name for member in _constants.MEMBERS if member.view != ("linked",) or member.name in names
-    ):
-        yield name, measure(one, one.task, without_member(one.scores, name)) if name in names else whole
+    for group in [*((name,) for name in names), *GROUPS]:
+        yield " + ".join(group), measure(one, one.task, without_members(one.scores, group))
     for name, change in CORRECTIONS.items():
         with change:
             yield name, measure(one, one.task, one.scores)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import graphlearning as gl
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
@@ -21,7 +20,7 @@ from auto_sets import (
     samples,
     scores,
 )
-from common import accuracy, draw_labels, extra_memory, load, load_fashion, open_set, run_parts, show, timed
+from common import accuracy, draw_labels, load, load_fashion, open_set, run_parts, show, timed
 from fewlabel import LLGC, AutoClassifier
 from folds import leave_out, use_fold
 
@@ -123,25 +122,6 @@ def images(data: Path | None) -> None:
         show(pd.DataFrame(runs, columns=["method", name, "right"]).pivot_table("right", "method", name), 1)
 
 
-def main_job(_: Path | None) -> None:
-    """70,000 raw Fashion-MNIST images, 100 labels, 3 draws; times include the graph"""
-    use_fold(None)
-    X, truth = load_fashion()
-    draws = [draw_labels(truth, 100, seed) for seed in DRAWS]
-    print(f"Memory beyond the input: {extra_memory(lambda: AutoClassifier().fit(X, draws[0])):.0f} MB")
-    graph_seconds, graph = timed(gl.weightmatrix.knn, X, 10)  # built once, and charged to each draw
-    runs = []
-    for y in draws:
-        for model in (AutoClassifier(), LLGC()):
-            runs.append(
-                (type(model).__name__, timed(model.fit, X, y)[0], accuracy(model.transduction_, truth, y))
-            )
-        seconds, predicted = timed(gl.ssl.poisson(graph).fit_predict, np.flatnonzero(y >= 0), y[y >= 0])
-        runs.append(("graphlearning Poisson", graph_seconds + seconds, accuracy(predicted, truth, y)))
-    table = pd.DataFrame(runs, columns=["method", "seconds", "accuracy"]).groupby("method").mean()
-    show(table.assign(speedup=table.loc["graphlearning Poisson", "seconds"] / table["seconds"]))
-
-
 def times(_: Path | None) -> None:
     """seconds for a fit, and for `update` with a fifth more labels"""
 
@@ -172,5 +152,5 @@ def times(_: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    parts = [small_sets, harder_sets, unseen_sets, new_rows, citations, images, main_job, times]
+    parts = [small_sets, harder_sets, unseen_sets, new_rows, citations, images, times]
     run_parts(__doc__, parts, ["graphlearning"])

@@ -24,7 +24,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import has_fit_parameter
 
 import fewlabel
-from common import accuracy, draw_labels, load_fashion, run_parts, show
+from common import accuracy, draw_labels, extra_memory, load_fashion, run_parts, show
 from fewlabel._utils._core import core
 from fewlabel._utils._runtime import Run
 from fewlabel.graph import PointIndex, Space
@@ -80,10 +80,12 @@ def cpu_seconds(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - start, result
 
 
-def ready_to_fit(make: Any, X: np.ndarray, truth: np.ndarray, y: np.ndarray) -> Callable[[], Any]:
+def ready_to_fit(
+    make: Any, X: np.ndarray, truth: np.ndarray, y: np.ndarray, n_jobs: int | None = 1
+) -> Callable[[], Any]:
     model = make()
     if "n_jobs" in model.get_params():
-        model.set_params(n_jobs=1)
+        model.set_params(n_jobs=n_jobs)
     if has_fit_parameter(model, "bags"):
         bags = np.arange(len(X)) // BAG
         return partial(model.fit, X, bags=bags, proportions=pd.crosstab(bags, truth))
@@ -119,6 +121,28 @@ def auto(_: Path | None) -> None:
         show([small, large])
         print(f"Ten times the rows take {large['seconds'] / small['seconds']:.1f} times as long.")
     show([measure(wide_file, 500_000)])
+
+
+def measure_mapped(rows: int) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        X, truth = surface(rows)
+        np.save(path := Path(folder, "X.npy"), X)
+        X, y = np.load(path, mmap_mode="r"), draw_labels(truth, 100, 0)
+        X.sum()  # its pages are resident from here on
+        model, start = fewlabel.AutoClassifier(), time.perf_counter()
+        extra = extra_memory(lambda: model.fit(X, y))
+        seconds = time.perf_counter() - start
+    results = model.label_distributions_, model.transduction_, model.label_noise_, model.unreached_
+    beyond = extra - sum(each.nbytes for each in results) / 1e6
+    right = accuracy(model.transduction_, truth, y)
+    return {"rows": rows, "seconds": seconds, "MB beyond X and the results": beyond, "accuracy": right}
+
+
+def ten_million(_: Path | None) -> None:
+    """wall seconds of AutoClassifier on all cores, with 100 labels, on rows mapped from a file"""
+    small, large = (apart(measure_mapped, rows, start="spawn") for rows in (10**6, 10**7))
+    show([small, large])
+    print(f"Ten times the rows take {large['seconds'] / small['seconds']:.1f} times as long.")
 
 
 def measure_calls(X: np.ndarray, y: np.ndarray) -> pd.Series:
@@ -207,4 +231,4 @@ def plot(results: pd.DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [auto, profile, search, estimators])
+    run_parts(__doc__, [auto, ten_million, profile, search, estimators])

@@ -21,17 +21,21 @@ from folds import FOLD_OF, FOLDS, use_fold
 from habits import HABITS, Generator, Table, whole_customers
 from train_data import (
     array_table,
+    log_uniform,
     public_tables,
     synthetic_cells,
     synthetic_cloud,
     synthetic_clusters,
+    synthetic_lookalikes,
     synthetic_rules,
     synthetic_table,
+    with_categories,
 )
 from train_process import train_process
 from train_tasks import ODDS, make_examples, store, stored
 
 STEPS = ["process", "members", "stacker", "refinement", "calibration", "estimates"]
+LARGE_SETS = ["20newsgroups", "dry_bean", "electricity", "gas_drift", "mnist", "pendigits", "weather"]
 
 
 def run_members(data: Path, folder: Path) -> None:
@@ -62,18 +66,36 @@ def _refine(path: Path, left_out: set[str], folder: Path) -> None:
     )
 
 
-def _refine_fresh(place: int, folder: Path) -> None:
-    """Kinds of table that the stacker takes in its stride, but whose graphs would mislead the calibration."""
-    rng, cloud = np.random.default_rng([place, 8]), place % 2
-    odds = ODDS + cloud * ODDS.sum() * (np.array(HABITS) == whole_customers)
-    if (table := (synthetic_cloud if cloud else synthetic_cells)(rng)).truth.max() > 0:
+def _refine_fresh(make: Callable[[Generator], Table], place: int, left_out: set[str], folder: Path) -> None:
+    rng = np.random.default_rng([place, 8])
+    odds = ODDS + (make is synthetic_cloud) * ODDS.sum() * (np.array(HABITS) == whole_customers)
+    if (table := make(rng)).truth.max() > 0 and table.name not in left_out:
         examples = map(train_stack.run_later_steps, make_examples(table, 3, rng, odds))
-        store(examples, folder / f"fresh{place:03}.pickle")
+        store(examples, folder / f"fresh{place:04}.pickle")
+
+
+def fresh_makers(data: Path) -> list[Callable[[Generator], Table]]:
+    """Kinds of table that the stacker takes in its stride, but which would mislead the calibration."""
+    return [
+        *[synthetic_cells, synthetic_cloud] * 150,
+        *[_mixed_clusters] * 250,
+        *[partial(_lookalikes, 500, 4000)] * 200,
+        *[partial(_lookalikes, 5000, 30_000)] * 40,
+        *(partial(array_table, data, name, rows=(6000, 30_000)) for name in LARGE_SETS * 6),
+    ]
+
+
+def _mixed_clusters(rng: Generator) -> Table:
+    return with_categories(synthetic_clusters(rng), rng)
+
+
+def _lookalikes(least: int, most: int, rng: Generator) -> Table:
+    return synthetic_lookalikes(rng, int(log_uniform(rng, least, most)))
 
 
 def _in_parallel(work: Callable[..., None], jobs: list[tuple[Any, ...]]) -> None:
     with get_context("fork").Pool() as pool:
-        pool.starmap(work, jobs, chunksize=8)
+        pool.starmap(work, jobs, chunksize=4)
 
 
 def run_step(step: str, data: Path, work: Path, fold: int | None) -> None:
@@ -95,7 +117,9 @@ def run_step(step: str, data: Path, work: Path, fold: int | None) -> None:
         )
     elif step == "refinement":
         _in_parallel(_refine, [(path, left_out, refined) for path in scored.iterdir()])
-        _in_parallel(_refine_fresh, [(place, refined) for place in range(300)])
+        _in_parallel(
+            _refine_fresh, [(make, at, left_out, refined) for at, make in enumerate(fresh_makers(data))]
+        )
     else:
         getattr(train_stack, f"train_{step}")(stored(refined.iterdir()), weights)
     _networks.trained.cache_clear()

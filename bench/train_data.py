@@ -104,10 +104,10 @@ def _explained(design: np.ndarray, outcome: np.ndarray) -> np.ndarray:
 @cache
 def _array_set(folder: Path, name: str) -> Table:
     table = Table(name, *load(folder, name))
-    return table.take(np.random.default_rng(0).permutation(len(table.truth))[:12_000])
+    return table.take(np.random.default_rng(0).permutation(len(table.truth))[:30_000])
 
 
-def array_table(folder: Path, name: str, rng: Generator) -> Table:
+def array_table(folder: Path, name: str, rng: Generator, rows: tuple[int, int] = (600, 4000)) -> Table:
     """An array set as it is, or with fewer classes, merged or uneven classes, or fewer columns."""
     table = _array_set(folder, name)
     classes = table.truth.max() + 1
@@ -129,7 +129,7 @@ def array_table(folder: Path, name: str, rng: Generator) -> Table:
         table = table._replace(
             X=table.X[:, columns | (np.arange(len(columns)) == table.X.var(axis=0).argmax())]
         )
-    return table.take(rng.permutation(len(table.truth))[: int(log_uniform(rng, 600, 4000))])
+    return table.take(rng.permutation(len(table.truth))[: int(log_uniform(rng, *rows))])
 
 
 def synthetic_table(rng: Generator) -> Table:
@@ -234,3 +234,35 @@ def synthetic_clusters(rng: Generator) -> Table:
         centres = rng.normal(size=(classes, width)) * (rng.random(width) < rng.uniform(0.3, 2))
         X = centres[truth] * log_uniform(rng, 1.2, 12) / width**0.5 + rng.normal(size=(rows, width))
     return Table("synthetic", X, truth).take(rng.permutation(rows))
+
+
+def synthetic_lookalikes(rng: Generator, rows: int) -> Table:
+    """Families that lie well apart, on curved surfaces. Within one, classes overlap and share styles."""
+    classes, depth, width = int(log_uniform(rng, 2, 16)), rng.integers(3, 12), int(log_uniform(rng, 8, 150))
+    truth = rng.choice(classes, rows, p=rng.dirichlet(np.full(classes, rng.choice([4, 1000]))))
+    family = rng.integers(max(int(classes * rng.uniform(0.3, 1.2)), 1), size=classes)
+    styles = rng.integers(1, 5)
+    style = family[truth] * styles + rng.integers(styles, size=rows)
+    latent = (
+        log_uniform(rng, 4, 10) * rng.normal(size=(2 * classes, depth))[family[truth]]
+        + log_uniform(rng, 0.5, 4) * rng.normal(size=(2 * classes * styles, depth))[style]
+        + log_uniform(rng, 0.8, 3.5) * rng.normal(size=(classes, depth))[truth]
+    ) / depth**0.5 + rng.normal(size=(rows, depth))
+    X = np.tanh(latent @ rng.normal(size=(depth, width)) / latent.std() / depth**0.5 + rng.normal(size=width))
+    X += log_uniform(rng, 0.01, 0.2) * rng.normal(size=X.shape)
+    return Table("synthetic", X.astype(np.float32), truth).take(
+        np.flatnonzero(np.bincount(truth)[truth] >= 10)
+    )
+
+
+def with_categories(table: Table, rng: Generator) -> Table:
+    """Some of an array's columns beside a few categories, which follow the class in part or not at all."""
+    frame, rows = pd.DataFrame(table.X[:, :30]).add_prefix("x"), len(table.truth)
+    for at in range(rng.integers(1, 6)):
+        levels = rng.choice([2, 2, 3, 5, 12])
+        own = rng.integers(levels, size=table.truth.max() + 1)[table.truth]
+        codes = np.where(
+            rng.random(rows) < rng.choice([0, 0, rng.random()]), own, rng.integers(levels, size=rows)
+        )
+        frame[f"c{at}"] = codes if rng.random() < 0.3 else pd.Series(codes).map("c{}".format)
+    return table._replace(X=frame)

@@ -119,7 +119,7 @@ def train_stacker(examples: Iterable[Example], path: Path) -> None:
 def run_later_steps(one: Example) -> Example:
     stack = fit_stack(one.scores, one.task)
     refined = refine(stack, one.task)
-    return replace(one, later=(stack, refined, measure_coverage(stack, refined.embedding, one.task)))
+    return replace(one, later=(stack, refined, measure_coverage(stack, refined.metric, one.task)))
 
 
 def train_calibration(examples: Iterable[Example], path: Path) -> None:

@@ -119,7 +119,7 @@ def test_a_mixed_table_is_reviewed_and_its_text_stays_text(visit):
     )
 
     narrow = {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}
-    with visit("t.csv --ignore site", truth, **narrow) as (process, person):
+    with visit("t.csv", truth, **narrow) as (process, person):
         person.see("estimated accuracy")
         person.open("review")
         assert person.page.locator(".case .item").count() == 3
@@ -137,7 +137,7 @@ def test_a_mixed_table_is_reviewed_and_its_text_stays_text(visit):
         person.answer(5)
         kill(process, person)
 
-    with visit("t.csv --ignore site", truth, **narrow) as (process, person):
+    with visit("t.csv", truth, **narrow) as (process, person):
         person.open("verify")
         person.see("6 of 12 in the check")
         person.answer(7)

@@ -1,6 +1,7 @@
 """AutoClassifier as a user meets it."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from fewlabel import AutoClassifier
@@ -140,7 +142,24 @@ def test_rows_past_the_limit_on_nodes_are_labelled_as_well(monkeypatch):
     y = keep_labels(truth, 5)
     model = AutoClassifier().fit(X, y)
     assert accuracy(model.transduction_, truth, y) > 0.98
-    assert model.embedding_.shape[0] == 1500
+    nearest = NearestNeighbors(n_neighbors=1).fit(model.embedding_).kneighbors()[1][:, 0]
+    assert np.mean(truth[nearest] == truth) > 0.97
+
+
+def test_a_table_of_categories_needs_few_nodes(monkeypatch):
+    monkeypatch.setattr("fewlabel.auto._constants.MOST_NODES_OF_CATEGORIES", 200)
+    X, truth = blobs((300, 300, 300), columns=3, gap=4)
+    frame, y = pd.DataFrame(X).assign(shop=np.resize(list("abcde"), 900)), keep_labels(truth, 20)
+    few, many = (AutoClassifier().fit(table, y) for table in (frame, frame.drop(columns="shop")))
+    assert (len(few._features.rows), len(many._features.rows)) == (200, 900)
+    assert accuracy(few.transduction_, truth, y) > accuracy(many.transduction_, truth, y) - 0.015
+
+
+def test_a_wide_row_that_is_far_only_by_its_length_is_unreached():
+    X, truth = blobs((200, 200), columns=40, gap=6)
+    model = AutoClassifier().fit(X, keep_labels(truth, 20))
+    rows = X.mean(axis=0) + (X[:20] - X.mean(axis=0)) * [[[1]], [[300]]]
+    assert [model.predict_proba(own, return_unreached=True)[1].mean() for own in rows] == [0, 1]
 
 
 def test_a_given_graph_is_used_if_it_helps_and_ignored_if_not():

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize_scalar
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
@@ -19,7 +20,7 @@ from fewlabel.auto import _constants
 from fewlabel.auto._coverage import _voids
 from fewlabel.auto._networks import trained
 from fewlabel.auto._readings import paired_mistakes
-from fewlabel.auto._refinement import discriminate
+from fewlabel.auto._refinement import learn_metric
 from fewlabel.auto._task import Task
 from fewlabel.auto.features import Dataset, Representation, neighbor_graph
 from fewlabel.auto.members import Clusters, Diffusion, Member, Output, Process
@@ -53,11 +54,12 @@ def grow(X, codes, threads=1):
 
 
 @pytest.mark.kernel
-def test_the_forest_votes_as_a_plain_walk_down_its_trees():
-    X, truth = blobs((30, 20, 10), gap=1.5)
+@pytest.mark.parametrize(("sizes", "rows"), [((30, 20, 10), 5), ((30, 20, 10), 45), ((1500, 900, 900), 45)])
+def test_the_forest_votes_as_a_plain_walk_down_its_trees(sizes, rows):
+    X, truth = blobs(sizes, gap=1.5)
     trees = grow(X, truth)[0]
     roots, columns, thresholds, children, codes, _ = trees
-    new = blobs((5, 5, 5), gap=1.5, seed=1)[0].astype(np.float32)
+    new = blobs((rows,) * 3, gap=1.5, seed=1)[0].astype(np.float32)
     votes = np.zeros((len(new), 3))
     for row, tally in zip(new, votes, strict=True):
         for node in roots:
@@ -118,6 +120,15 @@ def test_smoothing_is_the_mean_over_a_walk_that_may_stop():
     )
 
 
+def test_a_node_takes_a_landmark_that_is_nearly_its_nearest(monkeypatch):
+    monkeypatch.setattr("fewlabel.auto._constants.LANDMARKS", 60)
+    X, truth = blobs((900, 900, 17), columns=3, gap=9)
+    features = task_of(X, keep_labels(truth, 3)).features
+    distances, taken = cdist(view := features.views["fine"], view[:60]), features.landmarks["fine"].vertices
+    assert_array_equal(taken[:60], np.arange(60))
+    assert distances[np.arange(len(view)), taken].mean() < 1.25 * distances.min(axis=1).mean()
+
+
 def test_clusters_find_the_discriminant_from_two_labels_each():
     X, truth = blobs((500, 500), columns=20, gap=2.5)
     scores = scores_of(Clusters("", ("components",), label_weight=0.05), task_of(X, keep_labels(truth, 2)))
@@ -128,12 +139,8 @@ def test_the_metric_leads_with_the_discriminant(monkeypatch):
     monkeypatch.setattr("fewlabel.auto._constants.METRIC_RIDGE", 0)
     X, truth = blobs((700, 300), gap=2)
     X = 5 + X @ np.random.default_rng(0).uniform(0.5, 1.5, (6, 6)).clip(np.eye(6) * 3)
-    (metric, slopes, offsets), peer = (
-        discriminate(X, np.eye(2)[truth]),
-        LinearDiscriminantAnalysis().fit(X, truth),
-    )
+    metric, peer = learn_metric(X, np.eye(2)[truth]), LinearDiscriminantAnalysis().fit(X, truth)
     assert abs(np.corrcoef(X @ metric[:, 0], peer.transform(X)[:, 0])[0, 1]) > 0.999
-    assert_allclose(softmax(X @ slopes + offsets, axis=1), peer.predict_proba(X), atol=0.005)
 
 
 def test_the_process_finds_two_columns_among_thirty_and_is_nearer_bayes_rule_than_peers():

@@ -13,6 +13,8 @@ from sklearn.base import clone
 import fewlabel
 import samples
 from fewlabel import AutoClassifier
+from fewlabel._utils import Run
+from fewlabel.auto.features import read_blocks
 from fewlabel.auto.names import phrases
 from fewlabel.columns import ColumnEncoder, Schema
 from fewlabel.encoders import ImageEncoder, TextEncoder, _checkpoint, _image, _text
@@ -310,6 +312,26 @@ def test_pictures_are_labelled_and_a_broken_one_is_marked(auto, tmp_path):
     fewlabel.save(model, tmp_path / "model")
     with pytest.warns(UserWarning, match="1 picture could not be read"):
         assert fewlabel.load(tmp_path / "model").predict_proba(frame[8:11], return_unreached=True)[1][2]
+    assert not any("pictures" in caution for caution in model.cautions_)
+    model.update(np.where(np.isin(np.arange(30), [10, 11]), colors, None))
+    assert any("pictures of 2 of the 2 labelled rows" in caution for caution in model.cautions_)
+
+
+def test_a_series_of_vectors_is_sent_to_a_frame():
+    with pytest.raises(ValueError, match=r"vectors.*pandas\.DataFrame"):
+        AutoClassifier().fit(pd.Series(list(VECTORS)), KINDS)
+
+
+def test_a_new_text_without_a_known_word_is_doubted_but_keeps_its_class():
+    model = AutoClassifier(encoder=Thesaurus()).fit(X, first(30))
+    blocks = read_blocks(NEW, model._schema, False)._asdict() | {"dtype": float, "run": Run(1)}
+    known, unknown = (
+        model._predictor.evaluate(blocks | {"words": factor * blocks["words"]}, "probabilities", "unreached")
+        for factor in (1, 0)
+    )
+    assert (known[1].mean(), unknown[1].mean()) == pytest.approx((0, 1), abs=0.05)
+    assert unknown[0].max() < 0.65
+    assert np.mean(model.classes_[unknown[0].argmax(axis=1)] == NEW_TRUTH) > 0.8
 
 
 def test_an_object_reads_the_text_or_else_the_pictures(tmp_path):

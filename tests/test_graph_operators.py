@@ -3,12 +3,26 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 
 from fewlabel._stats import posterior_of_class
-from fewlabel._utils import Run
-from fewlabel.graph import NeighborGraph, NeighborMean, Neighbors, Proximity, Space, as_points, interpolator
+from fewlabel._utils import Run, core, sparse_parts
+from fewlabel.graph import (
+    LinkMean,
+    NeighborGraph,
+    NeighborMean,
+    Neighbors,
+    Proximity,
+    Space,
+    as_points,
+    interpolator,
+    link,
+    symmetrize,
+)
 from fewlabel.graph._interpolation import WeightedMean
 from fewlabel.lapsvm._kernel import KernelExpansion
 
@@ -17,7 +31,7 @@ RNG = np.random.default_rng(0)
 NODES, VALUES, RADII = RNG.normal(size=(30, 3)), RNG.random((30, 2)), RNG.uniform(0.05, 1, 30)
 ROWS = RNG.normal(size=(12, 3)) * np.geomspace(0.3, 9, 12)[:, None]
 SPACE = Space.of(NODES, "euclidean")
-IDS, DISTANCES = np.argsort(cdist(ROWS, NODES))[:, :5], np.sort(cdist(ROWS, NODES))[:, :5]
+IDS, DISTANCES = np.argsort(cdist(ROWS, NODES))[:, :5], np.sort(cdist(ROWS, NODES))[:, :5].copy()
 HORIZON = 1.0  # some rows have all their neighbours within it, some a few, and some none
 
 
@@ -99,3 +113,37 @@ def test_several_labels_of_a_row_count_as_they_would_in_turn():
         expected = posterior_of_class(expected, np.array([code]), 0.2)
     assert_allclose(posterior_of_class(prior, np.array([[0, 2, 1]]), 0.2), expected)
     assert_allclose(posterior_of_class(prior, np.array([[0, 900, 900]]), 0.2), [[0, 2 / 3, 1 / 3]])
+
+
+@pytest.mark.kernel
+@settings(max_examples=30, deadline=None)
+@given(st.sampled_from([1, 9, 2500]), st.sampled_from([0, 3, 70]), st.integers(0, 99))
+def test_symmetrizing_adds_repeated_links_in_any_order(size, count, seed):
+    rng = np.random.default_rng(seed)
+    A = link(rng.integers(size, size=(size, count)), rng.integers(3, size=(size, count)) / 2, size)
+    found, summed = symmetrize(A, 0.1, threads=2), sp.csr_array(A.tocoo())
+    assert abs(found - summed.multiply(summed.T).sqrt() - 0.1 * (summed + summed.T)).max() < 1e-12
+    assert found.has_canonical_format
+    assert found.data.all()
+
+
+@pytest.mark.kernel
+def test_a_link_mean_is_its_formula_and_keeps_a_nodes_own_values():
+    excess = DISTANCES**2 - DISTANCES[:, :1] ** 2
+    weights = np.exp(-2 * excess / excess[:, -1:]) / DISTANCES**2 * np.where(RADII[IDS] < DISTANCES, 0.1, 1)
+    operator = LinkMean(VALUES, RADII, 2.0, 0.1)
+    assert_allclose(operator((IDS, DISTANCES)), mean(weights), rtol=1e-6)
+    assert_allclose(operator((IDS, DISTANCES - DISTANCES[:, :1])), VALUES[IDS[:, 0]])
+
+
+@pytest.mark.kernel
+def test_the_layouts_gradient_is_that_of_the_divergence():
+    P, places = (A := affinities(NODES)) + A.T, NODES[:, :2].T.astype(np.float32, order="C")
+    P /= P.sum()
+
+    def divergence(flat):
+        kernel = 1 / (1 + cdist(*[flat.reshape(2, -1).T] * 2, "sqeuclidean"))
+        return -np.sum(P * np.log(kernel / (kernel.sum() - 30)))
+
+    found = core.layout_gradient(sparse_parts(sp.csr_array(P)), places, RUN)
+    assert_allclose(4 * found.ravel(), approx_fprime(places.ravel().astype(float), divergence), atol=1e-6)

@@ -70,3 +70,40 @@ def test_a_program_runs_only_the_steps_that_are_needed():
     program = program.then("a", ops.Affine((1.0,), 1.0), "a")
     assert_allclose(program(X=ROWS), 2 * ROWS + 1)
     assert [step.output for step in program.needed_for(["a"]).steps] == ["a", "a"]
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("weights", [None, np.array([1, 2, 0, 3.0])])
+def test_scaling_is_its_formula_in_any_batch(dtype, weights):
+    rows = (ROWS * np.geomspace(1e-9, 1e9, 30)[:, None]).astype(dtype)
+    centres, units = np.array([0, 1, -2, 0], dtype), np.array([1, 0.5, np.inf, 3], dtype)
+    limits = np.array([[-np.inf, -5, 0, -np.inf], [np.inf, 9, 1, 1e3]], dtype)
+    scaling, z = ops.Scaling(centres, units, 1e6, weights, limits), (rows.clip(*limits) - centres) / units
+    expected = z.clip(-1e6, 1e6) if weights is None else weights * np.arcsinh(z.clip(-1e6, 1e6))
+    assert scaling(rows).dtype == dtype
+    assert_allclose(scaling(rows), expected, rtol=8 * np.finfo(dtype).eps)
+    assert_array_equal(np.vstack([scaling(row[None]) for row in rows]), scaling(rows))
+    assert np.isnan(scaling(rows * np.nan)).all()
+
+
+@pytest.mark.kernel
+@given(st.lists(st.integers(1, 140), max_size=4), st.integers(0, 99))
+def test_piecewise_linear_is_numpys_interpolation(sizes, seed):
+    rng = np.random.default_rng(seed)
+    knots = tuple(np.array([np.sort(rng.normal(size=size)), rng.normal(size=size)]) for size in sizes)
+    rows = ROWS.copy()
+    rows[0, : len(knots)] = [x[len(x) // 2] for x, _ in knots]
+    mapped = [np.interp(column, *own) for column, own in zip(rows.T, knots, strict=False)]
+    expected = np.column_stack([*mapped, rows[:, len(knots) :]])
+    assert_allclose(ops.PiecewiseLinear(knots)(rows), expected, atol=1e-12)
+
+
+def test_columns_are_picked_from_vast_rows():
+    vast = sp.csr_array((COUNTS.data, COUNTS.indices * 10**7, COUNTS.indptr), shape=(30, 10**8))
+    assert_array_equal(ops.Select(np.array([0, 4, 8]) * 10**7)(vast).toarray(), COUNTS.toarray()[:, ::4])
+
+
+def test_nearness_falls_beyond_its_radius():
+    near = ops.Nearness(5.0)(np.array([[0, 0], [3, 4], [30, 40.0]]))
+    assert_allclose(ops.Product()(near, np.array([[1], [0.5], [2]])), [1, 0.5, 0.2])

@@ -171,7 +171,7 @@ def test_skipped_rows_come_last():
 def test_a_reviewed_label_is_not_raised_again():
     wrong = np.where(np.arange(120) < 10, np.roll(["ash", "elm", "oak"], 1)[CODES], TRUTH)
     TABLE.assign(kind=wrong).to_csv("trees.csv", index=False)
-    with opened(ignore=["site"]) as project:
+    with opened() as project:
         teach(project, [])
         found = Views(project).suspect(0)
         assert (found["card"]["label"], found["chances"][0][0]) == (wrong[0], TRUTH[0])
@@ -179,7 +179,7 @@ def test_a_reviewed_label_is_not_raised_again():
         assert next(one["label"] for one in found["neighbors"] if one["row"] > 9) == TRUTH[0]
         project.review(0, wrong[0], wrong[0])
         assert Views(project).status()["suspects"] == 9
-    with opened(ignore=["site"]) as project:
+    with opened() as project:
         teach(project, [])
         assert sorted(one.row for one in project.snapshot.suspects) == list(range(1, 10))
 

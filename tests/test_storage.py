@@ -391,3 +391,24 @@ def test_an_array_cannot_claim_more_than_the_file_holds(path, dtype, shape, cont
         archive.writestr("arrays/0", content, compression)
     with pytest.raises(ValueError, match=message):
         fewlabel.load(path)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "item_bytes"),
+    [
+        ([-1, 127], "i8", 1),
+        ([-1, 128], "i8", 2),
+        ([2**31, 0], "i8", 8),
+        ([0.5, -0.0, np.nan, np.inf], "f4", 2),
+        ([0.1], "f4", 4),
+        ([1e5], "f8", 4),
+        ([0.1], "f8", 8),
+    ],
+)
+def test_a_long_array_is_stored_as_narrow_as_keeps_its_bits(values, dtype, item_bytes, tmp_path):
+    model, path = fewlabel.LLGC(), tmp_path / "model"
+    model.kept_ = np.r_[np.zeros(60_000 - len(values)), values].astype(dtype).reshape(3, -1).T
+    fewlabel.save(model, path)
+    assert path.stat().st_size // 60_000 == item_bytes
+    assert (found := fewlabel.load(path).kept_).dtype == dtype
+    assert found.tobytes() == model.kept_.tobytes()

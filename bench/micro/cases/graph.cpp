@@ -1,7 +1,9 @@
 #include <numeric>
 
 #include "cases.hpp"
+#include "fewlabel/layout.hpp"
 #include "fewlabel/neighbors.hpp"
+#include "fewlabel/weights.hpp"
 #include "graph/cell_levels.hpp"
 #include "graph/cell_scanner.hpp"
 #include "graph/sketch.hpp"
@@ -77,7 +79,35 @@ Workload inverted() {
           }};
 }
 
+Workload symmetrizing() {
+  const SparseMatrix directed = uniform_sparse(70000, 70000, 15);
+  return {directed.values.size(), [=] {
+            Team team;
+            keep(symmetrize(directed, 1, 0.05, team));
+          }};
+}
+
+Workload weighing() {
+  const Matrix<const double> distances = uniform_matrix<double>(70000, 15);
+  return {distances.items().size(), [=] {
+            Team team;
+            keep(excess_weights(distances, 3, team));
+          }};
+}
+
+Workload laying_out() {
+  const SparseMatrix affinities = uniform_sparse(2000, 2000, 40);
+  const Matrix<const float> places = uniform_matrix(2, 2000);
+  return {13 * places.cols() * places.cols(), [=] {  // a division among them
+            Team team;
+            keep(layout_gradient(affinities, places, team));
+          }};
+}
+
 const Register kCases{
+    {"graph/symmetrize", "link", symmetrizing},
+    {"graph/excess weights", "link", weighing},
+    {"graph/layout gradient", "FLOP", laying_out},
     {"graph/survey rows", "byte", survey},
     {"graph/exact search, 50 columns", "FLOP", [] { return exact(50); }},
     {"graph/exact search, 784 columns", "FLOP", [] { return exact(784); }},

@@ -60,13 +60,31 @@ class Tilt(Operator):
 
 
 @dataclass(frozen=True)
+class Product(Operator):
+    """Of its inputs, each a number for each row."""
+
+    def __call__(self, first: Array, *others: Array) -> Array:
+        return math.prod((each.ravel() for each in others), start=first.ravel())
+
+
+@dataclass(frozen=True)
+class Nearness(Operator):
+    """1 for a row that is no longer than `radius`, and beyond it `radius` / length."""
+
+    radius: float
+
+    def __call__(self, rows: Array) -> Array:
+        return self.radius / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float)), self.radius)
+
+
+@dataclass(frozen=True)
 class Below(Operator):
     """Whether the product of its inputs, each a number for each row, is under the `limit`."""
 
     limit: float
 
     def __call__(self, *factors: Array) -> Array:
-        return np.prod([each.ravel() for each in factors], axis=0) < self.limit
+        return Product()(*factors) < self.limit
 
 
 @dataclass(frozen=True)

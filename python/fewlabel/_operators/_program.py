@@ -47,6 +47,10 @@ class Program:
         """With this name for its last result."""
         return Program((*self.steps[:-1], self.steps[-1]._replace(output=output)))
 
+    @property
+    def inputs(self) -> set[str]:
+        return {name for step in self.steps for name in step.inputs}
+
     def inputs_beside(self, name: str) -> list[str]:
         """What the steps that depend on this value take from those that do not."""
         late, early = {name}, []

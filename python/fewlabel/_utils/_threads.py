@@ -48,7 +48,7 @@ def each(work: Callable[[Item], Result], items: Iterable[Item], stage: str, run:
     results = []
     with ThreadPoolExecutor(run.threads) as pool:
         try:
-            for result in pool.map(work, items):
+            for result in (pool.map if run.threads > 1 else map)(work, items):
                 results.append(result)
                 if run.progress:
                     run.progress(stage, len(results) / len(items))

@@ -66,10 +66,9 @@ def judge_nodes(net: Networks, readings: Readings) -> tuple[Tensor, Tensor, Tens
     """Logits as classes by nodes; the log odds that a node is of a class without labels; and the stack's
     weights."""
     xp, state = net.xp, _summary(net, "task", readings, readings.rows)
-    moves = xp.tanh(net("opinions", _WIDTH, 4, state))
-    own, around, linear, sizes = (moves[..., at] for at in range(4))
-    # No opinion counts against itself, and the discriminant, which is linear, cannot outvote the stack.
-    weights = net.stack(0.7 + 0.5 * own, 0.4 + 0.4 * around, (0.7 + 0.5 * own) * (0.4 + 0.4 * linear), sizes)
+    moves = xp.tanh(net("opinions", _WIDTH, 3, state))
+    # No opinion counts against itself.
+    weights = net.stack(0.7 + 0.5 * moves[..., 0], 0.4 + 0.4 * moves[..., 1], moves[..., 2])
     found = net("node", _WIDTH, 2, readings.nodes, state[..., None, :])
     sharpness = xp.exp(2 * xp.tanh(found[..., 0] / 2))
     logits = (weights[..., None, None] * readings.opinions).sum(axis=-3) * sharpness[..., None, :]

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from fewlabel._operators import squared_distances
 from fewlabel._stats import margin_doubt
 from fewlabel._utils import Array
 from fewlabel.auto import _constants as c
 from fewlabel.auto._calibration import Calibrated
 from fewlabel.auto._coverage import Coverage
-from fewlabel.auto._refinement import Refinement
 from fewlabel.auto._task import Task
 from fewlabel.auto.stacking import Stack
 
@@ -18,11 +18,11 @@ _SAMPLE, _ENOUGH_ROWS = 2000, 20
 
 
 def find_cautions(
-    stack: Stack, refined: Refinement, coverage: Coverage, calibrated: Calibrated, task: Task
+    stack: Stack, metric: Array, coverage: Coverage, calibrated: Calibrated, task: Task
 ) -> list[str]:
     cautions = [_no_skill(stack), _near_copies(task)]
     if len(task.hidden) >= _ENOUGH_ROWS:
-        cautions += [_uneven(coverage), _other_shares(stack, calibrated, task), _easy(stack, refined, task)]
+        cautions += [_uneven(coverage), _other_shares(stack, calibrated, task), _easy(stack, metric, task)]
     return [caution for caution in cautions if caution]
 
 
@@ -44,8 +44,21 @@ def _near_copies(task: Task) -> str | None:
     )
 
 
-def unreached_caution(unreached: Array) -> str | None:
-    """From the final marks of the unlabelled rows."""
+def cautions_of_rows(unreached: Array, broken: Array, known: Array) -> list[str]:
+    """From each row's final mark, and whether its picture could not be read."""
+    return [caution for caution in (_unreached(unreached[~known]), _broken(broken[known])) if caution]
+
+
+def _broken(broken: Array) -> str | None:
+    if not broken.any():
+        return None
+    return (
+        f"The pictures of {broken.sum():,} of the {len(broken):,} labelled rows could not be read, so those "
+        "labels teach little or nothing. Mend their paths, or label other rows."
+    )
+
+
+def _unreached(unreached: Array) -> str | None:
     if len(unreached) < _ENOUGH_ROWS or unreached.mean() < c.MANY_UNREACHED:
         return None
     return (
@@ -78,13 +91,15 @@ def _other_shares(stack: Stack, calibrated: Calibrated, task: Task) -> str | Non
     )
 
 
-def _easy(stack: Stack, refined: Refinement, task: Task) -> str | None:
-    """By the ranks of the rows' margins within each class, in the stack's opinion and the discriminant's."""
+def _easy(stack: Stack, metric: Array, task: Task) -> str | None:
+    """By the ranks of the rows' margins within each class: the stack's, and those of a nearest-mean rule."""
     held_out, hidden = stack.held_out[:_SAMPLE], task.hidden[:_SAMPLE]
     labeled = np.arange(len(held_out) + len(hidden)) < len(held_out)
+    nodes = np.r_[task.labeled[:_SAMPLE], hidden]
+    points, shares = task.features.views["fine"][nodes] @ metric, stack.probabilities[nodes]
     opinions = (
         np.vstack([held_out, stack.logits[hidden] - stack.shift]),
-        refined.discriminant[np.r_[task.labeled[:_SAMPLE], hidden]],
+        -squared_distances(points, (shares / shares.sum(axis=0)).T @ points),
     )
     ranks = [pd.Series(-margin_doubt(each)).groupby(each.argmax(axis=1)).rank(pct=True) for each in opinions]
     excess = max(each[labeled].mean() - each[~labeled].mean() for each in ranks)

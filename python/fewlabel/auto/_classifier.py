@@ -30,8 +30,9 @@ from fewlabel._utils import (
     running,
     single_threaded_blas,
 )
-from fewlabel.auto._cautions import unreached_caution
+from fewlabel.auto._cautions import cautions_of_rows
 from fewlabel.auto._explanation import Explainer, telling_words
+from fewlabel.auto._placement import Placement
 from fewlabel.auto._predictor import predict
 from fewlabel.auto._stopping import expected_gain
 from fewlabel.auto.features import Dataset, Representation, as_frame, distinct_rows, read_blocks
@@ -187,16 +188,13 @@ class AutoClassifier(FewLabelClassifier):
         self.noise_rate_ = float(np.nanmean(self.label_noise_)) if labels.known.any() else 0.0
         self.weights_ = result.weights
         self.unreached_ = result.unreached | dataset.broken
-        self.embedding_ = result.embedding
-        self.cautions_ = [
-            *result.cautions,
-            *filter(None, [unreached_caution(self.unreached_[~labels.known])]),
-        ]
+        self._placement, self._embedding = tuple(result.placement), None
+        self.cautions_ = result.cautions + cautions_of_rows(self.unreached_, dataset.broken, labels.known)
         words = telling_words(used, features.order, result.distributions)
         self.class_words_ = {
             name: own for name, own in zip(labels.classes.tolist(), words, strict=False) if own
         }
-        self.columns_ = None if used.schema is None else used.schema.readings
+        self.columns_ = None if used.schema is None else dict(used.schema.readings)
         return self
 
     def predict_proba(self, X: Table, *, return_unreached: bool = False) -> Any:
@@ -232,6 +230,18 @@ class AutoClassifier(FewLabelClassifier):
         check_is_fitted(self)
         rows = np.flatnonzero(self._codes >= 0)
         return list_label_issues(rows, self._codes[rows], self.label_distributions_[rows], self.classes_)
+
+    @property
+    def embedding_(self) -> Array:
+        if getattr(self, "_embedding", None) is None:
+            with single_threaded_blas():
+                self._embedding = Placement(*self._placement).embed()
+        return self._embedding
+
+    @embedding_.deleter
+    def embedding_(self) -> None:
+        del self._placement
+        self._embedding = None
 
     @property
     def column_importances_(self) -> dict[Any, float]:
@@ -386,7 +396,7 @@ class AutoClassifier(FewLabelClassifier):
         return {
             name: value
             for name, value in state.items()
-            if name not in ("_dataset", "_features", "_explainer")
+            if name not in ("_dataset", "_features", "_explainer", "_embedding")
         }
 
     def __sklearn_tags__(self) -> Tags:

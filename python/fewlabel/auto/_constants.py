@@ -38,6 +38,7 @@ MEMBERS: tuple[Member, ...] = (
 
 # ---- Features
 MOST_NODES, MOST_SCORES = 100_000, 5_000_000  # further rows teach little; the second is nodes times classes
+MOST_NODES_OF_CATEGORIES = 8000  # if a table has more flags than numbers, its graphs gain nothing from more
 LEAK_RATIO, LEAK_CHANCE = 0.05, 0.01  # a column is set aside if so much less often filled without a label
 WORDS_FROM_WIDTH, WORDS_BELOW_FILL = 256, 0.1  # a wider and emptier matrix holds counts of words
 COMMON_FLAGS = 100  # of one column; the others are rare, and only supervised members see them
@@ -83,7 +84,12 @@ BLANK_LABELS = 5  # with fewer on blank rows, those rows are unreached
 COVERAGE_ALPHAS = 0.9, 0.99
 SCANNED, VOID_RATIO = 600, 3  # leaves of the tree of clusters; a void has so many times too few labels
 UNREACHED = 0.85  # the trust below which a row is marked
-TRUSTED_SPAN, LEAST_TRUST = 2.0, 1e-6  # of a new row, in radii; even the remotest keeps its likeliest class
+
+# ---- New rows
+TRUSTED_SPAN, LEAST_TRUST = 2.0, 1e-6  # in radii; even the remotest row keeps its likeliest class
+NEW_DECAY, NEW_ONE_WAY = 2, 0.1  # as for a graph's links
+LEAST_WEIGHT = 0.03  # a member with less of the vote speaks only through a row's neighbours
+RARELY_WORDLESS, WORDLESS_TRUST = 0.01, 0.4  # if so few texts have no known word, a new one may well be junk
 
 # ---- The interval reaches at least as low as a random check of so many rows for each label would
 CHECKS_TO_A_LABEL = 2

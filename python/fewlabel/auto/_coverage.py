@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import linkage
 from scipy.special import kl_div, softmax
 
 from fewlabel._operators import squared_distances
-from fewlabel._utils import Array
+from fewlabel._utils import Array, each
 from fewlabel.auto import _constants as c
 from fewlabel.auto._graph import Graph
 from fewlabel.auto._task import Task
@@ -22,7 +22,7 @@ class Coverage(NamedTuple):
     remoteness: Array  # of each node: its distance to the labels over the usual, if no graph links it to them
 
 
-def measure_coverage(stack: Stack, embedding: Array, task: Task) -> Coverage:
+def measure_coverage(stack: Stack, metric: Array, task: Task) -> Coverage:
     """Labels are weighted to the classes' shares of all rows, so that a quota alone leaves no gap."""
     rows, rng = np.r_[task.hidden, task.labeled], np.random.default_rng(task.seed)
     shares = softmax(stack.logits[task.hidden[:_SAMPLE]], axis=1).sum(axis=0)
@@ -34,10 +34,11 @@ def measure_coverage(stack: Stack, embedding: Array, task: Task) -> Coverage:
         for graph in task.features.landmarks.values()
         for alpha in c.COVERAGE_ALPHAS
     ]
-    found += [_lean(each, rows, task) for each in (weights, np.full(len(weights), 1 / len(weights)))]
+    found += [_lean(own, rows, task) for own in (weights, np.full(len(weights), 1 / len(weights)))]
     gaps, isolated = _gaps(task), _isolated(task)
-    voids = [_voids(view, rows, task) for view in (task.features.views["fine"], embedding)]
-    of_nodes = np.column_stack([*(each for each, _ in found), *voids, np.log(gaps.clip(0.3, 10)), isolated])
+    points = task.features.views["fine"][: 2 * c.LANDMARKS]
+    voids = [_voids(view, rows, task) for view in (points, points @ metric)]
+    of_nodes = np.column_stack([*(own for own, _ in found), *voids, np.log(gaps.clip(0.3, 10)), isolated])
     return Coverage(of_nodes.astype(np.float32), np.concatenate([z for _, z in found]), gaps * isolated)
 
 
@@ -47,7 +48,7 @@ def _density(
     """Labels for each row, as a walk on the graph finds them; 1 on average."""
     size = graph.weights.shape[0]
     masses = np.bincount(graph.vertices[rows], minlength=size) / len(rows)
-    right = np.column_stack([masses, *(np.bincount(graph.vertices[each], weights, size) for each in throws)])
+    right = np.column_stack([masses, *(np.bincount(graph.vertices[one], weights, size) for one in throws)])
     spread = np.maximum(graph.solve(size * right, alpha, task.run, 0.01), 0)
     logs = np.log(spread[:, 1:] / (spread[:, :1] + 1e-9) + 0.1)
     overall = np.array([_z_score(-masses @ logs, 0.003), _z_score(masses @ (logs < -1), 0.005)])
@@ -75,14 +76,12 @@ def _lean(weights: Array, rows: Array, task: Task) -> tuple[Array, Array]:
 
 def _voids(view: Array, rows: Array, task: Task) -> Array:
     """How surprisingly few labels lie in the worst of the clusters that hold each node: the Poisson deviance,
-    over Ward's tree."""
-    vertices = task.features.landmarks["fine"].vertices
-    points, size = view[np.unique(vertices, return_index=True)[1]], min(vertices.max() + 1, c.SCANNED)
+    over Ward's tree. The `view` is of the first nodes, which cover the landmarks."""
+    graph = task.features.landmarks["fine"]
+    size = min(len(graph.first_rows), c.SCANNED)
     leaves = view[:size].astype(np.float64)
-    leaf_of = squared_distances(points, view[:size]).argmin(axis=1)[
-        np.unique(vertices, return_inverse=True)[1]
-    ]
-    expected, seen = (np.bincount(leaf_of[each], minlength=size).tolist() for each in (rows, task.labeled))
+    leaf_of = squared_distances(view[graph.first_rows], view[:size]).argmin(axis=1)[graph.vertices]
+    expected, seen = (np.bincount(leaf_of[own], minlength=size).tolist() for own in (rows, task.labeled))
     merges = linkage(leaves, "ward")[:, :2].astype(int).tolist() if size > 1 else []
     for left, right in merges:
         expected.append(expected[left] + expected[right])
@@ -99,8 +98,10 @@ def _gaps(task: Task) -> Array:
     """Each node's distance to the nearest label, over that from a usual label to the next."""
     components = task.features.views["components"]
     labeled = components[task.labeled[:_MOST_LABELS]]
-    parts = np.array_split(components, len(components) // 1000 + 1)
-    squares = np.concatenate([squared_distances(part, labeled).min(axis=1) for part in parts])
+    parts = np.array_split(components, len(components) * len(labeled) // 2**19 + 1)
+    squares = np.concatenate(
+        each(lambda part: squared_distances(labeled, part).min(axis=0), parts, "", task.run)
+    )
     among = squared_distances(labeled, labeled)
     among = np.where(among > 1e-5 * among.max(), among, among.max()).min(axis=1)
     return np.sqrt(squares / (np.quantile(among, 0.75) + 1e-30))
@@ -108,5 +109,5 @@ def _gaps(task: Task) -> Array:
 
 def _isolated(task: Task) -> Array:
     """Whether each node is linked to no label in any graph. In the coarse one, ranks hide distances."""
-    parts = [graph.components() for view, graph in task.graphs.items() if view != "coarse"]
-    return ~np.any([np.isin(each, each[task.labeled]) for each in parts], axis=0)
+    parts = [graph.components for view, graph in task.graphs.items() if view != "coarse"]
+    return ~np.any([np.isin(part, part[task.labeled]) for part in parts], axis=0)

@@ -11,55 +11,57 @@ from fewlabel.auto._calibration import Calibrated, calibrate
 from fewlabel.auto._cautions import find_cautions
 from fewlabel.auto._coverage import measure_coverage
 from fewlabel.auto._estimates import Estimates, estimate, survey
-from fewlabel.auto._predictor import build_predictor, predict
+from fewlabel.auto._placement import Placement
+from fewlabel.auto._predictor import build_predictor, predict_in_parts
 from fewlabel.auto._readings import take_readings
-from fewlabel.auto._refinement import Refinement, refine
+from fewlabel.auto._refinement import refine
 from fewlabel.auto._task import Task
+from fewlabel.auto.features import compact
 from fewlabel.auto.stacking import fit_stack, score_members
 
 
 @dataclass(frozen=True)
 class Fit:
     predictor: Program
-    distributions: Array  # by row, as are the next two
-    embedding: Array
+    distributions: Array  # by row, as is the next
     unreached: Array
+    placement: Placement
     estimates: Estimates
     cautions: list[str]
     weights: dict[str, float]
-    searched: Array  # the nodes among which the predictor finds a row's "neighbors"
 
 
 def fit(task: Task) -> Fit:
     stack = fit_stack(score_members(task), task)
     refined = refine(stack, task)
-    coverage = measure_coverage(stack, refined.embedding, task)
+    coverage = measure_coverage(stack, refined.metric, task)
     readings = take_readings(stack, refined, coverage, task)
     calibrated = calibrate(readings, coverage, task)
-    predictor = build_predictor(stack, refined, calibrated, task)
+    predictor = build_predictor(stack, calibrated, task)
     of_nodes = calibrated.probabilities(task)
-    distributions, embedding, unreached = _label_rows(of_nodes, predictor, refined, calibrated, task)
+    distributions, unreached, others = _label_rows(of_nodes, predictor, calibrated, task)
     estimates = estimate(
         survey(of_nodes.argmax(axis=1), stack, readings, calibrated, task),
         bool(task.labels_by_row.known.all()),
     )
     if task.features.dataset.blocks.vectors.shape[1]:
         estimates = estimates.widened(c.VECTORS_ERROR)
-    cautions = find_cautions(stack, refined, coverage, calibrated, task)
-    weights, searched = stack.weights_by_name, refined.search.index.points.rows
-    return Fit(predictor, distributions, embedding, unreached, estimates, cautions, weights, searched)
+    cautions = find_cautions(stack, refined.metric, coverage, calibrated, task)
+    placement = Placement.of(task.features, others, refined.metric)
+    return Fit(predictor, distributions, unreached, placement, estimates, cautions, stack.weights_by_name)
 
 
-def _label_rows(
-    of_nodes: Array, predictor: Program, refined: Refinement, calibrated: Calibrated, task: Task
-) -> list[Array]:
-    """Each row's probabilities, its embedding, and whether it is unreached."""
-    nodes, known = task.features.node_of_row, task.labels_by_row.known
+def _label_rows(of_nodes: Array, predictor: Program, calibrated: Calibrated, task: Task) -> list[Array]:
+    """Each row's probabilities; whether it is unreached; and the fine view of the rows outside the graph."""
+    features, known = task.features, task.labels_by_row.known
+    nodes, outside = features.node_of_row, np.flatnonzero(features.searched_node_of_row < 0)
     doubted = (calibrated.trust < c.UNREACHED) | task.blank
-    distributions, embedding, unreached = (each[nodes] for each in (of_nodes, refined.embedding, doubted))
-    if len(others := np.flatnonzero(nodes < 0)):
-        outputs, blocks = ("probabilities", "embedding", "unreached"), task.features.dataset.blocks
-        found = predict(predictor, outputs, blocks, others, np.float32, task.run)
-        distributions[others], embedding[others], unreached[others] = found
+    distributions, unreached = of_nodes[nodes], doubted[nodes]
+    others = np.empty_like(
+        compact(features.views["fine"][:1]), shape=(len(outside), features.views["fine"].shape[1])
+    )
+    outputs, blocks = ("probabilities", "unreached", "fine"), features.dataset.blocks
+    for part, found in predict_in_parts(predictor, outputs, blocks, outside, np.float32, task.run):
+        distributions[outside[part]], unreached[outside[part]], others[part] = found
     distributions[known] = calibrated.of_labels[task.stand_ins]
-    return [distributions, embedding, unreached & ~known]
+    return [distributions, unreached & ~known, others]

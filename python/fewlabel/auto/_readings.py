@@ -38,7 +38,7 @@ class Readings(NamedTuple):
 
 def take_readings(stack: Stack, refined: Refinement, coverage: Coverage, task: Task) -> Readings:
     hidden, codes, labels = task.hidden[:_SAMPLE], task.codes, np.arange(len(task.codes))
-    probabilities, held_out = softmax(stack.logits, axis=1), softmax(stack.held_out, axis=1)
+    probabilities, held_out = stack.probabilities, softmax(stack.held_out, axis=1)
     best, shares = probabilities.argmax(axis=1), task.counts / len(codes)
     sizes = (probabilities[hidden].sum(axis=0) + _FEW_ROWS * shares) / (len(hidden) + _FEW_ROWS)
 
@@ -46,14 +46,15 @@ def take_readings(stack: Stack, refined: Refinement, coverage: Coverage, task: T
         return np.take_along_axis(values, best[:, None], axis=1)[:, 0]
 
     weights, scores = stack.weights / stack.weights.sum(), stack.scores
-    agreement = weights @ (scores.everywhere.argmax(axis=1) == best)
+    agreement = weights @ (
+        np.take_along_axis(scores.everywhere, best[None, None], 1)[:, 0] == scores.everywhere.max(axis=1)
+    )
     around, level = np.exp(at_best(refined.surroundings)), at_best(stack.logits) - stack.logits.mean(axis=1)
     nodes = np.column_stack(
         [
             coverage.of_nodes,
             np.log(1.01 - at_best(probabilities)) / 2 + 1,
             np.log(1.03 - around) / 2 + 1,
-            2 * np.exp(at_best(refined.discriminant)) - 1,
             3 * agreement - 2,
             np.log(level / (level.mean() + 1e-6) + 0.1),
             np.log(sizes / shares).clip(-3, 3)[best],
@@ -118,7 +119,7 @@ def take_readings(stack: Stack, refined: Refinement, coverage: Coverage, task: T
         np.r_[stack.figures, figures],
         of_rows,
         nodes,
-        _opinions(stack.logits, refined.surroundings, refined.discriminant, np.log(sizes)),
+        _opinions(stack.logits, refined.surroundings, np.log(sizes)),
         _opinions(stack.held_out, refined.others, np.log(shares)),
         of_labels,
         task.testable,

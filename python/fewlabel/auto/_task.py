@@ -87,11 +87,11 @@ class Task(Problem):
         """The nodes of `hidden_rows`, with repeats."""
         return self.features.node_of_row[self.hidden_rows]
 
-    @property
+    @cached_property
     def counts(self) -> Array:
         return np.bincount(self.codes, minlength=self.classes)
 
-    @property
+    @cached_property
     def blank(self) -> Array:
         return _blank_nodes(self.features, self.labels_by_row)
 
@@ -99,7 +99,7 @@ class Task(Problem):
     def blanks_are_labeled(self) -> bool:
         return _blanks_are_labeled(self.features, self.labels_by_row)
 
-    @property
+    @cached_property
     def testable(self) -> Array:
         """Whether each label has another of its class to speak for it."""
         return self.counts[self.codes] > 1

@@ -16,7 +16,6 @@ import pyarrow.compute as pc
 from fewlabel._utils import Array, spread_positions
 from fewlabel.columns._arrow import (
     MIXED,
-    PADDING,
     TEXT,
     Arrow,
     among,
@@ -129,13 +128,6 @@ class Cells:
     @cached_property
     def distinct(self) -> tuple[Array, Array]:
         """The different texts, and each row's position among them."""
-        if (
-            len(self) == 1
-            and isinstance(self.stored, pd.Series)
-            and type(cell := self.stored.array[0]) is str
-            and cell.isprintable()
-        ):
-            return np.array([cell.strip(PADDING)], object), np.zeros(1, np.int32)  # sooner than through Arrow
         encoded = self.text.dictionary_encode()
         return to_numpy(encoded.dictionary), to_numpy(encoded.indices)
 

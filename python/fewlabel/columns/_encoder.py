@@ -53,7 +53,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
 
     @property
     def columns_(self) -> dict[str | int, str]:
-        return self.reader_.readings
+        return dict(self.reader_.readings)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Such as "age", "joined: weekday", "colour = red" and "note has refund"."""

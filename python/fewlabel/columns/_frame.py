@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,7 @@ class Frame:
     fetch: Callable[[int], Cells]  # by position; a wide table of floats never needs it
     source: Source = Source()
     native: pd.DataFrame | None = None
+    only_row: list[Any] | None = None  # of such a frame, if it has one: Python values come sooner than series
     labeled: Array | None = None  # whether each row has a label
     shown: dict[int, str] = field(default_factory=dict)  # the notation that a column showed in training
     encoders: Choice | None = None  # for free text and pictures, in training
@@ -69,9 +70,11 @@ class Frame:
 
     @classmethod
     def of_pandas(cls, X: pd.DataFrame, source: Source | None = None) -> "Frame":
-        names = [int(name) if isinstance(name, int | np.integer) else str(name) for name in X.columns]
-        columns = cache(lambda: [column for _, column in X.items()])
-        return cls(names, len(X), lambda at: Cells(names[at], columns()[at]), source or Source(), X)
+        names = [
+            int(name) if isinstance(name, int | np.integer) else str(name) for name in X.columns.tolist()
+        ]
+        row = X.to_numpy(object)[0].tolist() if len(X) == 1 else None
+        return cls(names, len(X), lambda at: Cells(names[at], X.iloc[:, at]), source or Source(), X, row)
 
     @classmethod
     def of_columns(cls, columns: dict[str, Any], rows: int, source: Source | None = None) -> "Frame":
@@ -116,6 +119,12 @@ class Frame:
             )
         return [found[0] for found in places.values()]
 
+    def filled(self, place: int) -> Array | bool:
+        """Which rows have anything in this column."""
+        if self.only_row and type(value := self.only_row[place]) in (int, float):
+            return bool(value == value)
+        return self[place].filled
+
     def floats(self, places: list[int]) -> Array | None:
         """These columns as one array, without a copy if possible, if they are all finite numbers."""
         if self.native is None:
@@ -146,7 +155,7 @@ class Frame:
     def broken(self) -> Array:
         """Once it has been encoded: the rows with a picture that could not be read."""
         rows = [row for cells in self.visited if cells.faults for row in cells.unreadable]
-        return np.isin(np.arange(self.rows), rows)
+        return np.bincount(np.array(rows, np.intp), minlength=self.rows) > 0
 
 
 def _shown(cells: Cells) -> Any:

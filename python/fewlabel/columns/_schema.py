@@ -1,6 +1,6 @@
 """How each column of a table is read. A model stores it, and every way into the model goes through it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from fewlabel.columns.kinds import KINDS, Column, Number, Sentence, Unused, one_
 from fewlabel.encoders import Choice
 
 _SENTENCE_LENGTH = 2  # of the embedded text, in lengths of its words' weights; `bench/encoders.py constants`
-_NO_VALUES = ("text", "sentence", "picture", "vector")  # kinds of column
+_NO_VALUES = ("text", "sentence", "picture", "vector", "unused")  # kinds of column
 _MOST_COLUMNS = 50  # any other vector weighs as its numbers would, but as no more than these
 
 
@@ -48,7 +48,7 @@ class Schema:
             raise ValueError(f"The table has no column to learn from. {reasons}.")
         return schema
 
-    @property
+    @cached_property
     def readings(self) -> dict[str | int, str]:
         """For each column, a short phrase on how it is read or why it was set aside."""
         return {column.name: column.reading for column in self.columns}
@@ -83,30 +83,30 @@ class Schema:
             tuple(Unused.because(one, reason) if at in places else one for at, one in enumerate(self.columns))
         )
 
+    def places(self, frame: Frame) -> dict[int, int]:
+        """For each column in use, by its position in the schema: that in the frame."""
+        used = {at: column.name for at, column in enumerate(self.columns) if not isinstance(column, Unused)}
+        return dict(zip(used, frame.find(list(used.values()), list(self.readings)), strict=True))
+
     def gaps(self, frame: Frame) -> dict[int, Array]:
         """For each column in use that has blanks, by its position in the schema: which rows are filled."""
-        used = {at: column.name for at, column in enumerate(self.columns) if not isinstance(column, Unused)}
-        places = frame.find(list(used.values()), list(self.readings))
-        if frame.floats(places) is not None:
+        if frame.floats(list((places := self.places(frame)).values())) is not None:
             return {}
-        filled = {at: frame[place].filled for at, place in zip(used, places, strict=True)}
+        filled = {at: frame[place].filled for at, place in places.items()}
         return {at: rows for at, rows in filled.items() if not rows.all()}
 
-    def has_values(self, frame: Frame) -> Array:
-        """Whether each row has any number or category."""
-        names, found = (
-            [one.name for one in self.used if one.kind not in _NO_VALUES],
-            np.zeros(frame.rows, bool),
-        )
-        for place in frame.find(names, list(self.readings)):
-            if (found := found | frame[place].filled).all():
+    def has_values(self, filled: Callable[[int], Array | bool], rows: int) -> Array:
+        """A column of 1 for each row with any number or category, from the rows that each column fills."""
+        found = np.zeros(rows, bool)
+        for at, column in enumerate(self.columns):
+            if column.kind not in _NO_VALUES and (found := found | filled(at)).all():
                 break
-        return found
+        return found[:, None].astype(np.float32)
 
     def blocks(self, X: Table) -> Blocks:
         """The features of these rows. Columns are found by name, and any others are ignored."""
         used, frame = self.used, _as_frame(X)
-        places = frame.find([column.name for column in used], list(self.readings))
+        places = list(self.places(frame).values())
         nothing, no_vectors = no_columns(frame.rows), np.empty((frame.rows, 0), np.float32)
         plain = all(isinstance(column, Number) and column.is_plain for column in used)
         if plain and (floats := frame.floats(places)) is not None:
@@ -116,7 +116,8 @@ class Schema:
         frame = replace(frame, shown={place: getattr(column, "shown", "") for place, column in pairs.items()})
         parts: dict[str, list[Any]] = {block: [] for block in Blocks._fields}
         for place, column in pairs.items():
-            for block, features in column.encode(frame[place], frame).items():
+            usual = frame.only_row and column.encode_usual(frame.only_row[place], frame)
+            for block, features in (usual or column.encode(frame[place], frame)).items():
                 parts[block].append(features)
         numbers, flags, words, vectors = parts.values()
         return Blocks(

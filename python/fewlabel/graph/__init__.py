@@ -4,7 +4,7 @@ from fewlabel.graph._embedding import Embedding, as_points, input_space, leading
 from fewlabel.graph._estimator import GraphClassifier
 from fewlabel.graph._graphs import Graph, NeighborGraph, PrecomputedGraph, knn_graph
 from fewlabel.graph._index import PointIndex
-from fewlabel.graph._interpolation import NeighborMean, Neighbors, Proximity, interpolator
+from fewlabel.graph._interpolation import LinkMean, NeighborMean, Neighbors, Proximity, interpolator
 from fewlabel.graph._neighbors import NeighborIndex, drop_self, knn
 from fewlabel.graph._points import Points, Space
 from fewlabel.graph._solver import GraphSolver
@@ -15,6 +15,7 @@ __all__ = [
     "Graph",
     "GraphClassifier",
     "GraphSolver",
+    "LinkMean",
     "NeighborGraph",
     "NeighborIndex",
     "NeighborMean",

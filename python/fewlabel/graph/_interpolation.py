@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewlabel._operators import Mix, Operator, Program
-from fewlabel._utils import Array, Features, Run, Sparse
+from fewlabel._utils import Array, Features, Run, Sparse, core
 from fewlabel.graph._embedding import as_points
 from fewlabel.graph._index import PointIndex
 from fewlabel.graph._points import Points, Space
@@ -63,6 +63,26 @@ class NeighborMean(Operator):
 
     def is_consistent(self) -> bool:
         return self.radii is None or self.radii.shape == self.values.shape[:1]
+
+
+@dataclass(frozen=True)
+class LinkMean(Operator):
+    """The neighbours' `values`, weighted by exp(-`decay` e) / distance^2, where e is the squared distance's
+    excess over the nearest's, as a share of the last's. Beyond a node's radius, a weight is `one_way` times
+    that."""
+
+    values: Array
+    radii: Array
+    decay: float
+    one_way: float
+
+    def __call__(self, neighbors: Neighborhoods) -> Array:
+        ids, distances = neighbors
+        weights = core.excess_weights(distances, self.decay, Run(1))
+        weights *= ((distances[:, :1] + 1e-30) / (distances + 1e-30)) ** 2
+        weights *= np.where(distances > self.radii.take(ids), self.one_way, 1)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return np.einsum("ij,ijk->ik", weights.astype(self.values.dtype), self.values.take(ids, axis=0))
 
 
 @dataclass(frozen=True)

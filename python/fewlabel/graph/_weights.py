@@ -18,8 +18,8 @@ def remote_links(ids: Array, distances: Array, radii: float) -> Array:
     Outliers, and clumps too small to fill each other's neighbours, would borrow the confidence of whatever
     lies nearest. Cut off, they are reported as unreached.
     """
-    own = distances.max(axis=1, initial=0)
-    return distances > radii * np.maximum(own, np.quantile(own, 0.9))[ids]
+    own = distances[:, -1:].sum(axis=1)  # 0 without neighbours
+    return distances > (radii * np.maximum(own, np.quantile(own, 0.9))).take(ids)
 
 
 def symmetrize(directed: Sparse, one_way: float | None = None, threads: int = 1) -> Sparse:

@@ -1,6 +1,7 @@
 """A folder of pictures as a table, in which the name of a sub-folder is a label."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,6 +43,8 @@ def read_picture_folder(folder: Path, target: str, base: Path) -> Table | None:
         name: pa.array([t.encode(errors="replace") for t in texts], TEXT) for name, texts in columns.items()
     }
     notes = [f"Left out, as not {', '.join(PICTURE_SUFFIXES)}: {some(others, 3)}."] * bool(others)
+    if foreign := [ascii(str(path)) for path in pictures if re.search("[\ud800-\udfff]", str(path))]:
+        notes.append(f"A table cannot hold a name that is not UTF-8, so rename {some(foreign, 3)}.")
     if ".." in start.parts:
         notes.append(f"The pictures lie outside the output's folder. To run on it, add --pictures {folder}.")
     return replace(from_arrow(folder, pa.table(cells)), notes=notes, base=base)

@@ -4,12 +4,15 @@ from fewlabel.auto.features._dataset import (
     Blocks,
     Dataset,
     as_frame,
+    batch_rows,
     dense,
     distinct_rows,
     evaluate_in_batches,
+    joined,
     read_blocks,
 )
-from fewlabel.auto.features._representation import Representation, index_of, neighbor_graph
+from fewlabel.auto.features._linking import index_of, neighbor_graph
+from fewlabel.auto.features._representation import Representation, compact
 from fewlabel.auto.features._views import column_sources
 
 __all__ = [
@@ -17,11 +20,14 @@ __all__ = [
     "Dataset",
     "Representation",
     "as_frame",
+    "batch_rows",
     "column_sources",
+    "compact",
     "dense",
     "distinct_rows",
     "evaluate_in_batches",
     "index_of",
+    "joined",
     "neighbor_graph",
     "read_blocks",
 ]

@@ -1,6 +1,6 @@
 """Arrays, sparse matrices and data frames as blocks of numbers, flags and words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from fewlabel._utils import (
     check_features,
     each,
     header_of,
+    no_columns,
     single_threaded_blas,
 )
 from fewlabel.auto import _constants as c
@@ -27,7 +28,6 @@ from fewlabel.columns import Frame, Schema, Sentence
 from fewlabel.graph import Space, check_graph
 
 _BATCH_ITEMS = 2**19
-_NO_NUMBERS = ("text", "sentence", "picture", "vector", "unused")  # kinds of column
 _LEAK = "it is filled only where the label is"
 
 
@@ -112,6 +112,11 @@ class Dataset:
         sizes = [len(column.feature_names().get(block, [])) for column in self.schema.columns]
         return np.repeat(np.arange(len(sizes)), sizes)
 
+    @property
+    def is_mostly_categories(self) -> bool:
+        numbers, flags, words, vectors, _ = (block.shape[1] for block in self.blocks)
+        return flags > numbers and not words + vectors
+
     def leaks(self, known: Array) -> tuple[int, ...]:
         """The columns that were filled in along with the label, and so tell nothing of the other rows."""
         if self.schema is None:
@@ -139,12 +144,8 @@ class Dataset:
             Select(np.flatnonzero(~np.isin(self.sources(name), leaks)))(block)
             for name, block in zip(Blocks._fields[:-1], self.blocks, strict=False)
         )
-        return replace(
-            self,
-            schema=schema,
-            gaps=gaps,
-            blocks=Blocks(numbers, flags, words, vectors, _filled(schema, gaps, len(self))),
-        )
+        filled = schema.has_values(lambda at: gaps.get(at, True), len(self))
+        return replace(self, schema=schema, gaps=gaps, blocks=Blocks(numbers, flags, words, vectors, filled))
 
     def check_unchanged(self) -> None:
         if not np.array_equal(self.fingerprint, _fingerprint(self.blocks), equal_nan=True):
@@ -158,28 +159,30 @@ def as_frame(X: Table, schema: Schema) -> Frame:
 def read_blocks(X: Table, schema: Schema | None, as_words: bool) -> Blocks:
     if schema is not None:
         frame = as_frame(X, schema)
-        return Blocks(*schema.blocks(frame), _filled(schema, schema.gaps(frame), frame.rows))
+        blocks, places = schema.blocks(frame), schema.places(frame)
+        return Blocks(*blocks, schema.has_values(lambda at: frame.filled(places[at]), frame.rows))
     matrix = check_features(X)
-    nothing, filled = (
-        sp.csr_array((matrix.shape[0], 0), dtype="f"),
-        np.full((matrix.shape[0], 1), not as_words, "f"),
-    )
+    nothing, filled = no_columns(rows := matrix.shape[0]), np.full((rows, 1), not as_words, np.float32)
     numbers, words = (nothing, sp.csr_array(matrix)) if as_words else (matrix, nothing)
-    return Blocks(numbers, nothing, words, nothing.toarray(), filled)
+    return Blocks(numbers, nothing, words, np.empty((rows, 0), np.float32), filled)
 
 
-def _filled(schema: Schema, gaps: Mapping[int, Array], rows: int) -> Array:
-    filled = np.zeros(rows, bool)
-    for at, column in enumerate(schema.columns):
-        if column.kind not in _NO_NUMBERS and (filled := filled | gaps.get(at, True)).all():
-            break
-    return filled[:, None].astype(np.float32)
-
-
-def take(blocks: Blocks, rows: Array) -> dict[str, Features]:
+def take(blocks: Blocks, rows: Array, names: Container[str] = Blocks._fields) -> dict[str, Features]:
     """Some rows as a program's first values, with dense numbers."""
-    values = {name: block[rows] for name, block in blocks._asdict().items()}
-    return values | {"numbers": dense(values["numbers"])}
+
+    def rows_of(block: Any) -> Features:
+        if not sp.issparse(block):
+            return block[rows]
+        return (
+            block
+            if block.shape[0] == len(rows) == 1
+            else block[rows]
+            if block.shape[1]
+            else no_columns(len(rows))
+        )
+
+    values = {name: rows_of(block) for name, block in blocks._asdict().items() if name in names}
+    return {name: dense(block) if name == "numbers" else block for name, block in values.items()}
 
 
 def dense(rows: Any) -> Array:
@@ -192,26 +195,40 @@ def evaluate_in_batches(
 ) -> list[Array]:  # fmt: skip
     """Dense `outputs` for many rows, in batches that stay in the cache. `known` has values for each of
     them."""
-    width = blocks.numbers.shape[1] + min(blocks.flags.shape[1], 2000) + blocks.vectors.shape[1]
-    step = int(np.clip(_BATCH_ITEMS // (width + 1), 16, 1024))
+    step, known = batch_rows(blocks), known or {}
+    names = {*outputs, *program.needed_for(outputs, known).inputs}
 
     def evaluate(first: int) -> list[Array]:
         batch = slice(first, first + step)
-        values = take(blocks, rows[batch]) | {name: whole[batch] for name, whole in (known or {}).items()}
+        values = take(blocks, rows[batch], names) | {name: whole[batch] for name, whole in known.items()}
         return program.evaluate(values | {"dtype": dtype}, *outputs)
 
-    return list(
-        map(np.concatenate, zip(*each(evaluate, range(0, len(rows), step), "Scoring rows", run), strict=True))
-    )
+    return joined(each(evaluate, range(0, len(rows), step), "Scoring rows", run))
+
+
+def batch_rows(blocks: Blocks) -> int:
+    width = blocks.numbers.shape[1] + min(blocks.flags.shape[1], 2000) + blocks.vectors.shape[1]
+    return min(max(_BATCH_ITEMS // (width + 1), 16), 2048)
+
+
+def joined(batches: list[list[Array]]) -> list[Array]:
+    """Each output, from those of each batch."""
+    return list(map(np.concatenate, zip(*batches, strict=True))) if batches[1:] else batches[0]
 
 
 def distinct_rows(blocks: Blocks, run: Run) -> Array:
     """A number for each row, the same for equal rows. Values that are not finite are refused."""
-    numbers = np.zeros(blocks.numbers.shape[0], np.int64)
-    for X in [check_features(block) for block in blocks[: 4 + (np.ptp(blocks.filled) > 0)] if block.shape[1]]:
+    numbers = np.zeros(len(blocks.filled), np.int64)
+    parts = blocks[: 4 + (blocks.filled.min() < blocks.filled.max())]
+    for X in (block for block in parts if block.shape[1] and (len(numbers) > 1 or block is not blocks.flags)):
+        X = sp.csr_array(X).sorted_indices() if sp.issparse(X) else np.ascontiguousarray(X)
         space = Space("euclidean", X.shape[1], sp.issparse(X), np.dtype(float) if sp.issparse(X) else X.dtype)
         points = space.points(X, run)
-        numbers = pd.factorize(numbers * len(points) + points.of_row)[0]
+        numbers = (
+            pd.factorize(numbers * len(points) + points.of_row)[0]
+            if numbers.any()
+            else points.of_row.astype(np.int64)
+        )
     return numbers
 
 
@@ -252,11 +269,11 @@ def _check_matrix(X: Table) -> Features:
         if (
             isinstance(cells, np.ndarray)
             and cells.dtype.kind in "OUT"
-            and any(isinstance(x, str) for x in cells.flat)
+            and any(isinstance(x, str) or (isinstance(X, pd.Series) and np.ndim(x)) for x in cells.flat)
         ):
             raise ValueError(
-                f"X holds text, which is read only from a data frame, not from {type(X).__name__}. "
-                "Pass pandas.DataFrame(X)."
+                "X holds text or vectors, which are read only from a data frame, not from "
+                f"{type(X).__name__}. Pass pandas.DataFrame(X)."
             ) from error
         raise
 

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from fewlabel._operators import Program, unit_rows
 from fewlabel._utils import Array, Features, Run
 from fewlabel.auto import _constants as c
 from fewlabel.auto._graph import Graph
 from fewlabel.auto.features._dataset import Dataset, distinct_rows, evaluate_in_batches, take
+from fewlabel.auto.features._linking import Linked, neighbor_graph
 from fewlabel.auto.features._views import fit_views
-from fewlabel.graph import Neighbors, PointIndex, Space, drop_self, link, remote_links, symmetrize
+from fewlabel.graph import Neighbors
 
+_HOPS = 3
 _KEPT_VIEWS = ("topics", "components", "fine", "coarse", "informative")  # the others are as wide as the table
 
 
@@ -31,7 +32,8 @@ class Representation:
     views: dict[str, Array]  # of the nodes
     graphs: dict[str, Graph]  # by the view that they link
     landmarks: dict[str, Graph]  # likewise, on the first nodes, whose vertices the others share
-    searches: dict[str, Neighbors]  # among each graph's vertices, if some rows are no nodes
+    searches: dict[str, Neighbors]  # among each graph's vertices
+    radii: Array  # of the fine graph's vertices
 
     @staticmethod
     def plan_for(classes: int, seed: int) -> tuple[int, ...]:
@@ -47,37 +49,39 @@ class Representation:
         """Without graphs."""
         seed, most, fine, coarse = plan
         distinct, rng = distinct_rows(dataset.blocks, run), np.random.default_rng(seed)
+        most = min(most, c.MOST_NODES_OF_CATEGORIES) if dataset.is_mostly_categories else most
         if dataset.adjacency is not None:  # equal rows may have different links
             distinct, most = np.arange(len(dataset)), len(dataset)
         order = rng.permutation(len(dataset))
-        rows = order[~pd.Series(distinct[order]).duplicated().to_numpy()][:most]
+        rows = order[np.sort(_firsts(distinct[order]))[:most]]
         program = fit_views(dataset, rows, (fine, coarse), np.random.default_rng(seed))
         views = dict(
             zip(
                 _KEPT_VIEWS, evaluate_in_batches(program, _KEPT_VIEWS, dataset.blocks, rows, run), strict=True
             )
         )
-        return cls(dataset, plan, order, distinct, rows, program, views, {}, {}, {})
+        return cls(dataset, plan, order, distinct, rows, program, views, {}, {}, {}, np.empty(0))
 
     def linked(self, run: Run) -> "Representation":
         """With graphs. A given one also yields the view "linked": the components, averaged over it."""
-        built = {name: neighbor_graph(self.views[name], self.plan[0], run) for name in ("fine", "coarse")}
-        graphs, views = {name: graph for name, (graph, _, _) in built.items()}, dict(self.views)
-        landmarks = {
-            name: _on_landmarks(graph, views[name], self.plan[0], run) for name, graph in graphs.items()
-        }
+        seed, views = self.plan[0], dict(self.views)
+        built = {name: neighbor_graph(views[name], seed, run) for name in ("fine", "coarse")}
+        graphs, searches = ({name: one[at] for name, one in built.items()} for at in (0, 1))
+        landmarks = {name: _on_landmarks(one, views[name], seed, run) for name, one in built.items()}
         if self.dataset.adjacency is not None:
             graphs["linked"] = Graph(self.dataset.adjacency, self.rows)
             smoothed = unit_rows(graphs["linked"].smooth(views["components"], c.LINK_ALPHA, run))
             views["linked"] = smoothed - smoothed.mean(axis=0)
-        searches = {name: search for name, (_, search, _) in built.items() if self.node_of_row.min() < 0}
-        return replace(self, views=views, graphs=graphs, landmarks=landmarks, searches=searches)
+        index = searches["fine"].index
+        points = replace(index.points, matrix=compact(index.points.matrix).astype(np.float32))
+        searches["fine"], radii = Neighbors(replace(index, points=points)), built["fine"].radii
+        return replace(self, views=views, graphs=graphs, landmarks=landmarks, searches=searches, radii=radii)
 
     def including(self, wanted: Array, run: Run) -> "Representation":
         """With a node for each of the `wanted` rows. In a graph, a new one shares its nearest one's
         vertex."""
         rows = self.order[(wanted & (self.node_of_row < 0))[self.order]]
-        if not len(rows := rows[~pd.Series(self.distinct[rows]).duplicated().to_numpy()]):
+        if not len(rows := rows[np.sort(_firsts(self.distinct[rows]))]):
             return self
         added = evaluate_in_batches(self.program, _KEPT_VIEWS, self.dataset.blocks, rows, run)
         new = dict(zip(_KEPT_VIEWS, added, strict=True))
@@ -102,34 +106,41 @@ class Representation:
         numbers[self.distinct[self.rows]] = np.arange(len(self.rows))
         return numbers[self.distinct]
 
+    @property
+    def searched_node_of_row(self) -> Array:
+        """-1 also where the node was added after the graphs were built."""
+        return np.where(
+            self.node_of_row < len(self.searches["fine"].index.points.matrix), self.node_of_row, -1
+        )
+
     def view(self, names: Sequence[str], nodes: Array) -> list[Features]:
         values = {name: view[nodes] for name, view in self.views.items() if name in names}
-        if len(values) < len(names):
-            values |= take(self.dataset.blocks, self.rows[nodes])
+        values |= take(self.dataset.blocks, self.rows[nodes], self.program.needed_for(names, values).inputs)
         return self.program.evaluate(values | {"dtype": np.float32}, *names)
 
 
-def _on_landmarks(graph: Graph, view: Array, seed: int, run: Run) -> Graph:
+def compact(fine: Array) -> Array:
+    """The fine view as a model keeps it. Rows of length 1 in many dimensions need only half precision."""
+    return fine.astype(np.float16) if fine.shape[1] >= c.SPHERICAL else fine
+
+
+def _firsts(numbers: Array) -> Array:
+    """Where each number first occurs."""
+    places = np.full(numbers.max(initial=0) + 1, len(numbers))
+    np.minimum.at(places, numbers, np.arange(len(numbers)))
+    return places[places < len(numbers)]
+
+
+def _on_landmarks(linked: Linked, view: Array, seed: int, run: Run) -> Graph:
+    """A node takes its nearest neighbour's landmark, or searches for one if none is within a few links."""
     if len(view) <= 2 * c.LANDMARKS:
-        return graph
-    small, search, _ = neighbor_graph(view[: c.LANDMARKS], seed, run)
-    nearest = Neighbors(replace(search.index, n_neighbors=1))(view, run)[0][:, 0]
-    return Graph(small.weights, nearest)
-
-
-def index_of(view: Array, seed: int, run: Run) -> PointIndex:
-    points = Space("euclidean", view.shape[1], False, view.dtype).points(view, run)
-    return PointIndex.build(points, int(np.clip(len(points) // 4, 1, c.NEIGHBORS)), seed, run)
-
-
-def neighbor_graph(view: Array, seed: int, run: Run) -> tuple[Graph, Neighbors, Array]:
-    """The graph of mostly mutual neighbours, the search among its vertices, and their radii."""
-    points = (index := index_of(view, seed, run)).points
-    ids, distances = drop_self(*index.search(None, run))
-    # In many dimensions all neighbours are about as far, so what counts is the excess over the nearest.
-    excess = distances**2 - distances[:, :1] ** 2
-    weights = np.exp(-c.NEIGHBOR_DECAY * excess / np.maximum(excess[:, -1:], 1e-30))
-    weights /= weights.sum(axis=1, keepdims=True)
-    weights[remote_links(ids, distances, c.REMOTE)] = 0
-    graph = Graph(symmetrize(link(ids, weights, len(points)), c.ONE_WAY), points.of_row)
-    return graph, Neighbors(index), distances.max(axis=1, initial=0)
+        return linked.graph
+    small, vertices = neighbor_graph(view[: c.LANDMARKS], seed, run), linked.graph.vertices
+    landmarks = np.full(len(linked.ids), -1, np.int32)
+    landmarks[vertices[: c.LANDMARKS]] = small.graph.vertices
+    for _ in range(_HOPS):
+        near = landmarks.take(linked.ids[rest := np.flatnonzero(landmarks < 0)])
+        landmarks[rest] = near[np.arange(len(rest)), np.argmax(near >= 0, axis=1)]
+    if len(rest := np.flatnonzero(landmarks < 0)):
+        landmarks[rest] = small.search(linked.search.index.points.take(rest), run)[0][:, 0]
+    return Graph(small.graph.weights, landmarks[vertices])

@@ -9,6 +9,11 @@ from fewlabel._utils import Array
 from fewlabel.auto.members._base import Member, Output, Problem
 
 _PROBES = 22
+_LARGE, _FEWEST_PROBES, _BLOCK = (
+    20_000,
+    6,
+    16,
+)  # so many vertices get just enough to fill a block of the solver
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +32,7 @@ class Diffusion(Member):
     def fit(self, problem: Problem) -> Output:
         graph = problem.graphs[self.view[0]]
         # Weighted by degree, every label's mean influence is the same.
-        level = self.alpha / (1 - self.alpha) / (graph.weights.sum() or 1)
+        level = self.alpha / (1 - self.alpha) / (graph.degrees.sum() or 1)
         everywhere, held_out = problem.once(_influence, self.view[0], self.alpha)
         return Output(self.score(*everywhere, level)[graph.vertices], self.score(*held_out, level))
 
@@ -48,14 +53,17 @@ def _influence(problem: Problem, view: str, alpha: float) -> list[tuple[Array, A
     others' is estimated from their classes' totals. With no more labels than probes, this is exact.
     """
     graph, codes, classes = problem.graphs[view], problem.codes, problem.classes
+    count = (
+        _FEWEST_PROBES + -(classes + _FEWEST_PROBES) % _BLOCK if graph.weights.shape[0] > _LARGE else _PROBES
+    )
     at, probes = graph.vertices[problem.labeled], np.empty(len(codes), np.intp)
-    probes[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % _PROBES
+    probes[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % count
     right = np.zeros((graph.weights.shape[0], classes + probes.max() + 1), np.float32)
     np.add.at(right, (at, codes), 1)
     np.add.at(right, (at, classes + probes), 1)
     solved = graph.solve(right, alpha, problem.run)
 
-    own, mates = np.eye(classes, dtype=bool)[codes], np.zeros((_PROBES, classes))
+    own, mates = np.eye(classes, dtype=bool)[codes], np.zeros((count, classes))
     np.add.at(mates, (probes, codes), 1)
     counts, influence = own.sum(axis=0), solved[at, :classes]
     strangers = np.sum(influence * ~own * mates[probes] / np.maximum(counts, 1), axis=1)

@@ -11,17 +11,17 @@ from fewlabel._utils import Array, Run
 from fewlabel.auto import _constants as c
 from fewlabel.auto._estimates import Estimates
 from fewlabel.auto._fit import Fit, fit
-from fewlabel.auto._predictor import predict
-from fewlabel.auto._refinement import discriminate
+from fewlabel.auto._placement import Placement
+from fewlabel.auto._predictor import neighborhood, neighbors_mean, predict
+from fewlabel.auto._refinement import learn_metric
 from fewlabel.auto._task import Task
-from fewlabel.auto.features import Dataset, Representation, neighbor_graph
+from fewlabel.auto.features import Dataset, Representation, compact
 from fewlabel.auto.names._probabilities import name_logits
 from fewlabel.auto.names._scores import score_names
 from fewlabel.columns import some
-from fewlabel.graph import NeighborMean, Proximity
 from fewlabel.labels import Labels
 
-_SAMPLE, _NEVER = 20_000, -100.0
+_NEVER = -100.0
 
 
 class TooFewLabels(ValueError):
@@ -81,27 +81,29 @@ def fit_with_names(
 
 
 def _from_names(features: Representation, labels: Labels, logits: Array, run: Run) -> Fit:
-    components, classes = features.views["components"], len(labels.classes)
-    metric = discriminate(components[:_SAMPLE], softmax(logits[:_SAMPLE], axis=1))[0]
-    _, search, radii = neighbor_graph(components @ metric, features.plan[0], run)
-    trusts, nodes = ("proximity", "informative"), search.index.points.rows
     predictor = (
-        features.program.then("embedding", Affine((metric,)), "components")
-        .then("neighbors", search, "embedding", "run")
-        .then("logits", NeighborMean(logits[nodes]), "neighbors")
-        .then("proximity", Proximity(radii, c.TRUSTED_SPAN), "neighbors")
-        .then("unreached", Below(c.UNREACHED), *trusts)
+        neighborhood(features)
+        .then("logits", neighbors_mean(features, logits), "neighbors")
+        .then("unreached", Below(c.UNREACHED), "proximity")
         .then("probabilities", Softmax(), "logits")
-        .then("probabilities", Mix(1 / classes, least_trust=c.LEAST_TRUST), "probabilities", *trusts)
+        .then(
+            "probabilities",
+            Mix(1 / len(labels.classes), least_trust=c.LEAST_TRUST),
+            "probabilities",
+            "proximity",
+        )
         .needed_for(["probabilities", "unreached"])
     )
-    outputs = ("probabilities", "embedding", "unreached")
-    distributions, embedding, unreached = _for_every_row(predictor, outputs, features, run)
-    distributions /= distributions.sum(axis=1, keepdims=True)
+    distributions, unreached, fine = _for_every_row(
+        predictor, ("probabilities", "unreached", "fine"), features, run
+    )
+    metric = learn_metric(features.views["fine"], softmax(logits, axis=1))
+    placement = Placement.of(features, compact(fine[features.searched_node_of_row < 0].astype("f")), metric)
+    distributions = distributions / distributions.sum(axis=1, keepdims=True)
     accuracy = _expected_accuracy(distributions, labels)
     labels.impose(distributions)
     estimates, unreached = Estimates(accuracy, _guess(accuracy), 0.0), unreached & ~labels.known
-    return Fit(predictor, distributions, embedding, unreached, estimates, [], {"names": 1.0}, nodes)
+    return Fit(predictor, distributions, unreached, placement, estimates, [], {"names": 1.0})
 
 
 def _extended(
@@ -114,14 +116,13 @@ def _extended(
     taught = labels.counts > 0
     spread, others = np.eye(len(taught))[taught], 1.0 * ~taught
     merge = Affine(((1 - pooled) * spread, (1 - pooled) * others + pooled))
-    trusts = sorted({"proximity", "informative"} & {step.output for step in usual.predictor.steps})
     predictor = (
-        usual.predictor.then("named", NeighborMean(logits[usual.searched]), "neighbors")
+        usual.predictor.then("named", neighbors_mean(features, logits), "neighbors")
         .then("named", Softmax())
         .then("claimed", Affine((others[:, None],)), "named")
-        .then("claimed", Mix(0.0), "claimed", *trusts)
+        .then("claimed", Mix(0.0), "claimed", "proximity")
         .then("unclaimed", Affine((-1.0,), 1.0), "claimed")
-        .then("named", Mix(1 / len(taught)), "named", *trusts)
+        .then("named", Mix(1 / len(taught)), "named", "proximity")
         .then("left", Affine((1 - others[:, None],)), "named")
         .then("probabilities", Mix(0.0), "probabilities", "left")
         .then("probabilities", merge, "probabilities", "named")

@@ -86,7 +86,7 @@ def task_figures(task: Task) -> Array:
 def _member_figures(scores: Scores, task: Task, means: Array, held_out: Array, importance: Array) -> Array:
     members, codes, tested = scores.members, task.codes[: len(importance)], importance.sum() + 1e-6
     graph = task.features.landmarks["fine"]
-    nodes = scores.everywhere[:, :, : np.unique(graph.vertices, return_index=True)[1].max() + 1]
+    nodes = scores.everywhere[:, :, : graph.first_rows.max() + 1]
     flat = nodes.reshape(len(members), -1)
     correlations = flat @ flat.T / flat.shape[1]
     supervised = np.array([member.supervised for member in members])

@@ -1,9 +1,11 @@
 """The weighted sum of the members' scores."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from fewlabel._operators import Softmax
 from fewlabel._utils import Array
 from fewlabel.auto import _constants as c
 from fewlabel.auto._networks import trained
@@ -28,6 +30,10 @@ class Stack:
     shift: Array  # from the latter rows' logits to the former's
     baseline: Array  # of each node, by the supervised members alone
     baseline_held_out: Array
+
+    @cached_property
+    def probabilities(self) -> Array:
+        return Softmax()(self.logits)
 
     @property
     def weights_by_name(self) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -49,6 +49,10 @@ class Column:
 
     def encode(self, cells: Cells, frame: Frame) -> Encoded:
         return {}
+
+    def encode_usual(self, value: Any, frame: Frame) -> Encoded | None:
+        """What `encode` gives for one Python value, if that needs no parsing."""
+        return None
 
     def feature_names(self) -> dict[str, list[str]]:
         return {}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -91,6 +92,10 @@ class Category(Column, kind="category", rank=100):
         positions = self.positions(texts)[codes]
         cells.unseen = np.flatnonzero(positions < 0)
         return {"flags": Flags(positions, len(self.levels))}
+
+    def encode_usual(self, value: Any, frame: Frame) -> Encoded | None:
+        place = self._tables[0].get(value) if type(value) is str else None
+        return None if place is None else {"flags": Flags(np.array([place]), len(self.levels))}
 
     def feature_names(self) -> dict[str, list[str]]:
         return {"flags": flag_names(self.name, self.levels)}

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow.compute as pc
@@ -21,7 +21,7 @@ from fewlabel.columns._numbers import (
     read_amount,
     read_amounts,
 )
-from fewlabel.columns.kinds._base import Column, Encoded, Unused
+from fewlabel.columns.kinds._base import Column, Encoded, Flags, Unused
 from fewlabel.columns.kinds._quantity import Quantity
 
 _MOST_CODES = 0.02  # a share of the cells
@@ -105,6 +105,16 @@ class Number(Quantity, kind="number", rank=10):
     def encode(self, cells: Cells, frame: Frame) -> Encoded:
         cells.mark = "." if cells.typed else self.mark(cells, frame) or "."
         return super().encode(cells, frame)
+
+    def encode_usual(self, value: Any, frame: Frame) -> Encoded | None:
+        if (
+            type(value) not in (int, float)
+            or not abs(value) < min(frame.source.largest, 1e15)
+            or self.largest_fraction
+        ):
+            return None
+        numbers: Encoded = {"numbers": np.array([[value]], float)}
+        return numbers | {"flags": Flags(np.array([-1]), len(self.levels))} if self.levels else numbers
 
     @property
     def is_plain(self) -> bool:

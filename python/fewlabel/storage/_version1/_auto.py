@@ -96,6 +96,9 @@ def _classifier(old: Any) -> Record:
     if reader := vars(old).pop("_reader", None):
         old._schema, old._as_words, old.cautions_ = reader.columns, reader.as_words, []
         old._importances = old.class_words_ = {"type": "dict", "keys": [], "values": []}
+    if (embedding := vars(old).pop("embedding_", None)) is not None:
+        rows, width = embedding.shape
+        old._placement = embedding, np.arange(rows, dtype=np.int32), embedding[:0], np.eye(width, dtype="f")
     return old
 
 

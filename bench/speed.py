@@ -1,0 +1,167 @@
+"""Wall times through each interface, beside peers with the same threads. Run it on an idle machine."""
+
+import inspect
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import graphlearning as gl
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import fewlabel
+from common import accuracy, draw_labels, extra_memory, load_fashion, run_parts, show, timed
+from fewlabel import LLGC, AutoClassifier
+from scale import ready_to_fit, surface
+from tables import standard_encoding, tables
+
+DRAWS, SIZES = range(3), (300, 50_000, 1_000_000)
+PATIENCE = 3  # seconds; what takes longer on one size is not run on the next
+
+
+def stored(model: Any) -> dict[str, float]:
+    with TemporaryDirectory() as folder:
+        seconds = timed(fewlabel.save, model, path := Path(folder, "model"))[0]
+        return {"save": seconds, "load": timed(fewlabel.load, path)[0], "MB": path.stat().st_size / 1e6}
+
+
+def main_job(_: Path | None) -> None:
+    """70,000 raw Fashion-MNIST images, 100 labels, 3 draws; times include the graph"""
+    X, truth = load_fashion()
+    print(
+        f"Memory beyond X: {extra_memory(lambda: AutoClassifier().fit(X, draw_labels(truth, 100, 0))):.0f} MB"
+    )
+    graph_seconds, graph = timed(gl.weightmatrix.knn, X, 10)  # built once, and charged to each draw
+    runs = []
+    for seed in DRAWS:
+        y, more = (draw_labels(truth, count, seed) for count in (100, 120))
+        for model in (LLGC(), AutoClassifier()):
+            runs.append(
+                (type(model).__name__, timed(model.fit, X, y)[0], accuracy(model.transduction_, truth, y))
+            )
+        runs.append(
+            ("update, 20 more", timed(model.update, more)[0], accuracy(model.transduction_, truth, more))
+        )
+        seconds, predicted = timed(gl.ssl.poisson(graph).fit_predict, np.flatnonzero(y >= 0), y[y >= 0])
+        runs.append(("graphlearning Poisson", graph_seconds + seconds, accuracy(predicted, truth, y)))
+    table = pd.DataFrame(runs, columns=["method", "seconds", "accuracy"]).groupby("method").mean()
+    show(table.assign(speedup=table.loc["graphlearning Poisson", "seconds"] / table["seconds"]))
+    show([stored(model)])
+
+
+def frames(data: Path | None) -> None:
+    """raw tables with 100 labels and no encoder, beside a pipeline that fits and predicts every row"""
+    runs = []
+    for name, frame, truth in tables(data):
+        y, ours = draw_labels(truth, 100, 0), AutoClassifier(encoder=None)
+        last = LogisticRegression(C=100) if "text" in frame else RandomForestClassifier(random_state=0)
+        peer = make_pipeline(standard_encoding(frame), last)
+
+        def label(peer: Any = peer, frame: pd.DataFrame = frame, y: np.ndarray = y) -> np.ndarray:
+            return peer.fit(frame[y >= 0], y[y >= 0]).predict(frame)
+
+        fit, (theirs, labels) = timed(ours.fit, frame, y, repeats=3)[0], timed(label, repeats=3)
+        row, their_row = (1000 * timed(one.predict, frame[:1], repeats=50)[0] for one in (ours, peer))
+        runs.append(
+            {"table": name, "fit": fit, "peer": theirs, "times as long": fit / theirs}
+            | {"right": accuracy(ours.transduction_, truth, y), "peer right": accuracy(labels, truth, y)}
+            | {"one row, ms": row, "peer's": their_row, "times as fast": their_row / row}
+        )
+    show(runs)
+
+
+def python(*arguments: Any, status: int = 0, repeats: int = 1) -> float:
+    command = [sys.executable, *map(str, arguments)]
+    seconds, done = timed(subprocess.run, command, capture_output=True, text=True, repeats=repeats)
+    if done.returncode != status:
+        raise RuntimeError(done.stderr)
+    return seconds
+
+
+def start_and_report(data: Path | None) -> None:
+    """the command's start beside the imports that it avoids, and what a report adds on the adult table"""
+    imports = python("-c", "import pandas, sklearn.ensemble", repeats=3)
+    for option, status in ("--help", 0), ("--mistake", 2):
+        seconds = python("-m", "fewlabel", option, status=status, repeats=3)
+        print(f"{option}: {seconds:.3f} s, which is {seconds / imports:.2f} of the imports' {imports:.2f}")
+    _, frame, truth = next(tables(data))
+    with TemporaryDirectory() as folder:
+        frame.assign(label=draw_labels(truth, 100, 0)).to_csv(path := Path(folder, "in.csv"), index=False)
+        label = (
+            "-m",
+            "fewlabel",
+            "label",
+            path,
+            "--target",
+            "label",
+            "--output",
+            path.with_stem("out"),
+            "--overwrite",
+        )
+        plain, report = (
+            python(*label, *more, repeats=2) for more in ([], ["--report", path.with_suffix(".html")])
+        )
+    print(f"fewlabel label: {plain:.2f} s; with --report {report:.2f} s, which adds {report / plain - 1:.0%}")
+
+
+def by_size(measure: Callable[[int], dict[str, float]], name: str) -> list[dict[str, Any]]:
+    runs: list[dict[str, Any]] = []
+    for rows in SIZES:
+        runs.append({"": name, "rows": rows} | (seconds := measure(rows)))
+        if next(iter(seconds.values())) > PATIENCE + 2 * ("label" in seconds):  # a command first imports
+            break
+    return runs
+
+
+def calls(_: Path | None) -> None:
+    """seconds for each estimator's calls, on 64 generated columns with 100 labels"""
+    X, truth = surface(SIZES[-1])
+
+    def measure(make: Any, rows: int) -> dict[str, float]:
+        y = draw_labels(truth[:rows], 100, 0)
+        seconds, model = timed(ready_to_fit(make, X[:rows], truth[:rows], y, n_jobs=None))
+        found = {"fit": seconds, "predict": timed(model.predict, X[:rows][::-1].copy())[0]}
+        found |= {"one row, ms": 1000 * timed(model.predict, X[:1], repeats=10)[0]}
+        if make is AutoClassifier:
+            found |= {"suggest": timed(model.suggest, 20)[0], "check": timed(model.check, 100)[0]}
+            found |= {"update": timed(model.update, draw_labels(truth[:rows], 120, 0))[0]}
+        return found | stored(model)
+
+    members = (getattr(fewlabel, name) for name in fewlabel.__all__)
+    makers = [one for one in members if inspect.isclass(one) and issubclass(one, BaseEstimator)]
+    with warnings.catch_warnings(action="ignore"):
+        show([run for make in makers for run in by_size(partial(measure, make), make.__name__)])
+
+
+def commands(_: Path | None) -> None:
+    """seconds for each command on each format, on 20 generated columns with 100 labels"""
+    X, truth = surface(SIZES[-1])
+    writers = {"csv": "to_csv", "parquet": "to_parquet", "xlsx": "to_excel"}
+
+    def measure(folder: str, suffix: str, rows: int) -> dict[str, float]:
+        y, (table, output) = draw_labels(truth[:rows], 100, 0), (Path(folder, f"{x}.{suffix}") for x in "ab")
+        frame = pd.DataFrame(X[:rows, :20].astype(float).round(4)).add_prefix("x")
+        getattr(frame.assign(kind=pd.Series(y).map("c{}".format).where(y >= 0)), writers[suffix])(
+            table, index=False
+        )
+        model, written = Path(folder, "model"), ("--output", output, "--overwrite")
+        return {
+            "label": python("-m", "fewlabel", "label", table, "--target", "kind", "--model", model, *written),
+            "predict": python("-m", "fewlabel", "predict", model, table, *written),
+        }
+
+    with TemporaryDirectory() as folder:
+        show([run for suffix in writers for run in by_size(partial(measure, folder, suffix), suffix)])
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, [main_job, frames, start_and_report, calls, commands], ["graphlearning"])
