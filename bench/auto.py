@@ -71,7 +71,7 @@ def unseen_sets(data: Path | None) -> None:
 
 
 def new_rows(data: Path | None) -> None:
-    """three quarters of each set are fitted on, and the rest predicted"""
+    """three quarters of each of 8 unseen sets are fitted on, and the rest predicted"""
     runs = []
     for name, X, truth in samples(data, rows=MOST_ROWS * 4 // 3):
         split = len(truth) * 3 // 4

@@ -1,4 +1,7 @@
-"""`AutoClassifier`'s advice: the rows to label next, the wrong labels, and its own accuracy."""
+"""`AutoClassifier`'s advice: the rows to label next, the wrong labels, and its own accuracy.
+
+All parts but `crowds` are on 8 sets that shaped no default.
+"""
 
 import warnings
 from pathlib import Path
@@ -144,7 +147,7 @@ def draw_paired(truth: np.ndarray, seed: int) -> np.ndarray:
 
 
 def wrong_labels(data: Path | None) -> None:
-    """the 18 sets with labels made wrong, and two sets with one crowd worker's answer a row"""
+    """labels made wrong at random, or all towards the next class"""
     runs = []
     for name, X, truth in samples(data):
         for setting in SETTINGS:
@@ -153,6 +156,12 @@ def wrong_labels(data: Path | None) -> None:
         if truth.max() > 1:
             draws = [draw_paired(truth, seed) for seed in DRAWS]
             runs += [{"labels": "paired"} | run for run in suspicions(name, X, truth, draws)]
+    show(pd.DataFrame(runs).groupby(["labels", "method"], sort=False).mean(), 1)
+
+
+def crowds(data: Path | None) -> None:
+    """two sets with one crowd worker's answer a row"""
+    runs = []
     for name in ("labelme_crowd", "music_crowd"):
         leave_out(name)
         answers = open_set(data, name)["y_noisy"].astype(np.int64)
@@ -167,4 +176,4 @@ def show_means(runs: list[dict[str, object]]) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [next_rows, first_rows, find, wrong_labels], ["graphlearning", "cleanlab"])
+    run_parts(__doc__, [next_rows, first_rows, find, wrong_labels, crowds], ["graphlearning", "cleanlab"])

@@ -43,14 +43,15 @@ HARDER = [
     *("movement_libras", "tic-tac-toe", "mushroom", "contraceptive", "yeast3", "weather", "sslbook_bci"),
 ]
 # No default was chosen with these in view. KEEL's remaining tables also serve in tests or in other sets.
+LARGER_UNSEEN = ["banana", "chess", "letter", "magic", "phoneme", "texture", "twonorm", "vehicle"]
 UNSEEN = [
     *("bands", "breast", "bupa", "haberman", "hayes-roth", "heart", "housevotes", "led7digit"),
     *("mammographic", "monk-2", "saheart", "tae", "titanic", "wisconsin"),
-    *("banana", "chess", "letter", "magic", "phoneme", "texture", "twonorm", "vehicle"),
+    *LARGER_UNSEEN,
 ]
 
 
-def samples(data: Path | None, names: list[str] = SETS, rows: int = MOST_ROWS) -> Iterator[Any]:
+def samples(data: Path | None, names: list[str] = LARGER_UNSEEN, rows: int = MOST_ROWS) -> Iterator[Any]:
     """Each set's name, raw features and classes, of some of its rows, for networks that have not seen it."""
     for name in names:
         leave_out(name)

@@ -38,10 +38,7 @@ def run_parts(
     print(f"{THREADS} threads, {fewlabel.CPU_LEVEL}; {versions}")
     for name in options.parts or by_name:
         print(f"\n## {name}: {by_name[name].__doc__}", flush=True)
-        try:
-            by_name[name](options.data)
-        except FileNotFoundError as error:
-            print(f"Skipped: {error}")
+        by_name[name](options.data)
 
 
 def load_fashion() -> tuple[np.ndarray, np.ndarray]:

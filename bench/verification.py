@@ -15,7 +15,7 @@ from ppi_py import ppi_mean_ci
 from scipy.stats import binom, binomtest
 
 import auto_habits
-from auto_sets import SETTINGS, draw_setting, samples
+from auto_sets import SETS, SETTINGS, draw_setting, samples
 from common import draw_labels, load, load_ordinary, run_parts, show
 from fewlabel import AutoClassifier
 from fewlabel.auto._stopping import SCALE
@@ -63,7 +63,7 @@ class Fit(NamedTuple):
 
 def array_sets(data: Path | None) -> list[Table]:
     """To be fitted with the networks that are shipped."""
-    tables = [Table(*each) for each in samples(data)]
+    tables = [Table(*each) for each in samples(data, SETS)]
     use_fold(None)
     return tables
 

@@ -92,7 +92,7 @@ def test_a_kept_file_has_the_fields_of_a_model_fitted_now(path):
     if path.parent.name == "v1" and path.stem.startswith("AutoClassifier"):
         # Today's fit builds its program of other steps. Each of these fields is declared to take either form.
         changed -= {"Step.operator", "Affine.weights", "Mix.fallback", "Columns.columns"}
-        changed -= {"Scaling.bound", "Scaling.centres", "Scaling.units"}
+        changed -= {"Scaling.bound", "Scaling.centres", "Scaling.units", "AutoClassifier._placement"}
     assert not changed, ADVICE
 
 

@@ -11,7 +11,7 @@ from fewlabel.auto.features import Representation
 class Placement(NamedTuple):
     nodes: Array  # their fine view
     node_of_row: Array  # -1 for the other rows
-    others: Array  # the same view of those, in order
+    others: Array  # the same view of those, in order; in single or half precision
     metric: Array
 
     @classmethod

@@ -32,4 +32,4 @@ def neighbor_graph(view: Array, seed: int, run: Run) -> Linked:
     weights = core.excess_weights(distances, c.NEIGHBOR_DECAY, run)
     weights[remote_links(ids, distances, c.REMOTE)] = 0
     graph = Graph(symmetrize(link(ids, weights, len(points)), c.ONE_WAY, run.threads), points.of_row)
-    return Linked(graph, Neighbors(index), ids, distances[:, -1:].sum(axis=1, dtype=np.float32))
+    return Linked(graph, Neighbors(index), ids, distances[:, -1:].sum(axis=1))

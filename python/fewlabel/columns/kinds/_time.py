@@ -46,6 +46,8 @@ class Date(Quantity, kind="date", rank=30):
         return cls(cells.name, "", own or frame.agreed(_shown_order) or likely, own)
 
     def parse(self, cells: Cells, frame: Frame) -> Array:
+        if not self.notation and not np.isnan(cells.once(_dates, "")[cells.filled]).any():
+            return cells.once(_dates, "")  # no order is needed, so the other columns are not asked
         # An assumed order stays: rows that go against it show that the training rows were misread.
         assumed = self.notation and not self.shown
         return cells.once(_dates, self.notation if assumed else self.settle(cells, frame, _shown_order))
