@@ -4,8 +4,6 @@ import inspect
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,7 +23,7 @@ from scale import ready_to_fit, surface
 from tables import standard_encoding, tables
 
 DRAWS, SIZES = range(3), (300, 50_000, 1_000_000)
-PATIENCE = 3  # seconds; what takes longer on one size is not run on the next
+PATIENCE = 2  # seconds; an estimator whose fit takes longer gets no more rows
 
 
 def stored(model: Any) -> dict[str, float]:
@@ -113,15 +111,6 @@ def start_and_report(data: Path | None) -> None:
     print(f"fewlabel label: {plain:.2f} s; with --report {report:.2f} s, which adds {report / plain - 1:.0%}")
 
 
-def by_size(measure: Callable[[int], dict[str, float]], name: str) -> list[dict[str, Any]]:
-    runs: list[dict[str, Any]] = []
-    for rows in SIZES:
-        runs.append({"": name, "rows": rows} | (seconds := measure(rows)))
-        if next(iter(seconds.values())) > PATIENCE + 2 * ("label" in seconds):  # a command first imports
-            break
-    return runs
-
-
 def calls(_: Path | None) -> None:
     """seconds for each estimator's calls, on 64 generated columns with 100 labels"""
     X, truth = surface(SIZES[-1])
@@ -138,8 +127,14 @@ def calls(_: Path | None) -> None:
 
     members = (getattr(fewlabel, name) for name in fewlabel.__all__)
     makers = [one for one in members if inspect.isclass(one) and issubclass(one, BaseEstimator)]
+    runs = []
     with warnings.catch_warnings(action="ignore"):
-        show([run for make in makers for run in by_size(partial(measure, make), make.__name__)])
+        for make in makers:
+            for rows in SIZES:
+                runs.append({"estimator": make.__name__, "rows": rows} | (seconds := measure(make, rows)))
+                if seconds["fit"] > PATIENCE:
+                    break
+    show(runs)
 
 
 def commands(_: Path | None) -> None:
@@ -160,7 +155,8 @@ def commands(_: Path | None) -> None:
         }
 
     with TemporaryDirectory() as folder:
-        show([run for suffix in writers for run in by_size(partial(measure, folder, suffix), suffix)])
+        jobs = [(suffix, rows) for suffix in writers for rows in SIZES[: 2 if suffix == "xlsx" else None]]
+        show([{"format": suffix, "rows": rows} | measure(folder, suffix, rows) for suffix, rows in jobs])
 
 
 if __name__ == "__main__":

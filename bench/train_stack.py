@@ -28,7 +28,7 @@ STACKER_STEPS, CALIBRATION_STEPS, ESTIMATE_STEPS = 8000, 22_000, 4000
 TASKS_IN_A_BATCH, MOST_ITEMS, NODES, LABELS = 24, 150_000, 500, 500
 # The interval's quantiles. It should hold under each habit, however rare, so there it aims lower. But not on
 # ordinary tables: their classes overlap, most habits leave no trace, and every interval would have to widen.
-LOW, LOW_BY_HABIT, HIGH = 0.08, 0.002, 0.91
+LOW, LOW_BY_HABIT, HIGH = 0.08, 0.003, 0.94
 BLUR = 0.5  # noise on the figures from which the interval is learned, lest they betray the data set
 NOISY = 0.14  # tasks with more wrong labels count double in the calibration
 

@@ -93,6 +93,7 @@ RARELY_WORDLESS, WORDLESS_TRUST = 0.01, 0.4  # if so few texts have no known wor
 
 # ---- The interval reaches at least as low as a random check of so many rows for each label would
 CHECKS_TO_A_LABEL = 2
+CAUTIONED_CHECKS, FEWEST_CHECKS = 0.1, 10  # the same if they do not stand for the rows; and in all
 
 # ---- Cautions: the z-scores at which each is raised, and a share of the unlabelled rows
 COVERAGE_Z, SHARES_Z, EASY_Z, MANY_UNREACHED = 2.0, 3.0, 3.0, 0.05

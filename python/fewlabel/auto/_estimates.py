@@ -40,12 +40,14 @@ class Outlook(NamedTuple):
     assured: Tensor  # the most that may be promised: what chance gives, if the labels show no skill
 
 
-def estimate(outlook: Outlook, all_labeled: bool) -> Estimates:
+def estimate(outlook: Outlook, all_labeled: bool, unrepresentative: bool) -> Estimates:
     net = trained("estimates")
     new_rows, below, above, gain = map(float, judge_outlook(net, outlook))
     accuracy, rows = float(expit(new_rows) if all_labeled else outlook.accuracy), float(outlook.rows)
     low, high = map(float, expit(interval_logits(net, np.clip(accuracy, 0.01, 0.998), below, above, rows)))
     checks = c.CHECKS_TO_A_LABEL * outlook.labels
+    if unrepresentative:
+        checks = min(checks, max(c.CAUTIONED_CHECKS * outlook.labels, c.FEWEST_CHECKS))
     checked = betaincinv(accuracy * checks + 0.5, (1 - accuracy) * checks + 0.5, 0.05)  # Jeffreys' interval
     low = float(min(low, checked, outlook.assured))
     # Accuracy moves in steps of one row, and so can reach 1.

@@ -40,13 +40,14 @@ def fit(task: Task) -> Fit:
     predictor = build_predictor(stack, calibrated, task)
     of_nodes = calibrated.probabilities(task)
     distributions, unreached, others = _label_rows(of_nodes, predictor, calibrated, task)
+    cautions = find_cautions(stack, refined.metric, coverage, calibrated, task)
     estimates = estimate(
         survey(of_nodes.argmax(axis=1), stack, readings, calibrated, task),
         bool(task.labels_by_row.known.all()),
+        bool(cautions) and not stack.unskilled,
     )
     if task.features.dataset.blocks.vectors.shape[1]:
         estimates = estimates.widened(c.VECTORS_ERROR)
-    cautions = find_cautions(stack, refined.metric, coverage, calibrated, task)
     placement = Placement.of(task.features, others, refined.metric)
     return Fit(predictor, distributions, unreached, placement, estimates, cautions, stack.weights_by_name)
 
