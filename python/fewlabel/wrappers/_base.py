@@ -1,5 +1,6 @@
 """The fit and the prediction that the wrappers share."""
 
+from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from fewlabel._utils import (
     in_row_order,
     require_memory,
     running,
+    single_threaded_blas,
 )
 from fewlabel.wrappers._learner import CombineViews, Learner, combine
 from fewlabel.wrappers._tables import View, as_table, resolve_views, take_view
@@ -75,7 +77,9 @@ class Wrapper(FewLabelClassifier):
             Learner(estimator, table, view, labels.classes, seed)
             for estimator, view in zip(self._estimators(), self._resolve_views(table, rng), strict=True)
         ]
-        with running(1, self.verbose) as run:
+        # The default regression alternates between OpenMP and BLAS, whose idle threads would spin against it.
+        limit = single_threaded_blas if self.estimator is None else nullcontext
+        with running(1, self.verbose) as run, limit():
             history = self._teach(learners, labels.codes, rng, run)
         models, scores = zip(*(learner.finish() for learner in learners), strict=True)
         distributions = np.exp(combine(scores, history.shares))

@@ -46,7 +46,7 @@ def default_model(table: Table) -> tuple[Pipeline, Features, Any]:
     else:
         last = MaxAbsScaler() if sp.issparse(rows) else StandardScaler()
         rows = last.fit_transform(rows)
-        classifier = LogisticRegression(max_iter=1000)
+        classifier = LogisticRegression(max_iter=1000, warm_start=True)  # the loss is convex
     return make_pipeline(*steps, last), rows, classifier
 
 

@@ -61,12 +61,13 @@ class Learner:
         elif self._rows.ndim == 2 and is_text(self._rows) and _reads_sequences(estimator):
             self.view = 0 if view is None else int(np.ravel(view)[0])
             self._rows = take_view(table, self.view)
-        self._template = _prepared(estimator, seed)
+        self._template = self._model = _prepared(estimator, seed)
         self.weight_parameter = _weight_parameter(self._template)
 
     def fit(self, rows: Array, codes: Array, weights: Array | None = None) -> None:
         options = {} if weights is None else {str(self.weight_parameter): weights}
-        self._model = clone(self._template)
+        if self._preprocessing is None:  # the default model goes on from its last fit
+            self._model = clone(self._template)
         # Under metadata routing a pipeline would refuse weights that are addressed to a step by its name.
         with config_context(enable_metadata_routing=False if options else None):
             self._model.fit(take_rows(self._rows, rows), self._classes[codes], **options)
