@@ -1,7 +1,10 @@
 """AutoClassifier as a user meets it."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
@@ -149,10 +152,33 @@ def test_rows_past_the_limit_on_nodes_are_labelled_as_well(monkeypatch):
 def test_a_table_of_categories_needs_few_nodes(monkeypatch):
     monkeypatch.setattr("fewlabel.auto._constants.MOST_NODES_OF_CATEGORIES", 200)
     X, truth = blobs((300, 300, 300), columns=3, gap=4)
-    frame, y = pd.DataFrame(X).assign(shop=np.resize(list("abcde"), 900)), keep_labels(truth, 20)
-    few, many = (AutoClassifier().fit(table, y) for table in (frame, frame.drop(columns="shop")))
+    rng, y = np.random.default_rng(0), keep_labels(truth, 20)
+    frame = pd.DataFrame(X).assign(**{name: rng.choice(list("xyz"), 900) for name in "abcde"})
+    frame, y = pd.concat([frame] * 2, ignore_index=True), np.r_[y, [-1] * 900]
+    few, many = (AutoClassifier().fit(table, y) for table in (frame, frame.drop(columns="e")))
     assert (len(few._features.rows), len(many._features.rows)) == (200, 900)
-    assert accuracy(few.transduction_, truth, y) > accuracy(many.transduction_, truth, y) - 0.015
+    assert np.mean(few.transduction_[900:] == truth) > np.mean(many.transduction_[900:] == truth) - 0.015
+    assert_array_equal(*few.label_distributions_.reshape(2, 900, 3)[:, y[:900] < 0])
+    assert_array_equal(*few.embedding_.reshape(2, 900, -1))
+
+
+def test_links_alone_label_many_equal_rows(monkeypatch):
+    monkeypatch.setattr("fewlabel.auto._constants.LANDMARKS", 20)
+    truth = np.arange(200) % 2
+    model = AutoClassifier().fit(np.ones((200, 1)), y := keep_labels(truth, 15), adjacency=np.eye(200, k=2))
+    assert accuracy(model.transduction_, truth, y) > 0.9
+
+
+def test_one_row_reads_as_it_does_among_others_and_leaves_the_pickle_as_it_was():
+    X, truth = blobs((60, 60), columns=2, gap=4)
+    frame = pd.DataFrame({"x": X[:, 0], "price": [f"{value:.1f}".replace(".", ",") for value in X[:, 1]]})
+    model = pickle.loads(pickle.dumps(AutoClassifier().fit(frame, keep_labels(truth, 9))))
+    before, endless = pickle.dumps(model), pa.array([2**31 - 1] * 2, pa.date32())
+    expected = model.predict_proba(plain := frame[:2].assign(x=1.234))
+    for rows in plain.astype({"x": "category"}), plain.assign(until=pd.arrays.ArrowExtensionArray(endless)):
+        assert model.predict_proba(rows) == pytest.approx(expected)
+        assert model.predict_proba(rows[:1]) == pytest.approx(expected[:1])
+    assert len(pickle.dumps(model)) == len(before)
 
 
 def test_a_wide_row_that_is_far_only_by_its_length_is_unreached():

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from fewlabel._utils import Caching
+
 OPERATORS: dict[str, type["Operator"]] = {}  # by their names in a saved model
 
 
-class Operator:
+class Operator(Caching):
     """A frozen dataclass of arrays and constants, which is called with arrays that have a row for each
     row."""
 
@@ -29,7 +31,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Program:
+class Program(Caching):
     """Steps in order. The caller names the first values, such as "X", and "run" for operators with
     threads."""
 

@@ -1,6 +1,7 @@
 """Plumbing that every package needs: the core's loader, threads, validation, limits and files."""
 
 from fewlabel._utils._blocks import in_blocks, row_blocks, spread_positions
+from fewlabel._utils._caching import Caching
 from fewlabel._utils._core import CPU_LEVEL, core
 from fewlabel._utils._files import check_writable, is_sealed, replacing, restrict, seal
 from fewlabel._utils._frames import (
@@ -42,6 +43,7 @@ __all__ = [
     "CPU_LEVEL",
     "MAX_INDEX",
     "Array",
+    "Caching",
     "Features",
     "RowSource",
     "RowsInMemory",

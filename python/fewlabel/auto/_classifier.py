@@ -107,6 +107,8 @@ class AutoClassifier(FewLabelClassifier):
         The marker that `fit` settled on.
     """
 
+    _embedding: Array | None = None  # made when it is first wanted
+
     def __init__(
         self,
         *,
@@ -233,7 +235,8 @@ class AutoClassifier(FewLabelClassifier):
 
     @property
     def embedding_(self) -> Array:
-        if getattr(self, "_embedding", None) is None:
+        check_is_fitted(self)
+        if self._embedding is None:
             with single_threaded_blas():
                 self._embedding = Placement(*self._placement).embed()
         return self._embedding

@@ -38,7 +38,8 @@ MEMBERS: tuple[Member, ...] = (
 
 # ---- Features
 MOST_NODES, MOST_SCORES = 100_000, 5_000_000  # further rows teach little; the second is nodes times classes
-MOST_NODES_OF_CATEGORIES = 8000  # if a table has more flags than numbers, its graphs gain nothing from more
+# With so many columns of categories, and no more of numbers, fewer nodes do as well: see bench/nodes.py.
+MANY_CATEGORIES, MOST_NODES_OF_CATEGORIES = 5, 8000
 LEAK_RATIO, LEAK_CHANCE = 0.05, 0.01  # a column is set aside if so much less often filled without a label
 WORDS_FROM_WIDTH, WORDS_BELOW_FILL = 256, 0.1  # a wider and emptier matrix holds counts of words
 COMMON_FLAGS = 100  # of one column; the others are rare, and only supervised members see them

@@ -53,16 +53,17 @@ def fit(task: Task) -> Fit:
 
 
 def _label_rows(of_nodes: Array, predictor: Program, calibrated: Calibrated, task: Task) -> list[Array]:
-    """Each row's probabilities; whether it is unreached; and the fine view of the rows outside the graph."""
+    """Each row's probabilities; whether it is unreached; and the fine view of the rows outside the graphs."""
     features, known = task.features, task.labels_by_row.known
-    nodes, outside = features.node_of_row, np.flatnonzero(features.searched_node_of_row < 0)
-    doubted = (calibrated.trust < c.UNREACHED) | task.blank
-    distributions, unreached = of_nodes[nodes], doubted[nodes]
-    others = np.empty_like(
-        compact(features.views["fine"][:1]), shape=(len(outside), features.views["fine"].shape[1])
-    )
+    (others, places), view = features.others, compact(features.views["fine"][:1])
+    size, fine = places.max() + 1, np.empty((len(others), view.shape[1]), view.dtype)
+    distributions, unreached = np.empty((size, task.classes)), np.empty(size, bool)
     outputs, blocks = ("probabilities", "unreached", "fine"), features.dataset.blocks
-    for part, found in predict_in_parts(predictor, outputs, blocks, outside, np.float32, task.run):
-        distributions[outside[part]], unreached[outside[part]], others[part] = found
+    for part, found in predict_in_parts(predictor, outputs, blocks, others, np.float32, task.run):
+        at = places[others[part]]
+        distributions[at], unreached[at], fine[part] = found
+    at = places[features.rows]
+    distributions[at], unreached[at] = of_nodes, (calibrated.trust < c.UNREACHED) | task.blank
+    distributions = distributions[places]
     distributions[known] = calibrated.of_labels[task.stand_ins]
-    return [distributions, unreached & ~known, others]
+    return [distributions, unreached[places] & ~known, fine]

@@ -7,10 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from fewlabel._utils import Array, Run, Sparse
-from fewlabel.graph import (
-    GraphSolver,
-    link,
-)
+from fewlabel.graph import GraphSolver, link
 
 _TOLERANCE, _MOST_ITERATIONS = 1e-3, 500
 _LINKS = 8000  # of the stronger half, by which a cut is judged

@@ -10,20 +10,17 @@ from fewlabel.auto.features import Representation
 
 class Placement(NamedTuple):
     nodes: Array  # their fine view
-    node_of_row: Array  # -1 for the other rows
-    others: Array  # the same view of those, in order; in single or half precision
+    places: Array  # of each row, among the nodes and then the others
+    others: Array  # the same view of the other distinct rows, in single or half precision
     metric: Array
 
     @classmethod
     def of(cls, features: Representation, others: Array, metric: Array) -> "Placement":
         nodes = features.searches["fine"].index.points.matrix
-        return cls(nodes, features.searched_node_of_row.astype(np.int32), others, metric)
+        return cls(nodes, features.others[1], others, metric)
 
     def embed(self) -> Array:
-        embedding, outside = (
-            (self.nodes @ self.metric)[self.node_of_row],
-            np.flatnonzero(self.node_of_row < 0),
-        )
-        for block in row_blocks(*self.others.shape):
-            embedding[outside[block]] = self.others[block].astype(np.float32) @ self.metric
-        return embedding
+        parts = [self.nodes, *(self.others[block] for block in row_blocks(*self.others.shape))]
+        return np.concatenate([part.astype(np.float32, copy=False) @ self.metric for part in parts])[
+            self.places
+        ]

@@ -14,17 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._utils import Array, spread_positions
-from fewlabel.columns._arrow import (
-    MIXED,
-    TEXT,
-    Arrow,
-    among,
-    is_number,
-    mixed,
-    readable,
-    stripped,
-    to_numpy,
-)
+from fewlabel.columns._arrow import MIXED, TEXT, Arrow, among, is_number, mixed, readable, stripped, to_numpy
 from fewlabel.columns._lists import Lists
 
 T = TypeVar("T")
@@ -85,6 +75,13 @@ class Cells:
         if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
             return "date", (to_numpy(column) - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         return ("duration", to_numpy(column) / np.timedelta64(1, "s")) if pa.types.is_duration(kind) else None
+
+    @property
+    def are_coded_numbers(self) -> bool:
+        """Whether they are categories whose values are stored as numbers, and so are spelled with a point."""
+        if isinstance(dtype := getattr(self.stored, "dtype", None), pd.CategoricalDtype):
+            return bool(pd.api.types.is_any_real_numeric_dtype(dtype.categories))
+        return pa.types.is_dictionary(self.arrow.type) and is_number(self.arrow.dictionary)
 
     @cached_property
     def lists(self) -> Lists | None:

@@ -74,7 +74,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
             # With each column's extremes, so that one that varies in few rows is not taken for a constant.
             extremes = [numbers.argmin(0), numbers.argmax(0)]
             rows = np.union1d(spread(np.arange(frame.rows), _SAMPLE_ROWS), extremes)
-            scaling = fit_scaling(numbers[rows].astype(np.float64))
+            scaling = fit_scaling(numbers[rows])
         self.idf_ = TfidfTransformer().fit(words).idf_ if words.shape[1] else None
         sample, length = spread(np.arange(frame.rows), _SAMPLE_ROWS), float(words.shape[1] > 0)
         self.centering_ = reader.fit_centering(vectors[sample], length) if reader.embedded else None

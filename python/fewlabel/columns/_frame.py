@@ -4,6 +4,7 @@ import difflib
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -73,7 +74,9 @@ class Frame:
         names = [
             int(name) if isinstance(name, int | np.integer) else str(name) for name in X.columns.tolist()
         ]
-        row = X.to_numpy(object)[0].tolist() if len(X) == 1 else None
+        row = None
+        with suppress(OverflowError, NotImplementedError, ValueError):  # a date that Python cannot hold
+            row = X.to_numpy(object)[0].tolist() if len(X) == 1 else None
         return cls(names, len(X), lambda at: Cells(names[at], X.iloc[:, at]), source or Source(), X, row)
 
     @classmethod

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from fewlabel._operators import Centering
 from fewlabel._stats import fit_centering
-from fewlabel._utils import Array, Sparse, Table, no_columns
+from fewlabel._utils import Array, Caching, Sparse, Table, no_columns
 from fewlabel.columns._arrow import some
 from fewlabel.columns._cells import Cells
 from fewlabel.columns._frame import Frame
@@ -32,7 +32,7 @@ class Blocks(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Schema:
+class Schema(Caching):
     columns: tuple[Column, ...]
 
     @classmethod

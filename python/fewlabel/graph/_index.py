@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._utils import MAX_INDEX, Array, Run, check_choice, check_real, core
+from fewlabel._utils import MAX_INDEX, Array, Caching, Run, check_choice, check_real, core
 from fewlabel.graph._points import Points
 
 DEFAULT_RECALL = 0.98
@@ -20,7 +20,7 @@ _FREE_PAIRS = 400_000_000
 
 
 @dataclass(frozen=True)
-class PointIndex:
+class PointIndex(Caching):
     """Finds up to `n_neighbors` + 1 nearest points, so that a point can be its own first neighbour."""
 
     points: Points

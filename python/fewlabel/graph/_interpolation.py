@@ -84,6 +84,9 @@ class LinkMean(Operator):
         weights /= weights.sum(axis=1, keepdims=True)
         return np.einsum("ij,ijk->ik", weights.astype(self.values.dtype), self.values.take(ids, axis=0))
 
+    def is_consistent(self) -> bool:
+        return self.values.ndim == 2 and self.radii.shape == self.values.shape[:1]
+
 
 @dataclass(frozen=True)
 class WeightedMean(Operator):

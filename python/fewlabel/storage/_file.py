@@ -94,7 +94,7 @@ def write_archive(path: Path, header: dict[str, Any], tree: Any, arrays: list[Ar
 
 def _layout(array: Array) -> dict[str, Any]:
     """A long array of numbers is stored in the narrowest type that keeps every bit of it."""
-    order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+    order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
     layout = {"dtype": array.dtype.newbyteorder("<").str, "shape": array.shape, "order": order}
     if array.size < _LONG or array.dtype.kind not in "if":
         return layout
@@ -174,8 +174,8 @@ def _read_array(
     archive: ZipFile, name: str, sides: int, dtype: str, shape: list[int], order: Any, stored: str = ""
 ) -> Array:
     kind, wanted = plain_dtype(stored or dtype), plain_dtype(dtype)
-    if stored and not kind.kind == wanted.kind in "if":
-        raise ValueError(f"{name} is stored as another kind of value")
+    if stored and not (kind.kind == wanted.kind in "if" and kind.itemsize < wanted.itemsize):
+        raise ValueError(f"{name} is not stored as a narrower number of its kind")
     if math.prod(map(operator.index, shape)) * kind.itemsize != archive.getinfo(name).file_size:
         raise ValueError(f"{name} is not of the size that its shape gives")
     _check_shape(shape, kind, sides)

@@ -114,8 +114,9 @@ class Dataset:
 
     @property
     def is_mostly_categories(self) -> bool:
-        numbers, flags, words, vectors, _ = (block.shape[1] for block in self.blocks)
-        return flags > numbers and not words + vectors
+        categories = sum(column.kind == "category" for column in self.schema.columns) if self.schema else 0
+        numbers, _, words, vectors, _ = (block.shape[1] for block in self.blocks)
+        return categories >= max(numbers, c.MANY_CATEGORIES) and not words + vectors
 
     def leaks(self, known: Array) -> tuple[int, ...]:
         """The columns that were filled in along with the label, and so tell nothing of the other rows."""
@@ -171,15 +172,9 @@ def take(blocks: Blocks, rows: Array, names: Container[str] = Blocks._fields) ->
     """Some rows as a program's first values, with dense numbers."""
 
     def rows_of(block: Any) -> Features:
-        if not sp.issparse(block):
-            return block[rows]
-        return (
-            block
-            if block.shape[0] == len(rows) == 1
-            else block[rows]
-            if block.shape[1]
-            else no_columns(len(rows))
-        )
+        if sp.issparse(block) and block.shape[0] == len(rows) == 1:  # SciPy is slow to index
+            return block
+        return no_columns(len(rows)) if sp.issparse(block) and not block.shape[1] else block[rows]
 
     values = {name: rows_of(block) for name, block in blocks._asdict().items() if name in names}
     return {name: dense(block) if name == "numbers" else block for name, block in values.items()}

@@ -66,7 +66,8 @@ class Representation:
         """With graphs. A given one also yields the view "linked": the components, averaged over it."""
         seed, views = self.plan[0], dict(self.views)
         built = {name: neighbor_graph(views[name], seed, run) for name in ("fine", "coarse")}
-        graphs, searches = ({name: one[at] for name, one in built.items()} for at in (0, 1))
+        graphs = {name: one.graph for name, one in built.items()}
+        searches = {name: one.search for name, one in built.items()}
         landmarks = {name: _on_landmarks(one, views[name], seed, run) for name, one in built.items()}
         if self.dataset.adjacency is not None:
             graphs["linked"] = Graph(self.dataset.adjacency, self.rows)
@@ -106,12 +107,16 @@ class Representation:
         numbers[self.distinct[self.rows]] = np.arange(len(self.rows))
         return numbers[self.distinct]
 
-    @property
-    def searched_node_of_row(self) -> Array:
-        """-1 also where the node was added after the graphs were built."""
-        return np.where(
-            self.node_of_row < len(self.searches["fine"].index.points.matrix), self.node_of_row, -1
-        )
+    @cached_property
+    def others(self) -> tuple[Array, Array]:
+        """The distinct rows that the graphs were not built on; and each row's place among the nodes that they
+        were built on, followed by those."""
+        built, firsts = len(self.searches["fine"].index.points.matrix), _firsts(self.distinct)
+        places = np.full(len(firsts), -1, np.int32)
+        places[self.distinct[self.rows[:built]]] = np.arange(built)
+        others = firsts[places < 0]
+        places[places < 0] = built + np.arange(len(others))
+        return others, places[self.distinct]
 
     def view(self, names: Sequence[str], nodes: Array) -> list[Features]:
         values = {name: view[nodes] for name, view in self.views.items() if name in names}
@@ -139,8 +144,9 @@ def _on_landmarks(linked: Linked, view: Array, seed: int, run: Run) -> Graph:
     landmarks = np.full(len(linked.ids), -1, np.int32)
     landmarks[vertices[: c.LANDMARKS]] = small.graph.vertices
     for _ in range(_HOPS):
-        near = landmarks.take(linked.ids[rest := np.flatnonzero(landmarks < 0)])
-        landmarks[rest] = near[np.arange(len(rest)), np.argmax(near >= 0, axis=1)]
+        if len(rest := np.flatnonzero(landmarks < 0)):
+            near = landmarks.take(linked.ids[rest])
+            landmarks[rest] = near[np.arange(len(rest)), np.argmax(near >= 0, axis=1)]
     if len(rest := np.flatnonzero(landmarks < 0)):
         landmarks[rest] = small.search(linked.search.index.points.take(rest), run)[0][:, 0]
     return Graph(small.graph.weights, landmarks[vertices])

@@ -9,11 +9,8 @@ from fewlabel._utils import Array
 from fewlabel.auto.members._base import Member, Output, Problem
 
 _PROBES = 22
-_LARGE, _FEWEST_PROBES, _BLOCK = (
-    20_000,
-    6,
-    16,
-)  # so many vertices get just enough to fill a block of the solver
+# A graph of more vertices gets just enough probes to fill a block of the solver's columns.
+_LARGE, _FEWEST_PROBES, _BLOCK = 20_000, 6, 16
 
 
 @dataclass(frozen=True, kw_only=True)

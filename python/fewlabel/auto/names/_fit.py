@@ -98,7 +98,7 @@ def _from_names(features: Representation, labels: Labels, logits: Array, run: Ru
         predictor, ("probabilities", "unreached", "fine"), features, run
     )
     metric = learn_metric(features.views["fine"], softmax(logits, axis=1))
-    placement = Placement.of(features, compact(fine[features.searched_node_of_row < 0].astype("f")), metric)
+    placement = Placement.of(features, compact(fine[features.others[0]].astype("f")), metric)
     distributions = distributions / distributions.sum(axis=1, keepdims=True)
     accuracy = _expected_accuracy(distributions, labels)
     labels.impose(distributions)

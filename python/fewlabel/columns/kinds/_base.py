@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from fewlabel._utils import MAX_INDEX, Array, Features, Sparse
+from fewlabel._utils import MAX_INDEX, Array, Caching, Features, Sparse
 from fewlabel.columns._arrow import is_opaque
 from fewlabel.columns._cells import TAGS, Cells
 from fewlabel.columns._frame import Frame
@@ -26,7 +26,7 @@ Encoded: TypeAlias = dict[str, Features | Flags]  # by the name of the block tha
 
 
 @dataclass(frozen=True)
-class Column:
+class Column(Caching):
     """How one column is read. Its fields are text, numbers and tuples of those, so that it can be stored."""
 
     name: str | int

@@ -61,6 +61,8 @@ class Number(Quantity, kind="number", rank=10):
     def mark(self, cells: Cells, frame: Frame) -> str:
         """The decimal mark; empty if it is unknown, and makes no difference."""
         source = frame.source
+        if not cells.typed and cells.are_coded_numbers:
+            return "."
         if source.mark or (source.piecemeal and self.parts):
             return source.mark or self.notation or source.usual_mark
         if not (cells.once(shown_mark) or len(cells.once(_ambiguous_rows))):

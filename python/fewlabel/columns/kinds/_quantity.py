@@ -131,7 +131,7 @@ class Quantity(Column):
         parts = self.split(values)
         if gaps.any():
             parts = [np.where(gaps, fill, part) for part, fill in zip(parts, self.fills, strict=True)]
-        numbers = {"numbers": np.array(parts).T}
+        numbers: Encoded = {"numbers": np.array(parts).T}
         return numbers | {"flags": Flags(flags, len(self.levels))} if self.levels else numbers
 
     @property
