@@ -14,7 +14,7 @@ _USUAL_AGREEMENT, _USUAL_LABELS = 0.6, 2
 
 @dataclass(frozen=True, kw_only=True)
 class Names(Member):
-    """Its prior is multiplied by agreement^2 (1 + `boost` / (labels per class)^2)."""
+    """Its prior is multiplied by agreement^2 (1 + `boost` / (labels per class)^3)."""
 
     boost: float
 
@@ -24,7 +24,7 @@ class Names(Member):
     def fit(self, problem: Problem) -> Output:
         scores = np.asarray(problem.name_scores)
         held_out, per_class = scores[problem.labeled], len(problem.codes) / problem.classes
-        factor = _agreement(held_out, problem.codes) ** 2 * (1 + self.boost / per_class**2)
+        factor = _agreement(held_out, problem.codes) ** 2 * (1 + self.boost / per_class**3)
         return Output(scores, held_out, factor)
 
 
