@@ -1,4 +1,4 @@
-"""Trains all of AutoClassifier's networks on a CPU, in under an hour of one core.
+"""Trains all of AutoClassifier's networks on a CPU, in about an hour of one core.
 
     pip install --group train && python bench/train.py --data FOLDER --work SCRATCH
 
