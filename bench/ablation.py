@@ -20,7 +20,7 @@ from scipy.special import softmax
 
 from common import load_ordinary, show
 from fewlabel._utils import single_threaded_blas
-from fewlabel.auto import _constants, _fit, _readings
+from fewlabel.auto import _constants, _fit, _readings, _refinement
 from fewlabel.auto._coverage import measure_coverage
 from fewlabel.auto._refinement import refine
 from fewlabel.auto._task import Task
@@ -63,6 +63,7 @@ def uncovered(*arguments: Any) -> Any:
 CORRECTIONS = {
     "class shares": patch.object(_stack, "fit_shift", lambda _, __, fitted: 0 * fitted.offsets),
     "surroundings": patch.object(_fit, "refine", unrefined),
+    "learned metric": patch.object(_refinement, "_graph_in", lambda _, task: task.graphs["fine"]),
     "coverage": patch.object(_fit, "measure_coverage", uncovered),
     "paired mistakes": patch.object(
         _readings, "paired_mistakes", lambda logits, *_: np.zeros(logits.shape[1:] * 2)

@@ -22,8 +22,7 @@ from fewlabel.auto._networks import trained
 from fewlabel.auto._readings import paired_mistakes
 from fewlabel.auto._refinement import learn_metric
 from fewlabel.auto._task import Task
-from fewlabel.auto.features import Dataset, Representation
-from fewlabel.auto.features._linking import neighbor_graph
+from fewlabel.auto.features import Dataset, Representation, neighbor_graph
 from fewlabel.auto.members import Clusters, Diffusion, Member, Output, Process
 from fewlabel.auto.members._basis import fit_basis
 from fewlabel.auto.members._process import _evidence

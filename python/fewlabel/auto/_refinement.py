@@ -8,7 +8,9 @@ from fewlabel._operators import Softmax
 from fewlabel._stats import posterior_of_class
 from fewlabel._utils import Array
 from fewlabel.auto import _constants as c
+from fewlabel.auto._graph import Graph
 from fewlabel.auto._task import Task
+from fewlabel.auto.features import neighbor_graph
 from fewlabel.auto.stacking import Stack
 
 _SAMPLE = 10_000
@@ -27,13 +29,22 @@ def refine(stack: Stack, task: Task) -> Refinement:
     probabilities, floor = stack.probabilities.copy(), c.REFINE_FLOOR / task.classes
     held_out = np.where(task.testable[:, None], Softmax()(stack.held_out), 1)
     probabilities[task.labeled] = labels = posterior_of_class(held_out, task.codes, stack.noise)
-    graphs = [graph for view, graph in task.graphs.items() if view != "coarse"]
+    metric = learn_metric(task.features.views["fine"], probabilities)
+    graphs = [_graph_in(metric, task), *(graph for view, graph in task.graphs.items() if view == "linked")]
     around = [np.maximum(each.smooth(probabilities, c.REFINE_ALPHA, task.run), 0) for each in graphs]
     others = [
         np.maximum(each[task.labeled] - (1 - c.REFINE_ALPHA) * labels, 0) / c.REFINE_ALPHA for each in around
     ]
     logs = (np.log(np.add(each, floor, dtype=np.float32)).mean(axis=0) for each in (around, others))
-    return Refinement(learn_metric(task.features.views["fine"], probabilities), *logs)
+    return Refinement(metric, *logs)
+
+
+def _graph_in(metric: Array, task: Task) -> Graph:
+    """Most directions of words and embeddings are idle, so there a new graph earns its search."""
+    blocks = task.features.dataset.blocks
+    if not blocks.words.shape[1] + blocks.vectors.shape[1]:
+        return task.graphs["fine"]
+    return neighbor_graph(task.features.views["fine"] @ metric, task.seed, task.run).graph
 
 
 def learn_metric(points: Array, probabilities: Array) -> Array:

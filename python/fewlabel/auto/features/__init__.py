@@ -11,7 +11,7 @@ from fewlabel.auto.features._dataset import (
     joined,
     read_blocks,
 )
-from fewlabel.auto.features._linking import index_of
+from fewlabel.auto.features._linking import index_of, neighbor_graph
 from fewlabel.auto.features._representation import Representation, compact
 from fewlabel.auto.features._views import column_sources
 
@@ -28,5 +28,6 @@ __all__ = [
     "evaluate_in_batches",
     "index_of",
     "joined",
+    "neighbor_graph",
     "read_blocks",
 ]
