@@ -74,7 +74,13 @@ def fashion(_: Path | None) -> None:
     pynndescent(X[:5000])  # compiles it
     compare(
         X,
-        {"fewlabel": ours, "pynndescent": pynndescent, "faiss cells": faiss_cells, "faiss HNSW": faiss_hnsw},
+        {
+            "fewlabel": ours,
+            "fewlabel, recall=0.95": partial(ours, recall=0.95),
+            "pynndescent": pynndescent,
+            "faiss cells": faiss_cells,
+            "faiss HNSW": faiss_hnsw,
+        },
     )
     index = NeighborIndex(X[:60_000], K)
     print(f"10,000 new rows against 60,000: {timed(index.query, X[60_000:], repeats=3)[0]:.3f} s")

@@ -40,9 +40,8 @@ def refine(stack: Stack, task: Task) -> Refinement:
 
 
 def _graph_in(metric: Array, task: Task) -> Graph:
-    """Most directions of words and embeddings are idle, so there a new graph earns its search."""
-    blocks = task.features.dataset.blocks
-    if not blocks.words.shape[1] + blocks.vectors.shape[1]:
+    """Most directions of a text are idle, so there a new graph earns its search."""
+    if not task.features.dataset.blocks.words.shape[1]:
         return task.graphs["fine"]
     return neighbor_graph(task.features.views["fine"] @ metric, task.seed, task.run).graph
 
