@@ -1,6 +1,7 @@
 """Neighbour search beside pynndescent, faiss and scikit-learn, all on every core."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 

@@ -49,13 +49,14 @@ class Program(Caching):
         """With this name for its last result."""
         return Program((*self.steps[:-1], self.steps[-1]._replace(output=output)))
 
-    @property
+    @cached_property
     def inputs(self) -> set[str]:
         return {name for step in self.steps for name in step.inputs}
 
-    def inputs_beside(self, name: str) -> list[str]:
-        """What the steps that depend on this value take from those that do not."""
-        late, early = {name}, []
+    @cached_property
+    def inputs_beside_run(self) -> list[str]:
+        """What the steps that depend on "run" take from those that do not."""
+        late, early = {"run"}, []
         for output, _, inputs in self.steps:
             if late.intersection(inputs):
                 early += [each for each in inputs if each not in late]
@@ -67,7 +68,11 @@ class Program(Caching):
 
     def needed_for(self, outputs: Iterable[str], known: Iterable[str] = ()) -> "Program":
         """Just the steps that lead from the `known` values to these."""
-        known = set(known)
+        if (key := (tuple(outputs), frozenset(known))) not in self._parts:
+            self._parts[key] = self._needed_for(*key)
+        return self._parts[key]
+
+    def _needed_for(self, outputs: Iterable[str], known: frozenset[str]) -> "Program":
         wanted, kept = set(outputs) - known, []
         for step in reversed(self.steps):
             if step.output in wanted:
@@ -78,14 +83,12 @@ class Program(Caching):
     def evaluate(self, values: Mapping[str, Any], *outputs: str) -> list[Any]:
         """The `outputs`. A name may be given to several steps in turn, and then means the latest."""
         known = dict(values)
-        if (key := (outputs, *values)) not in self._plans:
-            self._plans[key] = self.needed_for(outputs, values).steps
-        for output, operator, inputs in self._plans[key]:
+        for output, operator, inputs in self.needed_for(outputs, values).steps:
             known[output] = operator(*[known[name] for name in inputs])
         return [known[name] for name in outputs]
 
     @cached_property
-    def _plans(self) -> dict[tuple[Any, ...], tuple[Step, ...]]:
+    def _parts(self) -> dict[tuple[Any, ...], "Program"]:
         return {}
 
     def __call__(self, **values: Any) -> Any:

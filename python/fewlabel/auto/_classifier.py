@@ -213,8 +213,9 @@ class AutoClassifier(FewLabelClassifier):
         if self._schema is None:
             validate_data(self, X, reset=False, skip_check_array=True)
         found = [np.empty((0, len(self.classes_))), np.empty(0, bool)]
-        if len(blocks.filled):
-            with running(self.n_jobs, self.verbose) as run, single_threaded_blas():
+        if rows := len(blocks.filled):
+            # Counting the cores would take a tenth of one row's time.
+            with running(self.n_jobs if rows > 1 else 1, self.verbose) as run, single_threaded_blas():
                 _, firsts, distinct = np.unique(distinct_rows(blocks, run), True, True)
                 found = predict(
                     self._predictor, ["probabilities", "unreached"], blocks, firsts, np.float64, run

@@ -76,7 +76,7 @@ def predict_in_parts(
     program: Program, outputs: Sequence[str], blocks: Blocks, rows: Array, dtype: Any, run: Run
 ) -> Iterator[tuple[slice, list[Array]]]:
     """Each thread works through a few batches, and then searches for all their rows at once."""
-    step, early = batch_rows(blocks), program.inputs_beside("run")
+    step, early = batch_rows(blocks), program.inputs_beside_run
     turn = step * min(len(rows) // (4 * step * run.threads) + 1, _BATCHES)
 
     def work(first: int) -> list[Array]:
