@@ -398,6 +398,8 @@ def test_the_manual_names_every_option(run, command):
     )
 
 
-def test_the_demo_beats_its_baseline(run):
-    baseline, ours = map(float, re.findall(r"^  ([\d.]+)%", run("demo"), re.MULTILINE))
+def test_the_demo_beats_its_baseline_and_its_interval_holds(run):
+    baseline, ours = map(float, re.findall(r"^  ([\d.]+)%", shown := run("demo"), re.MULTILINE))
+    low, high = map(float, re.search(r"\((\d+)% to (\d+)%\)", shown).groups())
     assert ours > baseline + 5
+    assert low <= ours <= high
