@@ -9,6 +9,7 @@ import argparse
 import copy
 import faulthandler
 import itertools
+import pickle
 import random
 import resource
 import sys
@@ -30,6 +31,7 @@ import samples
 import stored_models
 from fewlabel._utils._core import core
 from fewlabel._utils._runtime import Run
+from fewlabel.report._map import lay_out
 
 FUNCTIONS = {name: value for name, value in vars(core).items() if callable(value) and name[0] != "_"}
 
@@ -49,6 +51,10 @@ def use_everything():
         index.query()
         yield
     fewlabel.graph.knn(np.arange(40.0)[:, None] // 3, 4)
+    lay_out(samples.curved(40, 5))
+    pickle.loads(
+        pickle.dumps(fewlabel.graph.NeighborIndex(samples.curved(3000, 90), 3, method="approximate"))
+    ).query()
     core.minimize_weights(lambda at: (2 * at, np.vdot(at, at)), np.ones(3), np.ones((2, 3)), 1e-7, 9, Run(1))
     core.run_chain(np.arange(40.0) / 10, 5, 10, 0, Run(1))
     yield
