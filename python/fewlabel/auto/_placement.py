@@ -21,6 +21,5 @@ class Placement(NamedTuple):
 
     def embed(self) -> Array:
         parts = [self.nodes, *(self.others[block] for block in row_blocks(*self.others.shape))]
-        return np.concatenate([part.astype(np.float32, copy=False) @ self.metric for part in parts])[
-            self.places
-        ]
+        embedded = [part.astype(np.float32, copy=False) @ self.metric for part in parts]
+        return np.concatenate(embedded)[self.places]

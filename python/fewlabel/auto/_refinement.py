@@ -30,7 +30,9 @@ def refine(stack: Stack, task: Task) -> Refinement:
     held_out = np.where(task.testable[:, None], Softmax()(stack.held_out), 1)
     probabilities[task.labeled] = labels = posterior_of_class(held_out, task.codes, stack.noise)
     metric = learn_metric(task.features.views["fine"], probabilities)
-    graphs = [_graph_in(metric, task), *(graph for view, graph in task.graphs.items() if view == "linked")]
+    graphs = [_graph_in(metric, task)]
+    if "linked" in task.graphs:
+        graphs.append(task.graphs["linked"])
     around = [np.maximum(each.smooth(probabilities, c.REFINE_ALPHA, task.run), 0) for each in graphs]
     others = [
         np.maximum(each[task.labeled] - (1 - c.REFINE_ALPHA) * labels, 0) / c.REFINE_ALPHA for each in around

@@ -65,9 +65,7 @@ class Cells:
         if isinstance(dtype, np.dtype) and dtype.kind == "c":
             raise ValueError(f"Column {self.name!r} holds complex numbers. Give each part its own column.")
         if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-            return "number", self.stored.to_numpy().astype(
-                dtype if dtype == np.float32 else np.float64, copy=False
-            )
+            return "number", self.stored.to_numpy(dtype if dtype == np.float32 else np.float64)
         column, kind = self.arrow, self.arrow.type
         if is_number(column):
             exact = column.cast(TEXT) if pa.types.is_decimal(kind) else column

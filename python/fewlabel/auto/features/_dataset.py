@@ -219,11 +219,10 @@ def distinct_rows(blocks: Blocks, run: Run) -> Array:
         X = sp.csr_array(X).sorted_indices() if sp.issparse(X) else np.ascontiguousarray(X)
         space = Space("euclidean", X.shape[1], sp.issparse(X), np.dtype(float) if sp.issparse(X) else X.dtype)
         points = space.points(X, run)
-        numbers = (
-            pd.factorize(numbers * len(points) + points.of_row)[0]
-            if numbers.any()
-            else points.of_row.astype(np.int64)
-        )
+        if numbers.any():
+            numbers = pd.factorize(numbers * len(points) + points.of_row)[0]
+        else:  # the points are numbered by first appearance already
+            numbers = points.of_row.astype(np.int64)
     return numbers
 
 

@@ -50,9 +50,9 @@ def _influence(problem: Problem, view: str, alpha: float) -> list[tuple[Array, A
     others' is estimated from their classes' totals. With no more labels than probes, this is exact.
     """
     graph, codes, classes = problem.graphs[view], problem.codes, problem.classes
-    count = (
-        _FEWEST_PROBES + -(classes + _FEWEST_PROBES) % _BLOCK if graph.weights.shape[0] > _LARGE else _PROBES
-    )
+    count = _PROBES
+    if graph.weights.shape[0] > _LARGE:
+        count = _FEWEST_PROBES + -(classes + _FEWEST_PROBES) % _BLOCK
     at, probes = graph.vertices[problem.labeled], np.empty(len(codes), np.intp)
     probes[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % count
     right = np.zeros((graph.weights.shape[0], classes + probes.max() + 1), np.float32)

@@ -35,14 +35,9 @@ class Text(Column, kind="text", rank=90):
             return None
         most = int(_SAMPLE_CHARACTERS / (np.mean([len(text) for text in spread(texts, 1000)]) + 1))
         sample = spread(texts, max(most, _FEW_TEXTS))
-        vocabulary = _choose_vocabulary(
-            *(
-                cells.once(_count_all)
-                if sample is texts and len(texts) < _MOST_AT_ONCE
-                else count_words(sample)
-            ),
-            len(sample),
-        )
+        is_whole = sample is texts and len(cells.distinct[0]) <= _MOST_AT_ONCE  # `encode` then reuses it
+        counts, words = cells.once(_count_all) if is_whole else count_words(sample)
+        vocabulary = _choose_vocabulary(counts, words, len(sample))
         return cls(cells.name, f"free text, {len(vocabulary):,} words", vocabulary) if vocabulary else None
 
     @cached_property
