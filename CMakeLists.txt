@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.20...4.0)
+if(CMAKE_HOST_WIN32)
+  include(cpp/windows.cmake)
+endif()
 project(fewlabel LANGUAGES CXX)
 
 set(FEWLABEL_LEVELS "all" CACHE STRING
@@ -47,7 +50,7 @@ string(REPLACE ";" " " built_levels "${levels}")
 target_compile_definitions(_cpu PRIVATE FEWLABEL_BUILT_LEVELS="${built_levels}")
 
 foreach(level IN LISTS levels)
-  add_library(core_${level} STATIC ${core_sources})
+  add_library(core_${level} OBJECT ${core_sources})
   target_include_directories(core_${level} PUBLIC cpp/include PRIVATE cpp/src)
   target_compile_options(core_${level} PRIVATE ${kernel_flags} ${flags_${level}})
   target_compile_definitions(core_${level} PRIVATE EIGEN_MPL2_ONLY)

@@ -4,13 +4,19 @@ include(CheckCXXSourceCompiles)
 include(CheckCXXSourceRuns)
 
 # -fopenmp-simd honours `omp simd` hints and links no OpenMP runtime. There is no fast-math.
-set(kernel_flags -ffp-contract=fast -fno-math-errno -fopenmp-simd)
+set(kernel_flags -fno-math-errno -fopenmp-simd)
 set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  list(APPEND kernel_flags -ffp-contract=fast)  # before GCC 14, `on` fuses nothing
   # GCC 12 warns about the deliberately undefined operands in its own AVX-512 headers.
   list(APPEND flags_avx512 -Wno-maybe-uninitialized -Wno-uninitialized)
+else()
+  # Under `fast`, Clang fuses a multiply-add or not by what surrounds it once inlined, so one kernel rounds in
+  # several ways. `on` goes by the source alone.
+  list(APPEND kernel_flags -ffp-contract=on)
+  list(APPEND kernel_flags -Wno-pass-failed)  # `omp simd` is only a hint
 endif()
 
 # Ask the compiler, not the host: the two differ in cross builds.

@@ -1,8 +1,13 @@
 import os
+import pkgutil
 import signal
+from contextlib import suppress
+from importlib import import_module
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import fewlabel
 
 settings.register_profile(
     "seeded",
@@ -13,6 +18,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever modules are loaded, which must not depend on earlier tests.
+for module in pkgutil.walk_packages(fewlabel.__path__, "fewlabel."):
+    if not module.name.startswith(("fewlabel.__main__", "fewlabel._core_")):
+        with suppress(ImportError):  # it needs an extra
+            import_module(module.name)
 
 # A process started in the background ignores Ctrl-C, and the tests that send it would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)

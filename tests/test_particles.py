@@ -79,7 +79,7 @@ def test_labels_are_kept_where_the_graph_says_nothing():
 
 
 def test_a_label_alone_in_its_component_decides_it():
-    graph = sp.block_diag([np.ones((6, 6))] * 7 + [np.zeros((2, 2))])
+    graph = sp.block_diag([np.ones((6, 6))] * 7 + [sp.csr_array((2, 2))])
     y = np.full(44, -1)
     y[0:36:6], y[42] = [0, 1, 2, 0, 1, 2], 1
     model = ParticleCompetition(graph="precomputed").fit(graph, y)

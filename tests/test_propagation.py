@@ -4,6 +4,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import block_diag
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
@@ -29,7 +30,7 @@ def problems(draw):
         blocks.append(np.triu(half, 1) + np.triu(half, 1).T)
         given_labels = np.r_[np.arange(classes), rng.integers(classes, size=3)]
         labels.append(rng.permutation(np.r_[given_labels, np.full(size - len(given_labels), -1)]))
-    W = sp.block_diag(blocks).toarray()
+    W = block_diag(*blocks)
     return W / W.max(), np.concatenate(labels)
 
 

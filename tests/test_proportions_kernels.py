@@ -100,9 +100,9 @@ def test_labels_alone_give_logistic_regression():
     rng = np.random.default_rng(0)
     y = np.repeat(range(3), 200)
     A = single(rng.normal(size=(600, 5)) * [1, 1, 5, 0.1, 1] + np.eye(3, 5)[y])
-    problem = (design_of(A), groups_of([200] * 3, 200 * np.eye(3), mixed=0), np.full(5, 2.0), 1.0, False)
+    problem = (design_of(A), groups_of([200] * 3, 200 * np.eye(3), mixed=0), np.full(5, 1.0), 1.0, False)
     weights, _, _, converged = core.fit_softmax(problem, np.zeros((3, 5)), 1e-12, 200, RUN)
-    peer = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-10, max_iter=1000).fit(A.astype(float), y)
+    peer = LogisticRegression(fit_intercept=False, tol=1e-10, max_iter=1000).fit(A.astype(float), y)
     assert converged
     assert_allclose(weights, peer.coef_, atol=2e-3)
 

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
@@ -158,6 +158,8 @@ MODELS = [
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 @given(st.lists(st.integers(0, 1500), max_size=6), st.integers(1, 40), st.integers(0, 99))
+@example([392], 24, 7)  # a last tile that repeats a prototype, which a compiler may round otherwise
+@example([379], 12, 1)
 def test_cutting_pickling_and_predicting_change_no_bit(model, cuts, columns, seed):
     rng = np.random.default_rng(seed)
     truth = rng.integers(1 + np.arange(1500) // 400)  # classes keep appearing

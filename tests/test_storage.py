@@ -84,7 +84,7 @@ def test_arrays_come_back_bit_for_bit_in_native_byte_order(path, array, transpos
     native = array.astype(array.dtype.newbyteorder("="))
     loaded = value_again(array, path)
     assert (loaded.dtype, loaded.shape, loaded.tobytes()) == (native.dtype, native.shape, native.tobytes())
-    assert np.isfortran(loaded) == np.isfortran(array)
+    assert loaded.flags.fnc == array.flags.fnc
 
 
 @pytest.mark.parametrize(
@@ -363,6 +363,13 @@ def test_a_crafted_file_with_too_few_values_for_its_nodes_does_not_predict(path,
     model = fewlabel.load(edited(name, path, shorten))
     with pytest.raises(ValueError, match="more nodes than values"):
         model.predict(stored_models.unpack(read_about(path)["rows"]))
+
+
+@pytest.mark.parametrize(("key", "value"), [("C", 4.0), ("alpha", 0.25)])
+def test_a_regression_keeps_its_penalty_under_either_of_its_names(path, key, value):
+    model = fewlabel.load(edited("CoTraining", path, put("sklearn LogisticRegression", key, value)))
+    parameters = [step[-1].get_params() for step in model.estimators_]
+    assert 0.25 in [each["alpha"] if "alpha" in each else 1 / each["C"] for each in parameters]
 
 
 def test_a_parameter_that_scikit_learn_has_retired_does_not_stop_a_load(path):

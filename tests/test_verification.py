@@ -70,7 +70,7 @@ def test_a_check_of_every_row_is_exact():
     )
     result, right = check.score(truth[check.rows]), predicted == truth
     assert result.accuracy_interval == pytest.approx((right.mean(), right.mean()))
-    precision, recall, _, count = precision_recall_fscore_support(truth, predicted)
+    precision, recall, _, count = precision_recall_fscore_support(truth, predicted, average=None)
     for name, expected in ("count", count), ("precision", precision), ("recall", recall):
         for end in "", "_low", "_high":
             assert result.classes[name + end].to_numpy() == pytest.approx(expected)
@@ -119,7 +119,9 @@ def test_intervals_hold_however_wrong_the_model_is(fault):
         np.mean([low <= accuracy <= high for low, high in (each.accuracy_interval for each in results)])
         > 0.85
     )
-    precision, recall, _, count = precision_recall_fscore_support(truth, predicted, zero_division=0)
+    precision, recall, _, count = precision_recall_fscore_support(
+        truth, predicted, average=None, zero_division=0
+    )
     tables = pd.concat(result.classes for result in results)
     for name, actual in ("count", count), ("precision", precision), ("recall", recall):
         held = pd.Series(actual[tables.index], tables.index).between(

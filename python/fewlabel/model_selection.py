@@ -39,6 +39,13 @@ class LabeledKFold(BaseCrossValidator):
         Fixes the shuffle.
     unlabeled : "auto", None or a value
         What marks an unlabelled row. Give it the estimator's value.
+
+    Examples
+    --------
+    >>> from fewlabel.model_selection import LabeledKFold
+    >>> y = ["a", "b", "a", "b", None, None]
+    >>> [(len(train), len(test)) for train, test in LabeledKFold(2).split([[0]] * 6, y)]
+    [(4, 2), (4, 2)]
     """
 
     def __init__(
@@ -75,6 +82,22 @@ class WithUnlabeled(ClassifierMixin, BaseEstimator):
 
     It is for scikit-learn's tools that take each value of `y` for a class, such as `cross_val_predict` and
     `CalibratedClassifierCV`. Give them the labelled rows alone. The last fit is in `estimator_`.
+
+    Notes
+    -----
+    Both tools need two labels of each class, and `CalibratedClassifierCV` one for each fold. `fewlabel.save`
+    does not take a `WithUnlabeled`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import cross_val_predict
+    >>> from fewlabel import GaussianEM
+    >>> from fewlabel.model_selection import LabeledKFold, WithUnlabeled
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> model = WithUnlabeled(GaussianEM(), X[1::2])
+    >>> cross_val_predict(model, X[::2], truth[::2], cv=LabeledKFold(), method="predict_proba").shape
+    (75, 3)
     """
 
     def __init__(self, estimator: Any, X_unlabeled: Table) -> None:

@@ -1,30 +1,24 @@
 """Fuzzes the compiled core. Run it through `make fuzz`, where a stray read or write ends the process.
 
 The calls that the small models of tests/stored_models.py make are recorded. Each case spoils a few arguments
-of one call, which must then answer or raise; one that runs long must let itself be interrupted. A case
-depends only on its number: repeat one with --first N --cases 1.
+of one call, which must then answer or raise; one that runs long must let itself be interrupted.
 """
 
-import argparse
 import copy
-import faulthandler
-import itertools
 import pickle
 import random
-import resource
 import sys
 import time
-import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-import psutil
 import scipy.sparse as sp
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from loader import FLOATS, INTEGERS, MEMORY, PATIENCE, spoil_array
+from loader import FLOATS, INTEGERS, spoil_array
+from running import fuzz
 
 import fewlabel
 import samples
@@ -138,32 +132,12 @@ def resized(value, old, new):
     return new if type(value) is int and value == old else value
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--cases", type=int, help="run this many, however long they take")
-    parser.add_argument("--first", type=int, default=0, help="the number of the first case")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    faulthandler.enable()
+def prepare():
     calls = record()
-    if sys.platform == "linux":  # a spoiled size may rightly ask for a result larger than the machine
-        most = psutil.Process().memory_info().vms + MEMORY
-        resource.setrlimit(resource.RLIMIT_AS, (most, most))
-    print(
-        f"{len(calls)} functions; not reached: {', '.join(sorted(FUNCTIONS.keys() - calls.keys())) or 'none'}"
-    )
-    outcomes, end = Counter(), time.monotonic() + options.seconds
-    for number in itertools.islice(itertools.count(options.first), options.cases):
-        if options.cases is None and time.monotonic() > end:
-            break
-        print(f"Case {number}", end="\r", flush=True)  # what a crash leaves on the screen
-        faulthandler.dump_traceback_later(PATIENCE, exit=True)
-        outcomes[run_case(number, calls)] += 1
-    print(
-        f"{outcomes.total()} cases: {', '.join(f'{count} {what}' for what, count in outcomes.most_common())}"
-    )
+    missed = ", ".join(sorted(FUNCTIONS.keys() - calls.keys()))
+    print(f"{len(calls)} functions; not reached: {missed or 'none'}")
+    return lambda number: run_case(number, calls)
 
 
 if __name__ == "__main__":
-    main()
+    fuzz(__doc__, prepare)

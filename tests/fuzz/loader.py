@@ -2,27 +2,20 @@
 
 Each case spoils one of the files in tests/models: its bytes, or its tree and arrays under valid checksums.
 `load` must give a model or a ValueError. A model that loads may raise when it is used, but nothing may crash,
-hang, or take more than a gigabyte. A case depends only on its number: repeat one with --first N --cases 1.
+hang, or take more than a gigabyte.
 """
 
-import argparse
 import copy
-import faulthandler
-import itertools
 import os
 import random
-import resource
 import sys
 import tempfile
-import time
-import traceback
-import warnings
-from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import psutil
+from running import fuzz
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 os.environ["TQDM_DISABLE"] = "1"  # some cases turn `verbose` on
@@ -31,8 +24,6 @@ import fewlabel
 import stored_models
 from fewlabel.storage._file import read_archive, write_archive
 
-MEMORY = 2**30
-PATIENCE = 60  # seconds for one case
 INTEGERS = [0, 1, -1, 2, 3, 17, -2, 255, 2**15, 10**6, 2**31 - 1, 2**31, -(2**31), 2**40, 2**63 - 1, 2**64]
 FLOATS = [0.0, -1.0, 0.5, 1e9, 1e-300, 1e30, 1e300, -1e300, np.nan, np.inf, -np.inf]
 DTYPES = ["?", "u1", "i4", "i8", "f2", "f4", "f8", "S3", "M8[s]"]
@@ -102,8 +93,8 @@ def spoil_bytes(content, rng):
     return content
 
 
-def run_case(number, corpus, path):
-    rng = random.Random(number)
+def run_case(corpus, folder, number):
+    rng, path = random.Random(number), Path(folder.name, "model")
     source, (header, tree, arrays) = rng.choice(corpus)
     if rng.random() < 0.1:
         path.write_bytes(spoil_bytes(source.read_bytes(), rng))
@@ -130,41 +121,13 @@ def run_case(number, corpus, path):
     return "predicted"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--cases", type=int, help="run this many, however long they take")
-    parser.add_argument("--first", type=int, default=0, help="the number of the first case")
-    parser.add_argument("--only", default="", help="use the files whose names contain this")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    faulthandler.enable()
+def prepare():
     paths = sorted((stored_models.FOLDER / f"v{stored_models.current_version()}").iterdir())
-    corpus = [(path, read_archive(path)) for path in paths if options.only in path.name]
-    for path, (header, *_) in corpus:  # libraries and threads take their address space before it is limited
+    corpus = [(path, read_archive(path)) for path in paths]
+    for path, (header, *_) in corpus:
         fewlabel.load(path).predict(stored_models.unpack(header["about"]["rows"]))
-    if sys.platform == "linux":
-        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + MEMORY, -1))
-
-    outcomes, end = Counter(), time.monotonic() + options.seconds
-    with tempfile.TemporaryDirectory(prefix="fewlabel-fuzz-") as folder:
-        print(f"After a crash, the file that caused it is in {folder}, named by its case.", flush=True)
-        for number in itertools.islice(itertools.count(options.first), options.cases):
-            if options.cases is None and time.monotonic() > end:
-                break
-            faulthandler.dump_traceback_later(PATIENCE, exit=True)
-            path = Path(folder, str(number))
-            try:
-                outcomes[run_case(number, corpus, path)] += 1
-            except Exception as error:
-                outcomes["failed"] += 1
-                print(f"Case {number}: {error!r}\n{traceback.format_exc(-3)}", flush=True)
-            path.unlink(missing_ok=True)
-    print(
-        f"{outcomes.total()} cases: {', '.join(f'{count} {what}' for what, count in outcomes.most_common())}"
-    )
-    return int("failed" in outcomes)
+    return partial(run_case, corpus, tempfile.TemporaryDirectory())
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    fuzz(__doc__, prepare)

@@ -50,6 +50,6 @@ def poisson(W, y):
         part, known = W[np.ix_(rows, rows)], y[rows] >= 0
         degrees = part.sum(axis=1)
         sources = (Y[rows] - Y[rows][known].mean(axis=0)) * known[:, None]
-        potentials = np.linalg.pinv(np.diag(degrees) - part) @ sources
+        potentials = np.linalg.solve(np.diag(degrees) - part + 1, sources)  # the 1 fixes their sum at 0
         F[rows] = potentials - degrees @ potentials / degrees.sum()
     return F

@@ -99,7 +99,7 @@ float bound_on_smallest(const float* values, Index size, Index count) {
   Simd<float> bounds = Simd<float>{} + bound;
   for (Index v = 0; v < kVectors; ++v) {
     const Simd<float> lows = load(minima + (v * kLanes<float>));
-    bounds = (within[v] >= static_cast<Id>(count)) & (lows < bounds) ? lows : bounds;
+    bounds = ((within[v] >= static_cast<Id>(count)) & (lows < bounds)) ? lows : bounds;
   }
   for (Index lane = 0; lane < kLanes<float>; ++lane) bound = std::min(bound, float{bounds[lane]});
   return bound;

@@ -1,5 +1,5 @@
 // A codebook of class-free anchors, and labels spread between anchors that fire together.
-// docs/prototypes.md gives the equations.
+// The docstring of `OnlineCodebook` gives the equations.
 #include <cmath>
 #include <numeric>
 #include <vector>

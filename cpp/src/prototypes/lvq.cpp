@@ -1,4 +1,4 @@
-// Online semi-supervised LVQ, after Shen et al. (2020). docs/prototypes.md gives the equations.
+// Online semi-supervised LVQ, after Shen et al. (2020). The docstring of `OnlineLVQ` gives the equations.
 #include <cmath>
 #include <vector>
 

@@ -6,6 +6,8 @@
 
 #ifdef __linux__
 #include <sys/mman.h>
+#elif defined(_WIN32)
+#include <malloc.h>
 #endif
 
 namespace fewlabel {
@@ -19,13 +21,20 @@ std::shared_ptr<void> allocate(Index count, std::size_t item_bytes) {
   }
   const Index alignment = bytes >= 2 * kHugePage ? kHugePage : kCacheLine;
   // No slack after the last item, so that a sanitizer sees any overrun.
+  bytes = std::max<Index>(bytes, 1);
+#ifdef _WIN32
+  void* const memory = _aligned_malloc(bytes, alignment);
+  if (memory == nullptr) throw std::bad_alloc();
+  return {memory, [](void* block) { _aligned_free(block); }};
+#else
   void* memory = nullptr;
-  if (posix_memalign(&memory, alignment, std::max<Index>(bytes, 1)) != 0) throw std::bad_alloc();
+  if (posix_memalign(&memory, alignment, bytes) != 0) throw std::bad_alloc();
 #ifdef __linux__
   // Huge pages spare large arrays most of their page faults and TLB misses.
   if (alignment == kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
   return {memory, [](void* block) { std::free(block); }};
+#endif
 }
 
 void require_ids(const Vector<const Id>& ids, Index lowest, Index limit, const char* message) {

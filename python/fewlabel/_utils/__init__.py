@@ -3,7 +3,7 @@
 from fewlabel._utils._blocks import in_blocks, row_blocks, spread_positions
 from fewlabel._utils._caching import Caching
 from fewlabel._utils._core import CPU_LEVEL, core
-from fewlabel._utils._files import check_writable, is_sealed, replacing, restrict, seal
+from fewlabel._utils._files import check_writable, digest, is_sealed, replacing, restrict, seal
 from fewlabel._utils._frames import (
     as_arrow,
     as_pandas,
@@ -65,6 +65,7 @@ __all__ = [
     "core",
     "core_rows",
     "count_threads",
+    "digest",
     "draw_seed",
     "each",
     "header_of",

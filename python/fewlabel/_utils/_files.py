@@ -4,15 +4,16 @@ import hashlib
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-_SEAL_TICK, _SEAL_SPAN = (
-    100,
-    10**7,
-)  # nanoseconds: the finest time that NTFS keeps, and the most that is added
+from fewlabel._utils import _windows
+
+_SEAL_TICK = 100  # nanoseconds: the finest time that NTFS keeps
+_SEAL_SPAN = 10**7  # the most that is added
 
 
 def check_writable(path: Path) -> None:
@@ -21,6 +22,8 @@ def check_writable(path: Path) -> None:
         raise ValueError(f"{path} is not a regular file, so it cannot be written.")
     if not path.resolve().parent.is_dir():
         raise ValueError(f"The folder for {path} does not exist.")
+    if sys.platform == "win32" and path.exists():
+        _windows.require_closed(path)
 
 
 @contextmanager
@@ -37,13 +40,15 @@ def replacing(path: Path, sources: Sequence[os.stat_result] = ()) -> Iterator[Pa
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())
         if path.exists():
-            shutil.copymode(path, scratch)
+            (_windows.copy_access if sys.platform == "win32" else shutil.copymode)(path, scratch)
         restrict(scratch, sources)
-        scratch.replace(path)
+        (_windows.replace if sys.platform == "win32" else os.replace)(scratch, path)
 
 
 def restrict(path: Path, sources: Sequence[os.stat_result]) -> None:
     """Let nobody but its owner into a file or folder who is kept out of one of the `sources`."""
+    if sys.platform == "win32":  # which has no modes; there, what is made in a scratch folder is private
+        return
     for source in sources:
         if path.stat().st_gid != source.st_gid:
             with suppress(OSError):  # the user is not in that group
@@ -67,5 +72,10 @@ def is_sealed(path: Path) -> bool:
 
 
 def _checksum(path: Path) -> int:
-    with path.open("rb") as file:
-        return int.from_bytes(hashlib.file_digest(file, "sha256").digest()) * _SEAL_TICK % _SEAL_SPAN
+    return int(digest(path), 16) * _SEAL_TICK % _SEAL_SPAN
+
+
+def digest(path: str | Path) -> str:
+    """The SHA-256 of a file, in hexadecimal."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

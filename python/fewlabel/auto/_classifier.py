@@ -105,6 +105,31 @@ class AutoClassifier(FewLabelClassifier):
         For a data frame, how each column was read.
     unlabeled_ : None or a value
         The marker that `fit` settled on.
+
+    References
+    ----------
+    Saerens, Latinne and Decaestecker (2002). Adjusting the outputs of a classifier to new a priori
+    probabilities. Neural Computation 14.
+
+    Lipton, Wang and Smola (2018). Detecting and correcting for label shift with black box predictors. ICML.
+
+    Bae, Oliveira and Sutherland (2025). Uncertainty herding: one active learning method for all label
+    budgets. ICLR.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import AutoClassifier
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 3 == 0 else None for row, label in enumerate(truth)]
+    >>> y[0] = 2  # a mistake
+    >>> model = AutoClassifier().fit(X, y)
+    >>> model.transduction_[[0, 61, 121]].tolist()
+    [0, 1, 2]
+    >>> bool(model.label_noise_[0] > 0.5)
+    True
+    >>> [y[row] for row in model.suggest(3)]
+    [None, None, None]
     """
 
     _embedding: Array | None = None  # made when it is first wanted

@@ -59,7 +59,8 @@ def _stream(given: Namespace) -> None:
     options = _options(workflows.StreamOptions, given)
     gc.freeze()  # or each batch's many small lists make the collector walk all that was imported
     if given.table is None and sys.stdin.isatty():
-        tell("Reading rows from the keyboard, the header first. Ctrl-D ends them.")
+        end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+        tell(f"Reading rows from the keyboard, the header first. End them with {end}.")
     # Unbuffered, so that a waiting thread holds no lock at the end.
     source = given.table or getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
     with noting_signals() as signals:

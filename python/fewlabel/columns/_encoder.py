@@ -35,6 +35,14 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
     ----------
     columns_ : dict
         For each column, a short phrase on how it is read or why it was set aside.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fewlabel.columns import ColumnEncoder
+    >>> frame = pd.DataFrame({"id": [1, 2, 3], "price": ["$1,200.50", "$980", "$75"]})
+    >>> ColumnEncoder().fit(frame).get_feature_names_out().tolist()
+    ['price']
     """
 
     def __init__(self, encoder: Any = None) -> None:

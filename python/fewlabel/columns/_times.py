@@ -106,8 +106,8 @@ def _seconds(fields: dict[str, Arrow]) -> Array:
     places = pc.index_in(pc.utf8_rtrim(fields["month"], "月"), pa.array(_MONTHS, TEXT)).fill_null(-1)
     month = np.array([*_MONTHS.values(), 0])[to_numpy(places)]
     day = _floats(fields["day"]) if "day" in fields else np.ones(len(year))
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    start, end = (each.astype("datetime64[D]").astype(np.int64) for each in (months, months + 1))
+    months = (year - 1970) * 12 + month - 1
+    start, end = np.stack([months, months + 1]).astype("M8[M]").astype("M8[D]").astype(np.int64)
     valid = (month > 0) & (day >= 1) & (day <= end - start) & (hour < 24)
     half = to_numpy(fields["half"])
     hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))

@@ -11,6 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from fewlabel._utils import digest
+
 _EXTRA = "diskcache huggingface_hub onnx onnxruntime PIL platformdirs py3langid safetensors tokenizers"
 _WEIGHTS = "model.safetensors"
 _FILES = (_WEIGHTS, "config.json", "tokenizer.json", "modules.json", "1_Pooling/config.json")
@@ -109,5 +111,4 @@ def _digest(path: Path) -> str:
 
 @lru_cache(maxsize=64)
 def _remembered_digest(path: Path, *_: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return digest(path)

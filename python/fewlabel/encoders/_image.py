@@ -1,12 +1,11 @@
 """Pictures as vectors."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fewlabel._utils import Array
+from fewlabel._utils import Array, digest
 from fewlabel.encoders._base import Job, PretrainedEncoder
 from fewlabel.encoders._pictures import PictureError, central_square, require_file
 
@@ -25,6 +24,18 @@ class ImageEncoder(PretrainedEncoder):
         `encode` or `transform` is called with a list of paths, and its vectors are neither scaled nor cached.
     cache, n_jobs, verbose
         As for `TextEncoder`, whose attributes it has too.
+
+    References
+    ----------
+    Oquab et al. (2024). DINOv2: learning robust visual features without supervision. TMLR.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> from fewlabel.encoders import ImageEncoder
+    >>> Image.new("RGB", (64, 64), "teal").save("swatch.png")
+    >>> ImageEncoder().fit_transform(["swatch.png"]).shape
+    (1, 384)
     """
 
     architecture, subject = "dinov2", "pictures"
@@ -35,8 +46,7 @@ class ImageEncoder(PretrainedEncoder):
     def _content(self, cell: str) -> bytes:
         require_file(Path(cell))
         try:
-            with open(cell, "rb") as file:
-                return hashlib.file_digest(file, "sha256").digest()
+            return bytes.fromhex(digest(cell))
         except OSError as error:
             raise PictureError(error.strerror) from error
 

@@ -34,6 +34,19 @@ class TextEncoder(PretrainedEncoder):
     ----------
     name_, revision_, checksum_ : str or None
         The model, its commit on the hub, and the SHA-256 of its files. Other files are refused.
+
+    References
+    ----------
+    Wang et al. (2022). Text embeddings by weakly-supervised contrastive pre-training. It describes e5.
+
+    Reimers and Gurevych (2020). Making monolingual sentence embeddings multilingual using knowledge
+    distillation. EMNLP.
+
+    Examples
+    --------
+    >>> from fewlabel.encoders import TextEncoder
+    >>> TextEncoder().fit_transform(["Where is my parcel?", "I was charged twice"]).shape
+    (2, 384)
     """
 
     architecture, subject = "bert", "texts"

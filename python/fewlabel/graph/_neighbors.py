@@ -39,6 +39,27 @@ class NeighborIndex:
         Threads; all cores by default.
     verbose : bool
         Whether to show a progress bar.
+
+    Notes
+    -----
+    Equal rows are searched once.
+
+    - Exact, dense: single-precision products, less their largest possible rounding error, bound every
+      distance from below. Only the pairs that the bound cannot rule out are measured.
+    - Approximate, dense: each row of over 80 columns is sketched as 63 principal coordinates and the length
+      of the remainder, or 256 if those say too little. k-means sorts the n sketches into about 2 sqrt(n)
+      cells, or into cells of 160 from 100,000 rows on, with further levels above 1,024 cells. A query scans
+      its nearest cells, and its shortlist is measured in the full space. The numbers of cells and candidates
+      are the cheapest that reach `recall` on at least 256 rows.
+    - Sparse, under 10% full: an inverted index sums products column by column. The approximate search skips
+      small products and rescores the best rows, with the cutoff planned in the same way.
+
+    Examples
+    --------
+    >>> from fewlabel.graph import NeighborIndex
+    >>> indices, distances = NeighborIndex([[0.0], [1.0], [5.0]], 2).query([[4.0]])
+    >>> indices.tolist(), distances.tolist()
+    ([[2, 1]], [[1.0, 3.0]])
     """
 
     def __init__(

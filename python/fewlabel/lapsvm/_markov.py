@@ -132,6 +132,31 @@ class MarkovLapSVM(ManifoldClassifier):
         The model's own prediction for every row, which can overrule a given label.
 
     The other attributes are those of `LapSVM`, for the second fit.
+
+    Notes
+    -----
+    A pool of labelled or unlabelled rows that fits its places is kept whole. From a larger one, 20 uniform
+    candidates a place go on to `fewlabel.lapsvm.markov_sample`, with the energies of `margin_energies` or
+    `density_energies`. Probabilities are calibrated on the candidates' labels as given, so wrong labels lower
+    the confidence. Scoring uses single precision where the error expected of it is under 0.002.
+
+    References
+    ----------
+    Gong, Chen and Xu. Learning performance of LapSVM based on Markov subsampling. Only its introduction was
+    available, so the steps are reconstructed.
+
+    Xu et al. (2015). IEEE Transactions on Cybernetics 45(6). The acceptance rule is theirs, without their
+    further rules for ties and repeated rejections.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import MarkovLapSVM
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
+    >>> model = MarkovLapSVM(subsample_size=100).fit(X, y)
+    >>> len(model.subsample_), model.transduction_[[1, 61, 121]].tolist()
+    (100, [0, 1, 2])
     """
 
     subsample_size: int = 1000

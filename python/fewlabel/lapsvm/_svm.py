@@ -69,6 +69,41 @@ class LapSVM(ManifoldClassifier):
         The marker that `fit` settled on.
     n_iter_ : int
         Newton steps, for the class that took most.
+
+    Notes
+    -----
+    The graph, the defaults, the search and the Nystrom solver are ours.
+
+    - Graph: A holds exp(-4 d^2 / rho^2) to each row's neighbours, rho being the distance to the last, and
+      W_ij = sqrt(A_ij A_ji) + (A_ij + A_ji) / 10, so one-way links count little. Equal rows are one node.
+    - Kernel: sigma^2 is the lesser of the centres' mean squared distance and 4 mean(rho^2), with outliers
+      clipped. The linear kernel is x . x' over the first of these.
+    - Search: the least squared hinge of the least-squares fit's leave-one-out scores, which have a closed
+      form. Beyond 500 labels it follows the loss downhill instead of trying all 16 pairs. If half the labels
+      are alone in their class, it takes 1e4 and 0.1.
+    - Labels that were copied with their rows, as by a join, count once, or they would vouch for each other.
+      They are taken for copies if the share of labelled rows that equal another exceeds 20% plus twice that
+      share among the unlabelled rows. With no unlabelled row every label counts, so drop copies first.
+    - The exact solver takes at most 8 (n^2 + 3 (n + l)^2 + 4 l^2) bytes for n rows and l labels. It reduces
+      each graph weight to one partial Cholesky factorisation, shared by all classes, ridges and Newton steps.
+    - The Nystrom solver takes about 4 (n + l) bytes a landmark, and fewer landmarks, down to 200, to stay
+      within 1.6 GB. With more labels than landmarks it solves for the features' weights and tests 2,000 of
+      the labels, so time is linear in the labels too.
+
+    References
+    ----------
+    Melacci and Belkin (2011). Laplacian support vector machines trained in the primal. JMLR 12. The objective
+    and Newton's method follow Melacci's program; of the paper, only the abstract was read.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import LapSVM
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
+    >>> model = LapSVM().fit(X, y)
+    >>> model.transduction_[[1, 61, 121]].tolist()
+    [0, 1, 2]
     """
 
     def fit(self, X: Table, y: Any) -> Self:

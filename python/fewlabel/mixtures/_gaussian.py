@@ -111,6 +111,27 @@ class GaussianEM(MixtureClassifier):
     covariances_ : array of shape (columns, columns), (components, columns, columns) or ()
     classes_, transduction_, label_distributions_, n_components_, weights_, objectives_, unlabeled_, n_iter_
         As for `NaiveBayesEM`.
+
+    Notes
+    -----
+    Our prior, worth d + 2 rows for d columns, draws the covariance towards the columns' variances, so it
+    stays invertible with any number of labels. It adds a hundredth of a typical column's variance to each,
+    which mutes columns far narrower than most. The products run on NumPy's BLAS and its threads.
+
+    References
+    ----------
+    Nigam, McCallum, Thrun and Mitchell (2000). Text classification from labeled and unlabeled documents using
+    EM. Machine Learning 39.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import GaussianEM
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
+    >>> model = GaussianEM().fit(X, y)
+    >>> model.transduction_[[1, 61, 121]].tolist()
+    [0, 1, 2]
     """
 
     _: KW_ONLY

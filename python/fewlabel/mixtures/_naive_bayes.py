@@ -86,6 +86,21 @@ class NaiveBayesEM(MixtureClassifier):
     unlabeled_ : None or a value
         The marker that `fit` settled on.
     n_iter_ : int
+
+    References
+    ----------
+    Nigam, McCallum, Thrun and Mitchell (2000). Text classification from labeled and unlabeled documents using
+    EM. Machine Learning 39. The E and M steps, several components a class and the leave-one-out short cut are
+    theirs; the defaults and the stopping rule are ours.
+
+    Examples
+    --------
+    >>> from sklearn.feature_extraction.text import CountVectorizer
+    >>> from fewlabel import NaiveBayesEM
+    >>> posts = ["rocket reaches orbit", "striker scores goal", "rocket engine test", "keeper saves goal"]
+    >>> counts = CountVectorizer().fit_transform(posts)
+    >>> NaiveBayesEM().fit(counts, ["space", "sport", None, None]).transduction_.tolist()
+    ['space', 'sport', 'space', 'sport']
     """
 
     _: KW_ONLY

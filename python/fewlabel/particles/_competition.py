@@ -82,6 +82,40 @@ class ParticleCompetition(GraphClassifier):
         The marker that `fit` settled on.
     n_moves_ : int
         The particles' moves, over all runs.
+
+    Notes
+    -----
+    Each node i has a domination v[i, c] for each of the C teams, summing to 1, and each team keeps a table d
+    of hops from its labels. Nodes with the same label are linked. A particle of team c and strength s picks a
+    neighbour i: with probability `p_greedy` in proportion to weight x v[i, c] / (1 + d[i, c])^2, and else by
+    weight alone. It takes `delta_v` x s / (C - 1) of i from each other team, sets s = v[i, c], and lowers
+    d[i, c] if it came by a shorter way. It stays unless another team holds more of i. The rest is ours:
+
+    - A node's links to its team-mates weigh at most as much as its others, or particles would stay inside a
+      large team's clique.
+    - The unweighted graph outvotes noise, and the weighted one follows fine structure.
+    - Where labels are sparse, a wrong one keeps an island. So territories are smoothed by random walks of 2,
+      8, 32, ... steps, each with and without the classes' sizes evened out. These candidates are weighted by
+      how well they predict the held-out labels.
+    - `label_noise_` is Bayes' rule on the prediction of the run that held the label out, because a label's
+      own particle defends it. If held-out labels are predicted little better than by chance, they are kept.
+    - Equal rows get one class, and each of their labels is a vote, unless they look copied, as for `LapSVM`.
+
+    References
+    ----------
+    Breve and Zhao (2012). Brazilian Symposium on Neural Networks, 79-84. The equations follow the author's
+    programs and the slides of his talk, not the paper's text.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import ParticleCompetition
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 3 == 0 else None for row, label in enumerate(truth)]
+    >>> y[0] = 2  # a mistake
+    >>> model = ParticleCompetition().fit(X, y)
+    >>> int(model.transduction_[0]), bool(model.label_noise_[0] > 0.5)
+    (0, True)
     """
 
     _: KW_ONLY

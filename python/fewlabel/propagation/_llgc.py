@@ -68,6 +68,33 @@ class LLGC(PropagationClassifier):
         The marker that `fit` settled on.
     n_iter_ : int
         The solver's iterations.
+
+    Notes
+    -----
+    The system is solved by conjugate gradients, 16 classes to a pass. The defaults of `alpha` and `balance`
+    are ours.
+
+    Up to four rough fits each hold out a quarter of the labels, and how well those are predicted sets the
+    temperature of the probabilities. That never changes a label.
+
+    A new row gets the mean of its nearest training rows' probabilities, weighted by 1 / d^2. So a training
+    row gets its own label back, unless equal rows were labelled differently or an approximate search misses
+    it. An unreached row gets the class of the nearest reached ones, or else the commonest; `fit` warns if
+    such rows are the majority.
+
+    References
+    ----------
+    Zhou, Bousquet, Lal, Weston and Schölkopf (2004). Learning with local and global consistency. NIPS 16.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import LLGC
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
+    >>> model = LLGC().fit(X, y)
+    >>> model.transduction_[[1, 61, 121]].tolist()
+    [0, 1, 2]
     """
 
     _: KW_ONLY

@@ -17,6 +17,21 @@ class PoissonLearning(PropagationClassifier):
     Solves L F = B in each connected component, where L = D - W, B_i = Y_i - mean(Y) on its labelled rows and
     0 elsewhere, and sum_i D_ii F_i = 0. Parameters and attributes are those of `LLGC`, without `alpha` and
     `balance`.
+
+    References
+    ----------
+    Calder, Cook, Thorpe and Slepčev (2020). Poisson learning: graph based semi-supervised learning at very
+    low label rates. ICML.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import PoissonLearning
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
+    >>> model = PoissonLearning().fit(X, y)
+    >>> model.transduction_[[1, 61, 121]].tolist()
+    [0, 1, 2]
     """
 
     def _solve(self, problem: Problem, solver: GraphSolver) -> Solution:

@@ -40,6 +40,29 @@ class SparseSimplexALM(BagClassifier):
         The solver stops once the confidences are this near the simplex, and move less than this.
 
     The other parameters and the attributes are those of `ProportionClassifier`.
+
+    Notes
+    -----
+    The confidences lie on the simplex with at most `sparsity` non-zeros, and average to their bag's shares.
+    An augmented Lagrangian alternates an exact projection with the fit. A row cannot take a class that its
+    bag lacks.
+
+    References
+    ----------
+    Wang and Feng (2013). Multi-class learning from class proportions. Neurocomputing 119, 273-280. Only its
+    abstract and introduction were read, so every equation is reconstructed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import SparseSimplexALM
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> bags = np.random.default_rng(0).permutation(150) // 5
+    >>> counts = [np.bincount(truth[bags == bag], minlength=3) for bag in range(30)]
+    >>> model = SparseSimplexALM().fit(X, bags=bags, proportions=np.array(counts))
+    >>> model.predict(X[[1, 61, 121]]).tolist()
+    [0, 1, 2]
     """
 
     _: KW_ONLY

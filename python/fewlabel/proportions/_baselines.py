@@ -27,6 +27,23 @@ class MeanMap(BagClassifier):
         The ridge penalty. By default it grows with the error of the recovered means.
 
     The other parameters and the attributes are those of `ProportionClassifier`, but `smoothing` is 3.
+
+    References
+    ----------
+    Quadrianto, Smola, Caetano and Le (2009). Estimating labels from label proportions. JMLR 10. The binary
+    form follows Patrini's R code, and the multi-class form is reconstructed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import MeanMap
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> bags = np.random.default_rng(0).permutation(150) // 5
+    >>> counts = [np.bincount(truth[bags == bag], minlength=3) for bag in range(30)]
+    >>> model = MeanMap().fit(X, bags=bags, proportions=np.array(counts))
+    >>> model.predict(X[[1, 61, 121]]).tolist()
+    [0, 1, 2]
     """
 
     _: KW_ONLY
@@ -81,6 +98,23 @@ class InverseCalibration(BagClassifier):
         The solver stops once a pass over the bags moves no prediction by more than this.
 
     The other parameters and the attributes are those of `ProportionClassifier`, but `smoothing` is 3.
+
+    References
+    ----------
+    Rüping (2010). SVM classifier estimation from group probabilities. ICML. The binary problem follows Yu's
+    pSVM code; the solver and the multi-class form are reconstructed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import InverseCalibration
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> bags = np.random.default_rng(0).permutation(150) // 5
+    >>> counts = [np.bincount(truth[bags == bag], minlength=3) for bag in range(30)]
+    >>> model = InverseCalibration().fit(X, bags=bags, proportions=np.array(counts))
+    >>> model.predict(X[[1, 61, 121]]).tolist()
+    [0, 1, 2]
     """
 
     _labels_pure_bags = False  # each of their rows would then weigh as much as a whole bag

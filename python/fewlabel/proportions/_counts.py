@@ -62,6 +62,34 @@ class ProportionClassifier(BagClassifier):
         Each training row's probabilities, given its bag's counts as well as its features.
     n_iter_ : int
         The iterations of the solver's last run.
+
+    Notes
+    -----
+    The method was derived for this project. L-BFGS runs from two starts, and keeps the better. Where classes
+    overlap, a weak penalty would let it match every count and then make its rows too certain, which is why
+    `alpha` is searched.
+
+    All four bag learners are linear in the same features. Dense columns are scaled, after a sentinel such as
+    -999 has been moved to just outside its column's other values. Where most columns have two values and the
+    rest are measurements, the former get a range of 1. Scales and neighbours come from 4,096 distinct rows,
+    and over 2,048 columns are reduced to 512 directions. Sparse rows under 10% full are scaled to length 1,
+    and projected from their 32,768 most common columns.
+
+    References
+    ----------
+    Quadrianto, Smola, Caetano and Le (2009), as for `MeanMap`, state the problem.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import ProportionClassifier
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> bags = np.random.default_rng(0).permutation(150) // 5
+    >>> counts = [np.bincount(truth[bags == bag], minlength=3) for bag in range(30)]
+    >>> model = ProportionClassifier().fit(X, bags=bags, proportions=np.array(counts))
+    >>> model.predict(X[[1, 61, 121]]).tolist()
+    [0, 1, 2]
     """
 
     _fits_likelihood = True

@@ -70,6 +70,25 @@ class BatchCodebook(FewLabelClassifier):
     n_anchors_ : int
     unlabeled_ : None or a value
         The marker that `fit` settled on.
+
+    Notes
+    -----
+    4,096 rows fix the directions, and 64,000 the anchors, so a class too rare to appear among those gets no
+    anchor of its own. `suggest` chooses among the anchors' nearest unlabelled rows.
+
+    References
+    ----------
+    Liu, He and Chang (2010), as for `OnlineCodebook`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import BatchCodebook
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
+    >>> model = BatchCodebook().fit(X, y)
+    >>> model.transduction_[[1, 61, 121]].tolist()
+    [0, 1, 2]
     """
 
     n_anchors: int = 4000

@@ -50,6 +50,29 @@ class OnlineCodebook(StreamClassifier):
         In the units of `X`; with the cosine metric, of its rows scaled to length 1.
     unlabeled_ : None or a value
         The marker in use.
+
+    Notes
+    -----
+    The design is ours. The anchors follow the stream by online k-means, and the least used one moves to a row
+    that is novel or whose anchor is crowded. A row's code z holds weights on its nearest anchors. With L the
+    Laplacian of the sum of z z^T over all rows, the anchors' scores F minimise the labelled rows' squared
+    error plus `smoothing` tr F^T (L + I / 100) F. The first prediction after the sums change solves for F. To
+    make that rare, the newest rows wait before they enter the sums: at most 256 rows, and at most 1% of the
+    labels.
+
+    References
+    ----------
+    Liu, He and Chang (2010). Large graph construction for scalable semi-supervised learning. ICML. It is the
+    usual citation for graphs of anchors.
+
+    Examples
+    --------
+    >>> from fewlabel import OnlineCodebook
+    >>> model = OnlineCodebook()
+    >>> for celsius, state in [(21.0, "dry"), (12.5, "rain"), (13.0, None), (22.5, None)]:
+    ...     model.learn_one({"celsius": celsius}, state)
+    >>> model.predict_one({"celsius": 12.0})
+    'rain'
     """
 
     _FIXED_PARAMETERS = (*StreamClassifier._FIXED_PARAMETERS, "n_anchors", "n_neighbors")

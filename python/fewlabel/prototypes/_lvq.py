@@ -63,6 +63,35 @@ class OnlineLVQ(StreamClassifier):
     prototype_labels_ : array of shape (prototypes,)
     unlabeled_ : None or a value
         The marker in use.
+
+    Notes
+    -----
+    Prototype j lies at squared distance d_j from the row x, and moves by `learning_rate` lambda g_j (x - w_j)
+    / a_j^(3/4), where a_j sums its past lambda abs(g_j). S is the running mean of the gap between a row's
+    nearest two classes.
+
+    - On a labelled row, lambda = 1 and g = (1 + `alpha`) Q - P, where P = softmax(-d / tau) and Q is the same
+      within the row's class: the gradient of robust soft LVQ. A class's probability is its sum of P. tau
+      starts at S / 4, and follows the gradient of the log loss.
+    - On an unlabelled row, lambda = min(1, worth / unlabelled rows so far). g is softmax(-d / 0.1 S) for
+      "gmm", and for "ng" softmax(-rank / 0.3) over the nearest four, as in Martinetz and Schulten's neural
+      gas.
+    - "adaptive" uses a row only once there are two labels a class, if its gap is at least S and its winner is
+      nearer than usual.
+
+    References
+    ----------
+    Shen, Zhang, Zhang and Liu (2020). Online semi-supervised learning with learning vector quantization.
+    Neurocomputing 399, 467-478. Only its outline was read, so the equations are reconstructed.
+
+    Examples
+    --------
+    >>> from fewlabel import OnlineLVQ
+    >>> model = OnlineLVQ()
+    >>> for celsius, state in [(21.0, "dry"), (12.5, "rain"), (13.0, None), (22.5, None)]:
+    ...     model.learn_one({"celsius": celsius}, state)
+    >>> model.predict_one({"celsius": 12.0})
+    'rain'
     """
 
     _FIXED_PARAMETERS = (*StreamClassifier._FIXED_PARAMETERS, "prototypes_per_class")

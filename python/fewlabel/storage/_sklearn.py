@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from importlib import import_module
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -117,6 +118,8 @@ def _inputs(attributes: dict[str, Any]) -> dict[str, Any]:
 def build(stored_name: str, fields: dict[str, Any]) -> Any:
     kind = _resolve(stored_name, inspect.isclass)
     name, known = kind.__name__, inspect.signature(kind).parameters
+    if name == "LogisticRegression":
+        fields = _with_penalty_as("alpha" if "alpha" in known else "C", fields)
     attributes = {key: value for key, value in fields.items() if _is_attribute(key)}
     parameters = {key: value for key, value in fields.items() if key in known}
     if retired := sorted(fields.keys() - attributes.keys() - parameters.keys()):
@@ -138,6 +141,14 @@ def build(stored_name: str, fields: dict[str, Any]) -> Any:
         if not all(isinstance(part, np.ndarray) or (key == "rows_" and sp.issparse(part)) for part in parts):
             raise ValueError(f"the {key} of a {name} must be an array.")
     return _RESTORERS[name](model, **attributes)
+
+
+def _with_penalty_as(key: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """scikit-learn 1.10 replaced `C` by `alpha` = 1 / C. A file may be from either side of that."""
+    other = {"alpha": "C", "C": "alpha"}[key]
+    if not isinstance(value := fields.get(other), Real):
+        return fields
+    return {name: fields[name] for name in fields if name != other} | {key: 1 / value if value else np.inf}
 
 
 def _check_parameters(name: str, parameters: dict[str, Any], fitted: bool) -> None:

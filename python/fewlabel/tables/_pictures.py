@@ -34,7 +34,9 @@ def read_picture_folder(folder: Path, target: str, base: Path) -> Table | None:
                 f"{folder} holds no Parquet file, and no picture: {', '.join(PICTURE_SUFFIXES)}."
             )
         return None
-    start = Path(os.path.relpath(folder.resolve(), base.resolve()))
+    start = folder.resolve()
+    if start.drive == base.resolve().drive:  # no relative path leads to another
+        start = Path(os.path.relpath(start, base.resolve()))
     columns = {
         "path" if target.casefold() == "file" else "file": [(start / path).as_posix() for path in pictures],
         target: [path.parts[0] if path.parts[1:] else "" for path in pictures],
@@ -45,6 +47,6 @@ def read_picture_folder(folder: Path, target: str, base: Path) -> Table | None:
     notes = [f"Left out, as not {', '.join(PICTURE_SUFFIXES)}: {some(others, 3)}."] * bool(others)
     if foreign := [ascii(str(path)) for path in pictures if re.search("[\ud800-\udfff]", str(path))]:
         notes.append(f"A table cannot hold a name that is not UTF-8, so rename {some(foreign, 3)}.")
-    if ".." in start.parts:
+    if ".." in start.parts or start.is_absolute():
         notes.append(f"The pictures lie outside the output's folder. To run on it, add --pictures {folder}.")
     return replace(from_arrow(folder, pa.table(cells)), notes=notes, base=base)

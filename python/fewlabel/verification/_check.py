@@ -23,6 +23,17 @@ class Check:
         What the model said of each.
     classes : array
         The model's.
+
+    Notes
+    -----
+    - The sample has up to 20 strata by confidence c, of about 10 sampled rows each. The most doubtful rows
+      are drawn in proportion to sqrt(c (1 - c)), and all others at one rate. Ties are broken at random.
+    - Accuracy, precision, recall and the curve are weighted shares, with Wilson's interval at the effective
+      sample size.
+    - Totals are the regression estimator on the model's probabilities, after PPI++. The interval allows for
+      errors that the sample missed, so a rare class never gets a width of 0.
+    - The threshold comes from fixed-sequence hypergeometric tests, which assume that the errors lie where the
+      sample is thinnest. The model's confidence orders the tests, before any answer is seen.
     """
 
     rows: Array

@@ -49,6 +49,21 @@ class CoEM(TwoViewWrapper):
         The round since which each row's most probable class has not changed; 0 if its label was given.
     classes_, estimators_, views_, transduction_, label_distributions_, unlabeled_, n_iter_
         As for `CoTraining`.
+
+    References
+    ----------
+    Nigam and Ghani (2000). Analyzing the effectiveness and applicability of co-training. CIKM. Only its
+    abstract and a summary were read, so the steps are reconstructed.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import CoEM
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
+    >>> model = CoEM(views=([0, 2], [1, 3])).fit(X, y)
+    >>> model.transduction_[[1, 61, 121]].tolist()
+    [0, 1, 2]
     """
 
     _: KW_ONLY

@@ -50,6 +50,26 @@ class CoTraining(TwoViewWrapper):
         Each view's column positions; a single position where a vectoriser reads one column of text.
     classes_, transduction_, label_distributions_, labeled_iter_, unlabeled_, n_iter_
         As for `SelfTraining`.
+
+    Notes
+    -----
+    The prediction is P(c | view 1) P(c | view 2) / P(c), normalised. That the views settle a row's class
+    together is our variant; with random views, a row waits unless each finds that class at least half as
+    probable as its first.
+
+    References
+    ----------
+    Blum and Mitchell (1998). Combining labeled and unlabeled data with co-training. COLT.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import CoTraining
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
+    >>> model = CoTraining(views=([0, 2], [1, 3])).fit(X, y)
+    >>> model.transduction_[[1, 61, 121]].tolist()
+    [0, 1, 2]
     """
 
     _: KW_ONLY

@@ -48,6 +48,26 @@ class SelfTraining(Wrapper):
         The marker that `fit` settled on.
     n_iter_ : int
         The rounds run, and at least 1.
+
+    Notes
+    -----
+    Rows are ranked by their log-odds, and labelled for good. The schedule is ours. The default naive Bayes is
+    smoothed as `NaiveBayesEM` is, on rows rescaled to their mean number of distinct words, at most 30.
+
+    References
+    ----------
+    Yarowsky (1995). Unsupervised word sense disambiguation rivaling supervised methods. ACL. It is the usual
+    citation for self-training.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import SelfTraining
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
+    >>> model = SelfTraining().fit(X, y)
+    >>> model.transduction_[[1, 61, 121]].tolist()
+    [0, 1, 2]
     """
 
     _: KW_ONLY

@@ -24,6 +24,7 @@ from fewlabel.encoders import (
     describe_faults,
 )
 
+_OUTSIDE = "outside the table's folder; --pictures allows another"
 _PICTURE_PATH = rf"(?i).*\.(?:{'|'.join(suffix[1:] for suffix in PICTURE_SUFFIXES)})"
 
 
@@ -114,11 +115,17 @@ def is_free_text(cells: Cells) -> bool:
 def _locate(cells: Cells, base: Path, folders: tuple[Path, ...]) -> tuple[Array, dict[str, str]]:
     """The file of each distinct cell, and why the others have none. Links are followed before the check."""
     paths, faults, allowed = [], {}, [os.path.realpath(folder) for folder in folders]
+    drives = {Path(folder).drive.casefold() for folder in ("", base, *folders, *allowed)}
     for text in cells.distinct[0]:
+        # Merely to look at \\server\share, Windows would sign in to that server.
+        if allowed and Path(text).drive.casefold() not in drives:
+            faults[text] = _OUTSIDE
+            paths.append(BLANK)
+            continue
         tried = [os.path.realpath(start / text.replace("\0", "?")) for start in (base, *folders)]
         path = next(filter(os.path.isfile, tried), tried[0])
         if text not in MISSING and allowed and not any(map(Path(path).is_relative_to, allowed)):
-            faults[text] = "outside the table's folder; --pictures allows another"
+            faults[text] = _OUTSIDE
         elif text not in MISSING and not os.path.isfile(path):
             faults[text] = "no such file"
         paths.append(BLANK if text in faults or text in MISSING else path)

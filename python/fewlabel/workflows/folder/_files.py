@@ -138,6 +138,8 @@ def publish(folder: Folder, written: Sequence[Path], scratch: Path, output: Path
         restrict(path.rename(place), [source.stat()])
     for place in [copy, *filter(Path.is_dir, copy.rglob("*"))]:
         restrict(place, [(folder.root / place.relative_to(copy)).stat()])
+    if output.exists():  # it is empty, but Windows renames nothing onto a folder
+        output.resolve().rmdir()
     copy.rename(output.resolve())
 
 

@@ -72,4 +72,4 @@ def _serve(pipe: Connection, options: TargetOptions, fingerprint: str) -> None:
 def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)

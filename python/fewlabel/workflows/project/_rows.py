@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from fewlabel._utils import Array
+from fewlabel._utils import Array, digest
 from fewlabel.columns import Arrow, is_free_text, names_pictures, picture_paths, raw_bytes, to_numpy
 from fewlabel.encoders import PictureError, thumbnail
 from fewlabel.tables import Records, own_columns
@@ -71,8 +71,7 @@ class Rows:
 def checksum(path: Path) -> str:
     """Nothing, if it cannot be read."""
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return digest(path)
     except OSError:
         return ""
 

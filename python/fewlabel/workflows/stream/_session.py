@@ -1,6 +1,7 @@
 """One run over a stream: its labels, its output, its checkpoints and its outcome."""
 
 import csv
+import errno
 import io
 import json
 import os
@@ -194,8 +195,10 @@ class Session:
         try:
             self._sink.write(text)
             self._sink.flush()
-        except BrokenPipeError:
+        except OSError as error:
             self.save()
+            if error.errno == errno.EINVAL:  # how Windows reports a closed pipe
+                raise BrokenPipeError from error
             raise
 
     def save(self) -> bool:
