@@ -57,9 +57,8 @@ format: $(VENV)/.lint | $(LINTERS)
 docs: dev $(VENV)/.docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/site
 
-# The README's figures. Fashion-MNIST is Debian's package, or is downloaded; KEEL's tables come with the extra.
-bench: EXTRAS = [bench]
-bench: dev
+# The README's figures. Fashion-MNIST is Debian's package, or is downloaded; KEEL's tables are in a package.
+bench: dev $(VENV)/.headlines
 	$(BIN)/python bench/speed.py main_job
 	$(BIN)/python bench/auto.py unseen_sets
 
@@ -73,6 +72,7 @@ bench-micro: build-micro
 # For any x86-64 Linux with glibc 2.28 or later: the compiler links against that one, and brings its own libstdc++.
 wheel: $(VENV)/.build $(VENV)/.wheel | $(PORTABLE)
 	rm -rf build/wheel dist
+	rm -f $(PORTABLE)/lib/gcc/*/*/specs  # which would write this folder into the modules' search path
 	CXX=$(abspath $(PORTABLE))/bin/x86_64-conda-linux-gnu-g++ \
 		LDFLAGS='-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL' \
 		$(BIN)/python -m build --outdir build/wheel
@@ -144,6 +144,6 @@ $(LINTERS) $(NEWEST) $(PORTABLE): | $(BIN)/pip
 	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge $(PACKAGES)
 
 # One stamp for each dependency group in pyproject.toml.
-$(addprefix $(VENV)/.,build test lint docs wheel): $(VENV)/.%: pyproject.toml | $(BIN)/pip
+$(addprefix $(VENV)/.,build test lint docs wheel headlines): $(VENV)/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --group $*
 	touch $@

@@ -13,14 +13,13 @@ from auto_sets import (
     MOST_ROWS,
     SETS,
     SETTINGS,
-    UNSEEN,
     Peers,
     draw_setting,
     honesty,
     samples,
     scores,
 )
-from common import accuracy, draw_labels, load, load_fashion, open_set, run_parts, show, timed
+from common import UNSEEN, accuracy, draw_labels, load, load_fashion, open_set, run_parts, show, timed
 from fewlabel import LLGC, AutoClassifier
 from folds import leave_out, use_fold
 

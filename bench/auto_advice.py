@@ -14,8 +14,8 @@ from cleanlab.rank import get_label_quality_scores
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
 
-from auto_sets import DRAWS, SETTINGS, Peers, draw_evenly, draw_setting, honesty, samples
-from common import accuracy, draw_labels, load, open_set, run_parts, show
+from auto_sets import DRAWS, SETTINGS, Peers, draw_setting, honesty, samples
+from common import accuracy, draw_by_class, draw_labels, load, open_set, run_parts, show
 from fewlabel import AutoClassifier
 from folds import leave_out
 
@@ -49,7 +49,7 @@ def next_rows(data: Path | None) -> None:
     for name, X, truth in samples(data):
         peers, batch = Peers(name, X), 2 * (truth.max() + 1)
         for seed in DRAWS:
-            start = y = draw_evenly(truth, 2, seed)
+            start = y = draw_by_class(truth, 2, seed)
             model = AutoClassifier().fit(X, y)
             for _ in range(ROUNDS):
                 y = reveal(y, truth, model.suggest(batch))

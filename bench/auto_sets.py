@@ -15,7 +15,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize, scale
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
-from common import accuracy, calibration_error, draw_labels, load
+from common import LARGER_UNSEEN, SEEN_KEEL, UNSEEN, accuracy, calibration_error, draw_labels, load
 from fewlabel import AutoClassifier
 from folds import leave_out
 
@@ -37,18 +37,7 @@ MIXED_UNITS = [
 ONE_UNIT = ["dna", "mnist", *(f"sslbook_{name}" for name in ("coil", "digit1", "g241c", "usps", "text"))]
 COUNTS = ["cora", "labelme_crowd", "20newsgroups"]
 SETS = MIXED_UNITS + ONE_UNIT + COUNTS
-# All but two of the rest are KEEL's, with categories one-hot. Most are small tables whose classes overlap.
-HARDER = [
-    *("optdigits", "ring", "vowel", "marketing", "pima", "australian", "ionosphere", "sonar"),
-    *("movement_libras", "tic-tac-toe", "mushroom", "contraceptive", "yeast3", "weather", "sslbook_bci"),
-]
-# No default was chosen with these in view. KEEL's remaining tables also serve in tests or in other sets.
-LARGER_UNSEEN = ["banana", "chess", "letter", "magic", "phoneme", "texture", "twonorm", "vehicle"]
-UNSEEN = [
-    *("bands", "breast", "bupa", "haberman", "hayes-roth", "heart", "housevotes", "led7digit"),
-    *("mammographic", "monk-2", "saheart", "tae", "titanic", "wisconsin"),
-    *LARGER_UNSEEN,
-]
+HARDER = [*SEEN_KEEL, "weather", "sslbook_bci"]  # mostly small tables whose classes overlap
 
 
 def samples(data: Path | None, names: list[str] = LARGER_UNSEEN, rows: int = MOST_ROWS) -> Iterator[Any]:
@@ -72,14 +61,6 @@ def with_wrong_labels(truth: np.ndarray, count: int, noise: float, seed: int) ->
     others = np.flatnonzero((y >= 0) & (draw_labels(truth, classes, seed) < 0))
     wrong = rng.choice(others, round(noise * count), replace=False)
     y[wrong] = (y[wrong] + rng.integers(1, classes, len(wrong))) % classes
-    return y
-
-
-def draw_evenly(truth: np.ndarray, per_class: int, seed: int) -> np.ndarray:
-    """Equally many labels of each class, whatever its size."""
-    y, rng = np.full(len(truth), -1), np.random.default_rng(seed)
-    for code in np.unique(truth):
-        y[rng.choice(np.flatnonzero(truth == code), per_class, replace=False)] = code
     return y
 
 

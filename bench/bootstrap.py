@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler, normalize, scale
 from sklearn.semi_supervised import SelfTrainingClassifier
 from sslearn.wrapper import CoTraining as PeerCoTraining
 
-from common import THREADS, accuracy, draw_labels, load, open_set, run_parts, show, timed
+from common import THREADS, accuracy, draw_by_class, draw_labels, load, open_set, run_parts, show, timed
 from fewlabel import CoEM, CoTraining, GaussianEM, NaiveBayesEM, SelfTraining
 from fewlabel._utils._runtime import Run
 from fewlabel.mixtures._em import Supervision, run_em
@@ -41,14 +41,6 @@ class Task(NamedTuple):
     @property
     def views(self) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(self.split), np.arange(self.split, self.X.shape[1])
-
-
-def draw_by_class(truth: np.ndarray, counts: Any, seed: int) -> np.ndarray:
-    """`truth` with -1 on all but `counts` rows of each class."""
-    rng, y = np.random.default_rng(seed), np.full(len(truth), -1)
-    for label, count in enumerate(np.broadcast_to(counts, truth.max() + 1)):
-        y[rng.choice(np.flatnonzero(truth == label), count, replace=False)] = label
-    return y
 
 
 def text_tasks(data: Path | None) -> Iterator[tuple[str, list[Task]]]:

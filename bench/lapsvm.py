@@ -8,7 +8,17 @@ import scipy.linalg
 from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
-from common import accuracy, calibration_error, draw_labels, load, open_set, run_parts, show, timed
+from common import (
+    accuracy,
+    calibration_error,
+    draw_by_class,
+    draw_labels,
+    load,
+    open_set,
+    run_parts,
+    show,
+    timed,
+)
 from fewlabel import LLGC
 from fewlabel.lapsvm import LapSVM
 
@@ -45,19 +55,11 @@ def book(data: Path | None) -> None:
     show(runs.pivot_table("value", ["labels", "figure"], "set", sort=False))
 
 
-def balanced_labels(truth: np.ndarray, each: int, seed: int) -> np.ndarray:
-    rng = np.random.default_rng(seed)
-    y = np.full(len(truth), -1)
-    for label in np.unique(truth):
-        y[rng.choice(np.flatnonzero(truth == label), each, replace=False)] = label
-    return y
-
-
 def mnist(data: Path | None) -> None:
     """15,000 rows of 50 components: error in % on the unlabelled rows and on 5,000 new ones"""
     X, truth = components(data, "mnist", 20_000)
     (X, X_new), (truth, truth_new) = np.split(X, [15_000]), np.split(truth, [15_000])
-    draws = [("10 a class", balanced_labels(truth, 10, seed)) for seed in range(20)]
+    draws = [("10 a class", draw_by_class(truth, 10, seed)) for seed in range(20)]
     draws += [("100 at random", draw_labels(truth, 100, seed)) for seed in range(20)]
     draws += [("1,000 at random", draw_labels(truth, 1000, seed)) for seed in range(3)]
     rows = []

@@ -14,7 +14,7 @@ from sklearn.decomposition import PCA
 from common import draw_labels, extra_memory, load, run_parts, show, timed
 from fewlabel.lapsvm import MarkovLapSVM
 
-PLOT = Path(__file__).parents[1] / "docs" / "images" / "lapsvm_markov.png"
+PLOT = Path(__file__).parents[1] / "build" / "lapsvm_markov.png"
 FASHION_CLASSES = {"shoes": [7, 9], "tops": [2, 4], "fashion": list(range(10))}
 UNIFORM = {"labeled_rule": "uniform", "unlabeled_rule": "uniform"}
 
@@ -133,7 +133,7 @@ def junk_rows(_: Path | None) -> None:
 
 
 def curves(_: Path | None) -> None:
-    """error against m at the defaults, 10 draws, plotted to docs/images/lapsvm_markov.png"""
+    """error against m at the defaults, 10 draws, plotted to build/lapsvm_markov.png"""
     sizes = [50, 100, 200, 400, 800]
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
     rows = []

@@ -22,7 +22,7 @@ from fewlabel import LLGC
 from fewlabel.datasets import add_label_noise, make_network
 from fewlabel.particles import ParticleCompetition
 
-PLOT = Path(__file__).parent.parent / "docs" / "images" / "particles.png"
+PLOT = Path(__file__).parents[1] / "build" / "particles.png"
 # LabelSpreading's defaults do badly, so each cell shows its best (n_neighbors, alpha) by test accuracy.
 SPREADING = [(10, 0.9), (25, 0.5), (25, 0.9), (25, 0.99), (50, 0.99)]
 
@@ -99,7 +99,7 @@ def size_and_degree(_: Path | None) -> None:
 
 
 def curves(data: Path | None) -> None:
-    """accuracy against the share of wrong labels, as tables and as the plot in the docs"""
+    """accuracy against the share of wrong labels, as tables and as build/particles.png"""
     digit1 = load(data, "sslbook_digit1")
     panels = {
         "Iris, 40 labels": (iris, 40, range(0, 61, 10), 20),

@@ -29,7 +29,7 @@ from fewlabel._utils._core import core
 from fewlabel._utils._runtime import Run
 from fewlabel.graph import PointIndex, Space
 
-PLOT = Path(__file__).parents[1] / "docs" / "images" / "scale.png"
+PLOT = Path(__file__).parents[1] / "build" / "scale.png"
 COLUMNS, CLASSES, LABELS = 64, 10, 1000
 SIZES = (8000, 32_000, 128_000, 512_000)
 PATIENCE = 2  # seconds; after a longer fit, an estimator gets no more rows
@@ -227,6 +227,7 @@ def plot(results: pd.DataFrame) -> None:
         panels[1].set_xlabel("rows")
     axes[0, 0].set_ylabel("seconds")
     axes[1, 0].set_ylabel("MB beyond X")
+    PLOT.parent.mkdir(exist_ok=True)
     figure.savefig(PLOT, dpi=72)
 
 

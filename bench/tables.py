@@ -1,4 +1,4 @@
-"""AutoClassifier on raw tables, beside supervised models with the usual encoding. See docs/tables.md."""
+"""AutoClassifier on raw tables, beside supervised models with the usual encoding."""
 
 import csv
 from collections.abc import Iterator

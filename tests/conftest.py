@@ -1,6 +1,7 @@
 import os
 import pkgutil
 import signal
+import sys
 from contextlib import suppress
 from importlib import import_module
 
@@ -29,6 +30,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Nothing is downloaded and the user's cache is left alone, whether or not the extra is installed.
 os.environ.update(FEWLABEL_ENCODER="none", FEWLABEL_CACHE="none")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and sys.platform == "win32":
+        pytest.skip("needs file modes, links or signals between processes")
 
 
 @pytest.fixture(autouse=True)

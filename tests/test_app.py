@@ -83,6 +83,7 @@ def test_only_the_token_from_the_page_itself_opens_anything(app):
     assert ask(address, "api/label", label).status == 400  # as from a second tab
 
 
+@pytest.mark.posix
 def test_the_browser_gets_an_address_that_works_once_and_ctrl_c_ends_everything(tmp_path, monkeypatch):
     (table := tmp_path / "rows.csv").write_text(ROWS)
     (script := tmp_path / "browser.py").write_text("import sys; open(sys.argv[1], 'w').write(sys.argv[2])")

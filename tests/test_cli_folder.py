@@ -42,6 +42,7 @@ def write(folder, labels=NAMES[Y], change=lambda name, table: table):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         pq.write_table(change(name, table[first:last]), folder / name, row_group_size=40)
     (folder / "_SUCCESS").touch()
+    (folder / "Thumbs.db").write_bytes(b"as Windows leaves it")
 
 
 def replaced(table, name, values):

@@ -16,19 +16,20 @@ from fewlabel import cli
 from fewlabel.cli import main
 from samples import blobs, keep_labels
 
+THIRD = signal.SIGBREAK if sys.platform == "win32" else signal.SIGHUP
 STOPS = {
     signal.SIGINT: "Interrupted.",
     signal.SIGTERM: "Stopped by SIGTERM.",
-    signal.SIGHUP: "Stopped by SIGHUP.",
+    THIRD: f"Stopped by {THIRD.name}.",
 }
 
 
 @pytest.fixture(autouse=True)
 def _usual_handlers():
     """Under nohup, the tests would inherit an ignored SIGHUP."""
-    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    before = signal.signal(THIRD, signal.SIG_DFL)
     yield
-    signal.signal(signal.SIGHUP, before)
+    signal.signal(THIRD, before)
 
 
 def python(*arguments, **options):
@@ -86,8 +87,8 @@ def test_a_signal_is_neither_lost_nor_let_into_the_cleaning_up(monkeypatch):
 
 
 def test_an_ignored_signal_stays_ignored_and_any_thread_can_run_a_command(monkeypatch):
-    monkeypatch.setattr(cli, "_run", lambda _: signal.raise_signal(signal.SIGHUP))
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    monkeypatch.setattr(cli, "_run", lambda _: signal.raise_signal(THIRD))
+    signal.signal(THIRD, signal.SIG_IGN)
     assert main([]) == 0
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(main, []).result() == 0

@@ -1,23 +1,31 @@
 """The documents say what is so."""
 
 import ast
+import doctest
+import pkgutil
 import re
 import runpy
-from importlib import import_module
+import shlex
+import shutil
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import openpyxl
+import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator
 
 import fewlabel
+from fewlabel.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
     ROOT / "README.md",
     ROOT / "CONTRIBUTING.md",
     ROOT / "CHANGELOG.md",
-    *sorted((ROOT / "docs").glob("*.md")),
+    *sorted((ROOT / "docs").rglob("*.md")),
 ]
+TUTORIALS = ROOT / "docs" / "tutorials"
 SOURCE = ROOT / "python" / "fewlabel"
 LEVELS = {
     "_utils": -2,
@@ -39,27 +47,100 @@ LEVELS = {
 }
 
 
-def marked(paths):
-    """Those that show the real encoders may download them."""
-    real = [pytest.mark.pretrained]
-    return [
-        pytest.param(path, id=path.name, marks=real * (path.stem in ("encoders", "tickets")))
-        for path in paths
-    ]
+def examples(page, language="python"):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+def public():
+    """What the API page lists, by its name there."""
+    names = re.findall(r"^\.\. auto\w+:: (.*)", (ROOT / "docs" / "api.md").read_text("utf-8"), re.MULTILINE)
+    return {name: pkgutil.resolve_name(name) for name in names}
 
 
-@pytest.mark.parametrize("page", marked(filter(examples, PAGES)))
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if examples(page) and page.parent != TUTORIALS],
+    ids=lambda page: page.name,
+)
 def test_examples_run(page):
     exec("\n".join(examples(page)), {})
 
 
-@pytest.mark.parametrize("script", marked(sorted((ROOT / "examples").glob("*.py"))))
-def test_example_scripts_draw_the_plots_that_their_page_shows(script, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_tutorial_on_a_frame_finds_the_slip_and_is_accurate():
+    exec("\n".join(examples(TUTORIALS / "data-frame.md")), names := {})
+    y, model = names["y"].copy(), names["model"]
+    assert names["result"].accuracy > 0.9
+    y[names["slip"]] = "benign"
+    assert model.update(y).label_noise_[names["slip"]] > 0.5
+
+
+def commands(page):
+    """Runs each of the page's commands in turn."""
+    for line in "".join(examples(page, "sh")).splitlines():
+        assert main(shlex.split(line)[1:]) == 0
+        yield
+
+
+def type_labels(path, mark):
+    book = openpyxl.load_workbook(path)
+    header, *rows = book.active.rows
+    for row in rows:
+        cells = {heading.value: cell for heading, cell in zip(header, row, strict=True)}
+        if cells[mark].value:
+            cells["team"].value = cells["topic"].value
+    book.save(path)
+
+
+@pytest.mark.pretrained
+def test_the_tutorial_on_a_spreadsheet_ends_in_a_measured_accuracy(capsys):
+    shutil.copy(ROOT / "examples" / "tickets.csv", ".")
+    steps = commands(TUTORIALS / "spreadsheet.md")
+    for path, mark in ("round1.xlsx", "team_next"), ("round2.xlsx", "team_check"):
+        next(steps)
+        type_labels(path, mark)
+    capsys.readouterr()
+    assert len(list(steps)) == 1
+    assert float(re.search(r"([\d.]+)%", capsys.readouterr().out)[1]) > 80
+
+
+@pytest.mark.pretrained
+def test_the_tutorial_on_pictures_tells_the_two_photographs_apart():
+    exec("\n".join(examples(TUTORIALS / "pictures.md")), {})
+    assert len(list(commands(TUTORIALS / "pictures.md"))) == 3
+    table = pd.read_csv("predicted.csv")
+    assert ((table["kind_predicted"] == "flower") == table["file"].str.contains(r"f\d+\.jpg")).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.pretrained] * name.startswith("fewlabel.encoders"))
+        for name, value in public().items()
+        if ">>>" in value.__doc__ or (isinstance(value, type) and issubclass(value, BaseEstimator))
+    ],
+)
+def test_a_docstrings_example_gives_what_it_shows(name):
+    example = doctest.DocTestParser().get_doctest(public()[name].__doc__, {}, name, None, None)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted
+    assert not failed
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param(path, id=path.name, marks=[pytest.mark.pretrained] * (path.stem == "tickets"))
+        for path in sorted((ROOT / "examples").glob("*.py"))
+    ],
+)
+def test_example_scripts_draw_the_plots_that_their_page_shows(script):
     plt.switch_backend("agg")
     runpy.run_path(script)
     plt.close("all")
@@ -68,13 +149,18 @@ def test_example_scripts_draw_the_plots_that_their_page_shows(script, tmp_path, 
     assert f"(images/{plot})" in (ROOT / "docs" / "examples.md").read_text(encoding="utf-8")
 
 
-def test_the_api_page_lists_the_public_names_and_no_others():
-    text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    assert [name for name in fewlabel.__all__ if f"{name}`" not in text] == []
-    listed = re.findall(r"^\| `(fewlabel[.\w]*)` \| (.*?) \|", text, re.MULTILINE)
-    assert listed
-    for module, names in listed:
-        assert all(hasattr(import_module(module), name) for name in re.findall(r"\w+", names))
+def test_the_api_page_lists_the_public_names():
+    names = [name for name in fewlabel.__all__ if callable(getattr(fewlabel, name))]
+    assert {f"fewlabel.{name}" for name in names} <= public().keys()
+
+
+def test_every_classifier_names_its_sources():
+    kinds = [getattr(fewlabel, name) for name in fewlabel.__all__]
+    assert [kind for kind in kinds if isinstance(kind, type) and "References\n" not in kind.__doc__] == []
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in PAGES if "docs" in page.parts) <= 18_000
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -326,7 +326,7 @@ def test_bad_pictures_are_reported_and_the_others_embedded(dinov2, tmp_path, mon
     good = paint(tmp_path / "good.png", "red")
     (tmp_path / "cut.png").write_bytes(good.read_bytes()[:200])
     Image.new("1", (9000, 9000)).save(tmp_path / "vast.png")
-    os.mkfifo(tmp_path / "pipe.png")
+    getattr(os, "mkfifo", os.mkdir)(tmp_path / "pipe.png")
     loaded, load = [], Image.Image.load
     monkeypatch.setattr(Image.Image, "load", lambda self: loaded.append(self.size) or load(self))
     paths = [tmp_path / f"{name}.png" for name in ("good", "cut", "vast", "pipe", "gone")]

@@ -13,6 +13,7 @@ from fewlabel._utils._core import core
 from fewlabel._utils._runtime import Run
 from mangling import assert_survives_mangling
 from reference import proportions as reference
+from reference.prototypes import gradient as differences
 
 pytestmark = pytest.mark.kernel
 
@@ -83,7 +84,7 @@ def test_the_objective_and_its_gradient(seed, classes, divergence):
         return reference.softmax_objective(A, W, bags, counts, variances, target, penalties, divergence)
 
     assert objective == pytest.approx(expected(W), rel=1e-4, abs=1e-4)
-    assert_allclose(gradient, reference.differences(expected, W), atol=1e-4 * np.abs(gradient).max())
+    assert_allclose(gradient, differences(expected, W), atol=1e-4 * np.abs(gradient).max())
 
 
 @pytest.mark.parametrize("divergence", [False, True])

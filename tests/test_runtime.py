@@ -71,6 +71,7 @@ def test_verbose_draws_a_bar(capsys, verbose):
     assert ("100%" in capsys.readouterr().err) == verbose
 
 
+@pytest.mark.posix
 def test_a_forked_child_can_use_threads_again():
     script = """if True:
         import os, sys, numpy, fewlabel

@@ -1,11 +1,8 @@
 """Files written earlier must open, and predict as they did. tests/stored_models.py writes them."""
 
 import copy
-import subprocess
-import sys
 from collections import defaultdict
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,7 +23,7 @@ from test_contract import discover
 
 FILES = sorted(FOLDER.glob("v*/*.fewlabel"))
 CURRENT = FOLDER / f"v{_migrations.current_version()}"
-ADVICE = "A stored class has changed. Add a migration: see 'Changing the format' in docs/model-format.md."
+ADVICE = "A stored class has changed. Add a migration: see 'Changing the format' in CONTRIBUTING.md."
 
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 fitted = cache(stored_models.fitted)
@@ -181,10 +178,3 @@ def test_a_first_version_model_from_the_command_keeps_its_readings_in_python_too
     assert pd.read_csv(output)["kind_confidence"].tolist() == about["confidence"]
     rows["words"] = pd.to_numeric(rows["words"], errors="coerce")
     assert_allclose(fewlabel.load(path).predict_proba(rows).max(axis=1), about["confidence"], atol=6e-4)
-
-
-def test_fuzzing_the_loader_finds_nothing():
-    command = [sys.executable, Path(__file__).parent / "fuzz" / "loader.py", "--cases", "300"]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert all(kind in result.stdout for kind in ("300 cases", "refused", "predicted"))

@@ -372,6 +372,7 @@ def child(tmp_path):
         listener.join()
 
 
+@pytest.mark.posix
 def test_a_slow_pipe_is_answered_at_once_and_sigterm_saves(child, tmp_path):
     process, exchange = child
     for line in [*LINES[:4], '1,"2,3,ash\n', LINES[4]]:
@@ -390,7 +391,7 @@ def test_after_kill_9_the_checkpoint_resumes_to_the_model_of_an_unbroken_run(chi
     exchange(lines[:2200])
     exchange(lines[2200:2500])  # its checkpoint is being written as the last answer arrives
     process.kill()
-    assert process.wait() == -signal.SIGKILL
+    assert process.wait() == (1 if sys.platform == "win32" else -signal.SIGKILL)
     done = read_about("m")["stream"]["rows_read"]
     assert 2199 <= done <= 2499
     run(lines[:1] + lines[1 + done :])

@@ -16,8 +16,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewlabel.columns import TEXT, Number, plain, read_column, read_numbers
+from fewlabel.columns import TEXT, Number, plain, read_numbers
 from fewlabel.columns._numbers import read_amount
+from fewlabel.columns._schema import read_column
 from fewlabel.tables import Reading, Records, _csv, _table, read_table, unique_names
 from fewlabel.tables._splitter import Splitter
 from fewlabel.workflows._features import FeatureColumns

@@ -19,11 +19,6 @@ def softmax_objective(A, W, bags, counts, variances, targets, penalties, diverge
     return total
 
 
-def differences(function, W, step=1e-6):
-    nudges = step * np.eye(W.size).reshape(-1, *W.shape)
-    return np.reshape([(function(W + nudge) - function(W - nudge)) / (2 * step) for nudge in nudges], W.shape)
-
-
 def project_simplex(v):
     ordered = np.sort(v)[::-1]
     thresholds = (np.cumsum(ordered) - 1) / np.arange(1, len(v) + 1)

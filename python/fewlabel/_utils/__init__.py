@@ -3,7 +3,18 @@
 from fewlabel._utils._blocks import in_blocks, row_blocks, spread_positions
 from fewlabel._utils._caching import Caching
 from fewlabel._utils._core import CPU_LEVEL, core
-from fewlabel._utils._files import check_writable, digest, is_sealed, replacing, restrict, seal
+from fewlabel._utils._files import (
+    SYSTEM_FILES,
+    check_place,
+    check_writable,
+    create,
+    digest,
+    is_sealed,
+    move,
+    replacing,
+    restrict,
+    seal,
+)
 from fewlabel._utils._frames import (
     as_arrow,
     as_pandas,
@@ -42,6 +53,7 @@ from fewlabel._utils._validation import (
 __all__ = [
     "CPU_LEVEL",
     "MAX_INDEX",
+    "SYSTEM_FILES",
     "Array",
     "Caching",
     "Features",
@@ -58,6 +70,7 @@ __all__ = [
     "check_classes",
     "check_features",
     "check_integer",
+    "check_place",
     "check_real",
     "check_shape",
     "check_writable",
@@ -65,6 +78,7 @@ __all__ = [
     "core",
     "core_rows",
     "count_threads",
+    "create",
     "digest",
     "draw_seed",
     "each",
@@ -75,6 +89,7 @@ __all__ = [
     "is_auto",
     "is_sealed",
     "misordered",
+    "move",
     "no_columns",
     "replacing",
     "require_memory",

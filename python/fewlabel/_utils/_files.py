@@ -5,12 +5,18 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fewlabel._utils import _windows
+
+SYSTEM_FILES = "desktop.ini", "thumbs.db"  # which Windows leaves in folders, in either letter case
+move: Callable[[Path, Path], object] = _windows.replace if sys.platform == "win32" else os.replace
+_copy_access: Callable[[Path, Path], object] = (
+    _windows.copy_access if sys.platform == "win32" else shutil.copymode
+)
 
 _SEAL_TICK = 100  # nanoseconds: the finest time that NTFS keeps
 _SEAL_SPAN = 10**7  # the most that is added
@@ -20,10 +26,15 @@ def check_writable(path: Path) -> None:
     """Fail now, rather than after the work whose result is to be written."""
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is not a regular file, so it cannot be written.")
+    check_place(path)
+
+
+def check_place(path: Path) -> None:
+    """Whether a file or a folder can be put there."""
     if not path.resolve().parent.is_dir():
         raise ValueError(f"The folder for {path} does not exist.")
-    if sys.platform == "win32" and path.exists():
-        _windows.require_closed(path)
+    if sys.platform == "win32":
+        _windows.require_access(path)
 
 
 @contextmanager
@@ -40,9 +51,19 @@ def replacing(path: Path, sources: Sequence[os.stat_result] = ()) -> Iterator[Pa
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())
         if path.exists():
-            (_windows.copy_access if sys.platform == "win32" else shutil.copymode)(path, scratch)
+            _copy_access(path, scratch)
         restrict(scratch, sources)
-        (_windows.replace if sys.platform == "win32" else os.replace)(scratch, path)
+        move(scratch, path)
+
+
+def create(path: Path, sources: Sequence[os.stat_result]) -> None:
+    """An empty file with the permissions that `replacing` gives, unless another process has just made one."""
+    if sys.platform == "win32":
+        with replacing(path) as scratch:  # which cannot replace a file that the other has open
+            scratch.touch()
+    else:
+        path.touch()
+        restrict(path, sources)
 
 
 def restrict(path: Path, sources: Sequence[os.stat_result]) -> None:

@@ -1,6 +1,7 @@
 """Where Windows differs: a file that is open cannot be replaced, and permissions are lists, not modes."""
 
 import ctypes
+import secrets
 import sys
 import time
 from contextlib import suppress
@@ -11,10 +12,17 @@ _DACL = 4  # DACL_SECURITY_INFORMATION
 _LARGEST_DESCRIPTOR = 2**17  # bytes; an access list has at most 64 KiB
 
 
-def require_closed(path: Path) -> None:
-    """Excel keeps others from writing a file for as long as it shows it."""
+def require_access(path: Path) -> None:
+    """Only an attempt tells: `os.access` ignores the lists, and `mkdtemp` would try again without end."""
+    probe = path.resolve().with_name(f".fewlabel-{secrets.token_hex(8)}")
     try:
-        path.open("r+b").close()
+        probe.mkdir()
+    except PermissionError as error:
+        raise ValueError(f"The folder for {path} is read-only.") from error
+    probe.rmdir()
+    try:
+        if path.is_file():  # Excel keeps others from writing it for as long as it shows it
+            path.open("r+b").close()
     except PermissionError as error:
         raise _held(path) from error
 

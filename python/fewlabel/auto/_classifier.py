@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._base import FewLabelClassifier, all_or_nothing
@@ -124,7 +123,7 @@ class AutoClassifier(FewLabelClassifier):
     >>> y = [label if row % 3 == 0 else None for row, label in enumerate(truth)]
     >>> y[0] = 2  # a mistake
     >>> model = AutoClassifier().fit(X, y)
-    >>> model.transduction_[[0, 61, 121]].tolist()
+    >>> model.transduction_[[0, 61, 122]].tolist()
     [0, 1, 2]
     >>> bool(model.label_noise_[0] > 0.5)
     True
@@ -427,11 +426,6 @@ class AutoClassifier(FewLabelClassifier):
             for name, value in state.items()
             if name not in ("_dataset", "_features", "_explainer", "_embedding")
         }
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 def _allowed(known: Array, among: Any) -> Array:

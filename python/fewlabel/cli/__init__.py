@@ -1,5 +1,6 @@
 """The `fewlabel` command. Whatever is slow to import must wait until `main` can answer Ctrl-C."""
 
+import errno
 import signal
 import sys
 from collections.abc import Sequence
@@ -62,4 +63,5 @@ def _flush() -> None:
         sys.stdout.flush()
     except OSError as error:
         discard_output()
-        raise OSError(error.errno, error.strerror, "Standard output") from error
+        number = errno.EPIPE if error.errno == errno.EINVAL else error.errno  # a closed pipe, on Windows
+        raise OSError(number, error.strerror, "Standard output") from error

@@ -1,6 +1,7 @@
 """The commands and their options. Nothing here is slow to import, so help and mistakes come at once."""
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -252,7 +253,7 @@ def _add_learning_options(parser: argparse.ArgumentParser, command: str, usual: 
 def _path(text: str) -> Path:
     if text == "-":
         raise argparse.ArgumentTypeError("name a file; only fewlabel stream uses standard input and output")
-    return Path(text).expanduser() if text.startswith("~/") else Path(text)
+    return Path(text).expanduser() if text.startswith(("~/", f"~{os.sep}")) else Path(text)
 
 
 def _integer(lowest: int, highest: int = 2**32 - 1) -> Callable[[str], int]:

@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and SIGHUP as an exception, so that scratch files are removed on the way out."""
+"""Ctrl-C and the other signals to stop as an exception, so that scratch files are removed on the way out."""
 
 import signal
 import sys

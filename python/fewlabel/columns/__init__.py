@@ -26,7 +26,7 @@ from fewlabel.columns._cells import MISSING, fold, plain
 from fewlabel.columns._encoder import ColumnEncoder
 from fewlabel.columns._frame import Frame, Source, closest, fold_name
 from fewlabel.columns._numbers import evident_mark, read_numbers, with_numbers
-from fewlabel.columns._schema import Blocks, Schema, read_column
+from fewlabel.columns._schema import Blocks, Schema
 from fewlabel.columns._stream import STREAM, StreamEncoder, rows_as_frame
 from fewlabel.columns.kinds import (
     KINDS,
@@ -76,7 +76,6 @@ __all__ = [
     "picture_paths",
     "plain",
     "raw_bytes",
-    "read_column",
     "read_numbers",
     "readable",
     "rows_as_frame",

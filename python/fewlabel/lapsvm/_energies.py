@@ -23,7 +23,7 @@ def margin_energies(scores: Any, codes: Any = None, *, rule: str = "loss") -> Ar
         Each row's class, as a position in `classes_`. With -1 or None, its best-scoring class is imputed.
     rule : "loss" or "wrong_side"
         "loss" is the hinge loss, max(0, 1 - margin), for scores that aim at -1 and +1. "wrong_side" is
-        2 max(0, -margin) / median |margin|: it spares rows near the boundary, and suits scores of any scale.
+        2 max(0, -margin) / median abs(margin): it spares rows near the boundary, and suits any scale.
     """
     check_choice("rule", rule, ("loss", "wrong_side"))
     scores = np.array(scores, dtype=np.float64)

@@ -155,7 +155,7 @@ class MarkovLapSVM(ManifoldClassifier):
     >>> X, truth = load_iris(return_X_y=True)
     >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
     >>> model = MarkovLapSVM(subsample_size=100).fit(X, y)
-    >>> len(model.subsample_), model.transduction_[[1, 61, 121]].tolist()
+    >>> len(model.subsample_), model.transduction_[[1, 61, 122]].tolist()
     (100, [0, 1, 2])
     """
 

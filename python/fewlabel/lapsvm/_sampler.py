@@ -12,6 +12,8 @@ _RARE_GROUP_ROWS = 10
 
 
 class MarkovSample(NamedTuple):
+    """The chosen `rows`, and how many `proposals` the chain made and `accepted`."""
+
     rows: Array  # distinct positions, rising
     proposals: int
     accepted: int

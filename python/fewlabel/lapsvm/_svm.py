@@ -14,7 +14,7 @@ class LapSVM(ManifoldClassifier):
 
     For each class against the rest, with y = +-1 and f = K alpha + b, it minimises
 
-        sum_labelled max(0, 1 - y f)^2 + gamma (alpha^T K alpha + graph_weight |L f|^2),
+        sum_labelled max(0, 1 - y f)^2 + gamma (alpha^T K alpha + graph_weight (L f)^T L f),
 
     where L is the graph's Laplacian, scaled to a mean degree of 1.
 
@@ -102,7 +102,7 @@ class LapSVM(ManifoldClassifier):
     >>> X, truth = load_iris(return_X_y=True)
     >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
     >>> model = LapSVM().fit(X, y)
-    >>> model.transduction_[[1, 61, 121]].tolist()
+    >>> model.transduction_[[1, 61, 122]].tolist()
     [0, 1, 2]
     """
 

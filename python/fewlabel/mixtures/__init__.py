@@ -5,7 +5,6 @@ from fewlabel.mixtures._em import Supervision
 from fewlabel.mixtures._gaussian import (
     GaussianEM,
     Standardized,
-    Standardizer,
     check_gaussian_rows,
     column_sums,
 )
@@ -21,7 +20,6 @@ __all__ = [
     "NaiveBayesEM",
     "Smoothing",
     "Standardized",
-    "Standardizer",
     "Supervision",
     "as_documents",
     "check_gaussian_rows",

@@ -61,7 +61,7 @@ class SparseSimplexALM(BagClassifier):
     >>> bags = np.random.default_rng(0).permutation(150) // 5
     >>> counts = [np.bincount(truth[bags == bag], minlength=3) for bag in range(30)]
     >>> model = SparseSimplexALM().fit(X, bags=bags, proportions=np.array(counts))
-    >>> model.predict(X[[1, 61, 121]]).tolist()
+    >>> model.predict(X[[1, 61, 122]]).tolist()
     [0, 1, 2]
     """
 

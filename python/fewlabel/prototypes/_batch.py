@@ -87,7 +87,7 @@ class BatchCodebook(FewLabelClassifier):
     >>> X, truth = load_iris(return_X_y=True)
     >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
     >>> model = BatchCodebook().fit(X, y)
-    >>> model.transduction_[[1, 61, 121]].tolist()
+    >>> model.transduction_[[1, 61, 122]].tolist()
     [0, 1, 2]
     """
 

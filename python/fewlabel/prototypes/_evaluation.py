@@ -14,6 +14,8 @@ from fewlabel.prototypes._base import StreamClassifier
 
 @dataclass(frozen=True)
 class StreamEvaluation:
+    """The `predictions` of each row before it was learned, and whether each was `correct`."""
+
     predictions: Array  # of each row, before it was learned; None while the model had nothing to say
     correct: Array  # 1 or 0 for each row, and NaN where its class is unknown
 

@@ -1,7 +1,7 @@
 """All of fewlabel's classes and functions that a file can name.
 
 A stored name never changes, wherever its class moves and whatever it comes to be called. Any change to a
-listed class's fields needs a migration; docs/model-format.md says how.
+listed class's fields needs a migration; CONTRIBUTING.md says how.
 """
 
 from typing import Any

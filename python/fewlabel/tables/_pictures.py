@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from fewlabel._utils import SYSTEM_FILES
 from fewlabel.columns import TEXT, some
 from fewlabel.encoders import PICTURE_SUFFIXES
 from fewlabel.tables._parquet import from_arrow
@@ -26,7 +27,7 @@ def read_picture_folder(folder: Path, target: str, base: Path) -> Table | None:
                 return None
             if path.suffix.lower() in PICTURE_SUFFIXES:
                 pictures.append(path.relative_to(folder))
-            else:
+            elif path.name.lower() not in SYSTEM_FILES:
                 others.append(str(path))
     if not pictures:
         if others and all(name.lower().endswith(_UNREAD) for name in others):

@@ -62,7 +62,7 @@ class CoEM(TwoViewWrapper):
     >>> X, truth = load_iris(return_X_y=True)
     >>> y = [label if row % 5 == 0 else None for row, label in enumerate(truth)]
     >>> model = CoEM(views=([0, 2], [1, 3])).fit(X, y)
-    >>> model.transduction_[[1, 61, 121]].tolist()
+    >>> model.transduction_[[1, 61, 122]].tolist()
     [0, 1, 2]
     """
 

@@ -115,7 +115,7 @@ def is_free_text(cells: Cells) -> bool:
 def _locate(cells: Cells, base: Path, folders: tuple[Path, ...]) -> tuple[Array, dict[str, str]]:
     """The file of each distinct cell, and why the others have none. Links are followed before the check."""
     paths, faults, allowed = [], {}, [os.path.realpath(folder) for folder in folders]
-    drives = {Path(folder).drive.casefold() for folder in ("", base, *folders, *allowed)}
+    drives = {folder.drive.casefold() for folder in (Path(), base, *folders, *map(Path, allowed))}
     for text in cells.distinct[0]:
         # Merely to look at \\server\share, Windows would sign in to that server.
         if allowed and Path(text).drive.casefold() not in drives:

@@ -1,7 +1,7 @@
 """A script that pickles the cells of a workbook's sheets to standard output.
 
 calamine allocates the whole rectangle that a sheet spans and aborts if it cannot, so it runs in a process of
-its own, under a memory limit. This file imports nothing of fewlabel, to start in milliseconds.
+its own, on Linux under a memory limit. This file imports nothing of fewlabel, to start in milliseconds.
 """
 
 import gc

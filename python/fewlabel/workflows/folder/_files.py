@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from fewlabel._utils import Array, restrict
+from fewlabel._utils import SYSTEM_FILES, Array, check_place, move, restrict
 from fewlabel.columns import TEXT, Arrow, readable, some, stripped
 from fewlabel.tables import check_groups, check_size, open_parquet, read_batches
 from fewlabel.workflows._outcome import Place
@@ -112,8 +112,7 @@ def check_new_folder(output: Path, root: Path) -> None:
         raise ValueError(f"{output} exists. The copy of a folder is a new folder, so name another.")
     if output.suffix.lower() in (".csv", ".tsv", ".gz", ".xlsx"):
         raise ValueError(f"The copy of a folder is a folder of Parquet files, so it cannot be {output}.")
-    if not output.resolve().parent.is_dir():
-        raise ValueError(f"The folder for {output} does not exist.")
+    check_place(output)
 
 
 @contextmanager
@@ -135,12 +134,13 @@ def publish(folder: Folder, written: Sequence[Path], scratch: Path, output: Path
     for source, path in zip(folder.files, written, strict=True):
         place = copy / source.relative_to(folder.root)
         place.parent.mkdir(parents=True, exist_ok=True)
-        restrict(path.rename(place), [source.stat()])
+        move(path, place)
+        restrict(place, [source.stat()])
     for place in [copy, *filter(Path.is_dir, copy.rglob("*"))]:
         restrict(place, [(folder.root / place.relative_to(copy)).stat()])
     if output.exists():  # it is empty, but Windows renames nothing onto a folder
         output.resolve().rmdir()
-    copy.rename(output.resolve())
+    move(copy, output.resolve())
 
 
 def _list_files(root: Path) -> list[Path]:
@@ -155,7 +155,9 @@ def _list_files(root: Path) -> list[Path]:
         _check_no_log(Path(parent))
         # A folder such as _year=2020 holds data.
         folders[:] = [name for name in folders if name[0] != "." and (name[0] != "_" or "=" in name)]
-        files += [Path(parent, name) for name in names if name[0] not in "._"]
+        files += [
+            Path(parent, name) for name in names if name[0] not in "._" and name.lower() not in SYSTEM_FILES
+        ]
     return sorted(files)
 
 

@@ -7,6 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -15,14 +16,19 @@ from tqdm import tqdm
 from fewlabel.workflows._options import TargetOptions
 from fewlabel.workflows.project._learner import Learner
 
+_GRACE = 5  # seconds
+
 
 class LearnerProcess:
     def __init__(self, options: TargetOptions, fingerprint: str, tell: Callable[[str], None]) -> None:
         context, self._tell, self._lock = multiprocessing.get_context("spawn"), tell, threading.Lock()
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, options, fingerprint), daemon=True)
+        watched, self._lifeline = context.Pipe(duplex=False)
+        arguments = theirs, watched, options, fingerprint
+        self._process = context.Process(target=_serve, args=arguments, daemon=True)
         self._process.start()
         theirs.close()
+        watched.close()
 
     def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
         """A method of the learner. Calls wait their turn."""
@@ -41,16 +47,20 @@ class LearnerProcess:
         return reply[1]
 
     def close(self) -> None:
+        self._lifeline.close()
+        if sys.platform == "win32" and self._lock.locked():  # where `terminate` lets it remove nothing
+            self._process.join(_GRACE)
         self._process.terminate()
         self._process.join()
         with self._lock:
             self._pipe.close()
 
 
-def _serve(pipe: Connection, options: TargetOptions, fingerprint: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that scratch files are removed
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def _serve(pipe: Connection, lifeline: Connection, options: TargetOptions, fingerprint: str) -> None:
+    for name in "SIGINT", "SIGBREAK":  # the parent answers the keyboard
+        signal.signal(getattr(signal, name, signal.SIGINT), signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, _leave)
+    threading.Thread(target=_end_with, args=(lifeline,), daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(10)
     tqdm.set_lock(threading.RLock())  # its own would outlive the process
@@ -69,7 +79,14 @@ def _serve(pipe: Connection, options: TargetOptions, fingerprint: str) -> None:
         pipe.send(reply)
 
 
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        signal.raise_signal(signal.SIGTERM)
+def _leave(*_: object) -> None:
+    """By an exception, so that scratch files are removed; a second signal must not cut that short."""
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    sys.exit()
+
+
+def _end_with(lifeline: Connection) -> None:
+    """The parent sends nothing, and its end closes even if it is killed."""
+    with suppress(EOFError, OSError):
+        lifeline.recv()
+    signal.raise_signal(signal.SIGTERM)

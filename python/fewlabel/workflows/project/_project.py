@@ -187,7 +187,10 @@ class Project:
             job = answers.lesson(), answers.all_labels().target, deepcopy(answers.checking), paths, cautions
         written, notes = self._learner.call(Learner.export, *job)
         for kind in paths.keys() - written.keys():  # of an earlier export, and no longer true
-            paths[kind].unlink(missing_ok=True)
+            try:
+                paths[kind].unlink(missing_ok=True)
+            except OSError as error:
+                notes.append(f"{paths[kind].name} is out of date, but cannot be deleted: {error.strerror}.")
         checksums = {path.name: checksum(path) for path in written.values()}
         with self.lock:
             self.store.add_exports(checksums)

@@ -2,7 +2,6 @@
 
 import glob
 import json
-import os
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fewlabel._utils import restrict
+from fewlabel._utils import create
 from fewlabel.columns import some
 
 _APPLICATION, _VERSION = 0x66776C62, 1  # "fwlb"
@@ -49,8 +48,7 @@ class Store:
                 self.notes.append(
                     f"This column is new. Answers for other columns or sheets are in {some(others)}."
                 )
-            os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o666))
-            restrict(self.path, [table.stat()])
+            create(self.path, [table.stat()])
         self._database = sqlite3.connect(self.path, timeout=1, check_same_thread=False)
         try:
             self._open()

@@ -38,7 +38,7 @@ def label_stream(
         reader = RowReader(options.target, reading.has_header, encoding)
         session = Session(options, reader, _origin(source, options.model), sink, tell)
         if isinstance(sink, io.TextIOWrapper):  # so that every cell leaves as it came
-            sink.reconfigure(encoding=encoding, errors="surrogateescape")
+            sink.reconfigure(encoding=encoding, errors="surrogateescape", newline="\n")
         due, settled = time.monotonic() + min(options.checkpoint, 1), time.monotonic()
         for data in _arrivals(text):
             if is_stopped():
