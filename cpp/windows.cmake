@@ -6,3 +6,5 @@ execute_process(
 file(TO_CMAKE_PATH "${zig_folder}/zig.exe" zig)
 # Zig would otherwise compile for the processor that it runs on.
 set(CMAKE_CXX_COMPILER "${zig}" c++ -target native-windows-gnu -mcpu=baseline)
+# Eigen 3.4's AVX-512 header does not compile with Clang for MinGW.
+set(FEWLABEL_LEVELS "baseline;avx2" CACHE STRING "CPU levels to build")

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,14 @@ def test_kernels_at_the_other_cpu_levels(level):
     )
     result = python("-m", "pytest", "-qm", "kernel", str(Path(__file__).parent), FEWLABEL_CPU=level)
     assert result.returncode == 0, result.stdout
+
+
+def test_the_processor_is_read_as_numpy_reads_it():
+    has = np._core._multiarray_umath.__cpu_features__
+    avx2 = has["AVX2"] and has["FMA3"]
+    avx512 = sys.platform != "darwin" and all(has[f"AVX512{part}"] for part in ("F", "DQ", "BW", "VL"))
+    runnable = import_module("fewlabel._cpu").runnable.split()
+    assert runnable == ["baseline", *["avx2"] * avx2, *["avx512"] * avx512]
 
 
 def test_an_unusable_cpu_level_is_refused():

@@ -1,17 +1,31 @@
 // Says which CPU levels were built and which can run here. Compiled for the baseline, so it runs anywhere.
 #include <Python.h>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 namespace {
 
-// __builtin_cpu_supports also checks that the operating system saves the wide registers.
+// From CPUID itself: __builtin_cpu_supports relies on the compiler's runtime, and under Zig's it reports
+// nothing.
 const char* runnable_levels() {
 #ifdef __x86_64__
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
-                    __builtin_cpu_supports("popcnt");
-  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-  if (avx2) return avx512 ? "baseline avx2 avx512" : "baseline avx2";
+  const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
+  unsigned basic = 0;
+  unsigned extended = 0;
+  unsigned unused = 0;
+  __get_cpuid(1, &unused, &unused, &basic, &unused);
+  __get_cpuid_count(7, 0, &unused, &extended, &unused, &unused);
+  if (has(basic, bit_OSXSAVE | bit_AVX | bit_FMA | bit_POPCNT) &&
+      has(extended, bit_AVX2 | bit_BMI | bit_BMI2)) {
+    // XCR0 says which registers the operating system saves: bits 1 and 2 for AVX, and 5 to 7 for AVX-512.
+    unsigned saved = 0;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
+    const bool avx512 = has(extended, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL);
+    if (avx512 && has(saved, 0xE6)) return "baseline avx2 avx512";
+    if (has(saved, 0x06)) return "baseline avx2";
+  }
 #endif
   return "baseline";
 }
