@@ -34,7 +34,7 @@ os.environ.update(FEWLABEL_ENCODER="none", FEWLABEL_CACHE="none")
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("posix") and sys.platform == "win32":
-        pytest.skip("needs file modes, links or signals between processes")
+        pytest.skip("needs POSIX names, modes, links or signals")
 
 
 @pytest.fixture(autouse=True)

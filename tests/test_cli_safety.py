@@ -194,6 +194,7 @@ def mode(path):
 
 
 @pytest.mark.parametrize(("given", "expected"), [(0o600, 0o600), (0o440, 0o640), (0o666, 0o644)])
+@pytest.mark.posix
 def test_outputs_are_no_more_readable_than_the_input(run, given, expected):
     usual = os.umask(0o022)
     try:

@@ -171,6 +171,7 @@ def test_a_workbook_highlights_the_rows_and_is_verified(run):
     assert run("verify out.xlsx --target kind --json") == expected
 
 
+@pytest.mark.posix
 def test_the_report_replaces_only_a_report_and_is_as_private_as_the_table(run):
     answered().to_csv("out.csv", index=False)
     os.chmod("out.csv", 0o600)

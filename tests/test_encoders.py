@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import stat
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -244,7 +245,7 @@ def test_a_second_round_embeds_only_what_is_new(bert, cache, embedded, tmp_path)
     assert (TextEncoder(bert).fit_transform([*TEXTS, "new"])[:-1] == first[: len(TEXTS)]).all()
     assert sum(embedded.sizes) == len(TEXTS) + 1
     assert (TextEncoder(make_bert(tmp_path / "other", seed=1)).fit_transform(TEXTS) != first[:5]).all()
-    assert stat.S_IMODE(cache.stat().st_mode) == 0o700
+    assert stat.S_IMODE(cache.stat().st_mode) == 0o700 or sys.platform == "win32"
     assert not any(b"hammer" in file.read_bytes() for file in cache.iterdir())
 
 

@@ -79,8 +79,8 @@ def test_classes_start_the_loop_without_a_label_column(run):
     assert (facts["labeled"], list(facts["classes"])) == (0, ["fruit", "sky", "tools"])
     assert np.ptp(facts["accuracy_interval"]) > 0.25
     assert list(facts["expected_totals"]) == list(facts["classes"])
-    assert "accuracy is a guess" in Path("r.html").read_text()
-    assert "may be wrong" not in Path("r.html").read_text()
+    assert "accuracy is a guess" in Path("r.html").read_text("utf-8")
+    assert "may be wrong" not in Path("r.html").read_text("utf-8")
     run("predict m in.csv --output new.csv")
     assert (pd.read_csv("new.csv").kind_predicted == output.kind_predicted).all()
 
@@ -186,12 +186,13 @@ def test_a_broken_picture_is_reported_and_marked(run):
 
 
 @pytest.mark.usefixtures("photos")
+@pytest.mark.posix
 def test_the_report_shows_thumbnails_and_names_stay_text(run):
     from PIL import Image
 
     paint(Path("photos/red/<b>.png"), "blue")
     run(f"{PHOTOS} --report r.html")
-    page = Path("r.html").read_text()
+    page = Path("r.html").read_text("utf-8")
     found = re.findall(r'<img src="data:image/jpeg;base64,([^"]+)"', page)
     assert len(found) > 10
     assert Image.open(io.BytesIO(base64.b64decode(found[0]))).size == (40, 30)
@@ -200,6 +201,7 @@ def test_the_report_shows_thumbnails_and_names_stay_text(run):
 
 
 @pytest.mark.usefixtures("photos")
+@pytest.mark.posix
 def test_no_picture_outside_the_folder_is_opened_unasked(run, monkeypatch):
     from PIL import Image
 

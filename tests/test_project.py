@@ -308,6 +308,7 @@ def test_each_sheet_has_its_own_answers_and_exports():
     assert outputs == ["trees-labelled.xlsx", "trees-labelled-2.xlsx"]
 
 
+@pytest.mark.posix
 def test_the_file_is_private_and_serves_one_command():
     os.chmod("trees.csv", 0o600)
     with opened() as project:
@@ -376,7 +377,7 @@ def test_an_export_is_what_the_command_writes():
     assert Path(files["report"]).read_bytes() == Path("own/r.html").read_bytes()
     ours, theirs = (fewlabel.load(path).predict_proba(TABLE) for path in (files["model"], "own/m"))
     assert (ours == theirs).all()
-    assert Path("trees.csv").read_text() == TABLE.to_csv(index=False)
+    assert Path("trees.csv").read_bytes() == TABLE.to_csv(index=False).encode()
 
 
 def test_verify_finds_in_an_export_what_the_page_showed():

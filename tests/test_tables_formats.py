@@ -117,6 +117,7 @@ def test_what_excel_cannot_hold_is_refused(tmp_path):
         copy(tmp_path / "in.parquet", "out.xlsx")
 
 
+@pytest.mark.posix
 def test_a_failed_write_leaves_the_old_file_and_a_good_one_keeps_its_mode(tmp_path):
     path = tmp_path / "kept.csv"
     path.write_text("old")

@@ -8,7 +8,7 @@ import threading
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from tqdm import tqdm
@@ -29,11 +29,13 @@ class LearnerProcess:
         self._process.start()
         theirs.close()
         watched.close()
+        self._has_started = False
 
     def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
         """A method of the learner. Calls wait their turn."""
         with self._lock:
             try:
+                self._await_start()
                 self._pipe.send((method.__name__, arguments))
                 while (reply := self._pipe.recv())[0] == "warning":
                     self._tell(reply[1])
@@ -46,14 +48,23 @@ class LearnerProcess:
             raise ValueError(reply[1])
         return reply[1]
 
+    def _await_start(self) -> None:
+        """On Windows, a child that ends before it has taken its end of the pipe leaves that open."""
+        if not self._has_started:
+            if self._pipe not in wait([self._pipe, self._process.sentinel]):
+                raise EOFError
+            self._has_started = self._pipe.recv()
+
     def close(self) -> None:
         self._lifeline.close()
-        if sys.platform == "win32" and self._lock.locked():  # where `terminate` lets it remove nothing
+        if (
+            sys.platform == "win32" and self._has_started and self._lock.locked()
+        ):  # `terminate` would run no handler
             self._process.join(_GRACE)
         self._process.terminate()
-        self._process.join()
         with self._lock:
-            self._pipe.close()
+            self._pipe.close()  # first, as a signal that another thread took does not wake it from a read
+        self._process.join()
 
 
 def _serve(pipe: Connection, lifeline: Connection, options: TargetOptions, fingerprint: str) -> None:
@@ -65,6 +76,7 @@ def _serve(pipe: Connection, lifeline: Connection, options: TargetOptions, finge
         os.nice(10)
     tqdm.set_lock(threading.RLock())  # its own would outlive the process
     warnings.showwarning = lambda message, *_, **__: pipe.send(("warning", str(message)))
+    pipe.send(True)  # it has started
     learner = None
     while True:
         try:
