@@ -59,7 +59,7 @@ docs: dev $(VENV)/.docs
 
 # The README's figures. Fashion-MNIST is Debian's package, or is downloaded; KEEL's tables are in a package.
 bench: dev $(VENV)/.headlines
-	$(BIN)/python bench/speed.py main_job
+	$(BIN)/python bench/speed.py unseen main_job
 	$(BIN)/python bench/auto.py unseen_sets
 
 build-micro: MICRO = ON

@@ -15,9 +15,11 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
+from sklearn.semi_supervised import LabelSpreading
 
 import fewlabel
-from common import accuracy, draw_labels, extra_memory, load_fashion, run_parts, show, timed
+from common import accuracy, draw_labels, extra_memory, load_fashion, load_keel, run_parts, show, timed
 from fewlabel import LLGC, AutoClassifier
 from scale import ready_to_fit, surface
 from tables import standard_encoding, tables
@@ -54,6 +56,34 @@ def main_job(_: Path | None) -> None:
     table = pd.DataFrame(runs, columns=["method", "seconds", "accuracy"]).groupby("method").mean()
     show(table.assign(speedup=table.loc["graphlearning Poisson", "seconds"] / table["seconds"]))
     show([stored(model)])
+
+
+def unseen(_: Path | None) -> None:
+    """KEEL's two largest tables, whole, 10 labels a class, 3 draws; the peers get standardised columns"""
+
+    def poisson(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return gl.ssl.poisson(gl.weightmatrix.knn(scale(X), 10)).fit_predict(
+            np.flatnonzero(y >= 0), y[y >= 0]
+        )
+
+    methods = {
+        "AutoClassifier": lambda X, y: AutoClassifier().fit(X, y).transduction_,
+        "graphlearning Poisson": poisson,
+        "LabelSpreading": lambda X, y: (
+            LabelSpreading("knn", n_neighbors=10, alpha=0.9, n_jobs=-1).fit(scale(X), y).transduction_
+        ),
+    }
+    runs = []
+    for name in "letter", "magic":
+        X, truth = load_keel(name)
+        for y in (draw_labels(truth, 10 * (truth.max() + 1), seed) for seed in DRAWS):
+            for method, label in methods.items():
+                with warnings.catch_warnings(action="ignore"):
+                    seconds, labels = timed(label, X.astype(float), y)
+                runs.append((f"{name} {X.shape}", method, seconds, accuracy(labels, truth, y)))
+    show(
+        pd.DataFrame(runs, columns=["set", "method", "seconds", "accuracy"]).groupby(["set", "method"]).mean()
+    )
 
 
 def frames(data: Path | None) -> None:
@@ -160,4 +190,4 @@ def commands(_: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [main_job, frames, start_and_report, calls, commands], ["graphlearning"])
+    run_parts(__doc__, [main_job, unseen, frames, start_and_report, calls, commands], ["graphlearning"])
