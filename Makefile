@@ -122,19 +122,22 @@ sanitize:
 	$(call sanitized,asan,$(MEMORY_CHECKS))
 	$(call under,asan) -m pytest --capture=sys --numprocesses auto --dist worksteal $(TESTS)
 
-# ThreadSanitizer cannot follow a fork beside other threads, and Arrow's allocator would start one.
+# ThreadSanitizer cannot follow a fork beside other threads, and the allocators of Arrow and polars would start one.
 sanitize-threads: export JE_ARROW_MALLOC_CONF = background_thread:false
+sanitize-threads: export _RJEM_MALLOC_CONF = background_thread:false
 sanitize-threads:
 	$(call sanitized,tsan,thread)
 	$(call under,tsan) -m pytest --capture=sys -k 'thread or n_jobs or ctrl_c or two_levels' $(TESTS)
 
 # Spoiled sizes exhaust memory. The standard library's `new` then throws, where the sanitizer's would abort.
+# Workbooks never reach the core, and their reader cannot start under both a sanitizer and its memory limit.
 fuzz: FIRST_LIBRARY = $(call library,stdc++)
-fuzz:
+fuzz: dev $(VENV)/.test
 	$(call sanitized,asan,$(MEMORY_CHECKS))
-	for name in bindings loader cells workbook; do \
+	for name in bindings loader cells; do \
 		$(call under,asan) tests/fuzz/$$name.py --seconds $(FUZZ_SECONDS) || exit; \
 	done
+	$(BIN)/python tests/fuzz/workbook.py --seconds $(FUZZ_SECONDS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
