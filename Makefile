@@ -112,7 +112,7 @@ library = $$($(CXX) -print-file-name=lib$(1).so)
 under = LD_PRELOAD="$(FIRST_LIBRARY) $(call library,$(1)) $(call library,stdc++)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0 \
 	UBSAN_OPTIONS=print_stacktrace=1 \
-	TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:ignore_noninstrumented_modules=1 \
+	TSAN_OPTIONS=halt_on_error=1:detect_deadlocks=0:allocator_may_return_null=1:ignore_noninstrumented_modules=1 \
 	OMP_NUM_THREADS=1 $(VENV)-$(1)/bin/python
 MEMORY_CHECKS = address,undefined,float-cast-overflow
 FUZZ_SECONDS ?= 60
@@ -123,6 +123,7 @@ sanitize:
 	$(call under,asan) -m pytest --capture=sys --numprocesses auto --dist worksteal $(TESTS)
 
 # ThreadSanitizer cannot follow a fork beside other threads, and the allocators of Arrow and polars would start one.
+# They also hold more locks across a fork than its detector of deadlocks can count.
 sanitize-threads: export JE_ARROW_MALLOC_CONF = background_thread:false
 sanitize-threads: export _RJEM_MALLOC_CONF = background_thread:false
 sanitize-threads:
