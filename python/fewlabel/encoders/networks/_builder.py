@@ -57,7 +57,7 @@ class Builder:
             scales = np.maximum(np.abs(weight).max(axis=1), 1e-20) / 127
             integers = np.rint(weight.T / scales).astype(np.int8)
             bias = bias + (least or 0) * scales * integers.sum(axis=0, dtype=np.float32)
-            # The weights' zero is optional, but without VNNI onnxruntime 1.24 and earlier abort for lack of it.
+            # The weights' zero is optional, but without VNNI, onnxruntime 1.24 aborts for lack of it.
             factors = step, gain * scales, zero, np.int8(0)
             product = self.add(_PRODUCT, rounded, integers, *factors, domain=_CONTRIBUTED)
             results.append(self.add("Add", self.add("Mul", product, top), gain * bias))
