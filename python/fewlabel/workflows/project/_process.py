@@ -57,9 +57,8 @@ class LearnerProcess:
 
     def close(self) -> None:
         self._lifeline.close()
-        if (
-            sys.platform == "win32" and self._has_started and self._lock.locked()
-        ):  # `terminate` would run no handler
+        # On Windows `terminate` runs no handler, so a call that is under way gets time to clean up.
+        if sys.platform == "win32" and self._has_started and self._lock.locked():
             self._process.join(_GRACE)
         self._process.terminate()
         with self._lock:
